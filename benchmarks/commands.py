@@ -9,10 +9,11 @@ import numpy as np
 
 import hmmcos
 from benchmarks.measure import HMMCOS, ROOT, Usage, figure, process, random_model, ratio, table, timed
-from hmmcos import HMM, Channel, chains
+from hmmcos import HMM, Channel
 from hmmcos.files.data.reader import DataFile
 from hmmcos.inference.decoding import decode_data
-from hmmcos.report.for_programs import Labelled
+from hmmcos.model import chains
+from hmmcos.report.columns import Labelled
 
 CPG = ROOT / "scenarios/cpg_islands.yaml"
 SCRIPT = [sys.executable, "benchmarks/hmmlearn_scripts.py"]

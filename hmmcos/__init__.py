@@ -7,44 +7,44 @@ __version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from hmmcos.accuracy.advice import advise as advise
-    from hmmcos.accuracy.cosine import cosine_formula as cosine_formula
-    from hmmcos.accuracy.evaluation import evaluate as evaluate
+    from hmmcos.accuracy.monte_carlo.simulation import simulate as simulate
+    from hmmcos.accuracy.on_data.evaluation import evaluate as evaluate
     from hmmcos.accuracy.prediction import predict as predict
-    from hmmcos.accuracy.simulation import simulate as simulate
+    from hmmcos.accuracy.predictors.cosine import cosine_formula as cosine_formula
     from hmmcos.errors import ImpossibleSequenceError as ImpossibleSequenceError
     from hmmcos.errors import InputError as InputError
     from hmmcos.files.saving import save as save
     from hmmcos.files.scenario import load as load
     from hmmcos.inference.decoding import decode as decode
     from hmmcos.inference.decoding import viterbi as viterbi
-    from hmmcos.inference.fitting import baum_welch as baum_welch
-    from hmmcos.inference.fitting import fit as fit
     from hmmcos.inference.likelihood import backward as backward
     from hmmcos.inference.likelihood import forward as forward
     from hmmcos.inference.likelihood import log_likelihood as log_likelihood
     from hmmcos.inference.likelihood import posterior as posterior
     from hmmcos.inference.likelihood import score as score
     from hmmcos.inference.sample import sample as sample
-    from hmmcos.model import HMM as HMM
-    from hmmcos.model import Channel as Channel
-    from hmmcos.sequences import encode as encode
+    from hmmcos.learning.fitting import baum_welch as baum_welch
+    from hmmcos.learning.fitting import fit as fit
+    from hmmcos.model.hmm import Channel as Channel
+    from hmmcos.model.hmm import HMM as HMM
+    from hmmcos.model.sequences import encode as encode
 
 # Names are imported when first used, so that `hmmcos --help` loads neither NumPy nor Numba.
 _NAMES = {
     "accuracy.advice": ["advise"],
-    "accuracy.cosine": ["cosine_formula"],
-    "accuracy.evaluation": ["evaluate"],
+    "accuracy.predictors.cosine": ["cosine_formula"],
+    "accuracy.on_data.evaluation": ["evaluate"],
     "accuracy.prediction": ["predict"],
-    "accuracy.simulation": ["simulate"],
+    "accuracy.monte_carlo.simulation": ["simulate"],
     "errors": ["ImpossibleSequenceError", "InputError"],
     "files.saving": ["save"],
     "files.scenario": ["load"],
     "inference.decoding": ["decode", "viterbi"],
-    "inference.fitting": ["baum_welch", "fit"],
+    "learning.fitting": ["baum_welch", "fit"],
     "inference.likelihood": ["backward", "forward", "log_likelihood", "posterior", "score"],
     "inference.sample": ["sample"],
-    "model": ["HMM", "Channel"],
-    "sequences": ["encode"],
+    "model.hmm": ["HMM", "Channel"],
+    "model.sequences": ["encode"],
 }
 _MODULE_OF = {name: module for module, names in _NAMES.items() for name in names}
 __all__ = list(_MODULE_OF)

@@ -8,10 +8,11 @@ from conftest import ROOT
 from reference import EXACT_ACCURACIES
 
 import hmmcos
-from hmmcos import HMM, InputError, chains
-from hmmcos.accuracy.estimate import student_t95
-from hmmcos.accuracy.exact import STEP_WORK, exact_accuracy, merge_scores
-from hmmcos.accuracy.task import Task
+from hmmcos import HMM, InputError
+from hmmcos.accuracy.exact.survivors import STEP_WORK, exact_accuracy, merge_scores
+from hmmcos.accuracy.monte_carlo.task import Task
+from hmmcos.intervals import student_t95
+from hmmcos.model import chains
 
 
 def agrees(simulation, truth):

@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 import pytest
 
 import hmmcos
-from hmmcos.accuracy.task import Task
+from hmmcos.accuracy.monte_carlo.task import Task
 from hmmcos.cli.main import cli
 
 HMMCOS = [sys.executable, "-m", "hmmcos"]

@@ -101,7 +101,7 @@ def test_a_question_mark_is_a_word_in_conllu(sh):
         ("d.conllu", "1\ta\tX\n", "d.conllu:1: a CoNLL-U line has 10 fields"),
         ("d.txt", "\n\n", "d.txt: holds no sequences"),
         ("d.txt", "a b".encode("utf-16"), "d.txt: this is not UTF-8"),
-        ("d.gz", gzip.compress(b"a b\n" * 100)[:-9], "d.gz: the gzip data is damaged"),
+        ("d.gz", gzip.compress(b"a b\n" * 100, mtime=0)[:-9], "d.gz: the gzip data is damaged"),
     ],
 )
 def test_bad_data_names_its_place(sh, name, content, message):
@@ -152,7 +152,7 @@ def test_the_trellis_of_the_textbook_example(sh):
 
 
 def test_posteriors_and_several_outputs_of_one_stream(sh, monkeypatch):
-    monkeypatch.setattr("hmmcos.report.for_programs.ITEMS_AT_ONCE", 3)
+    monkeypatch.setattr("hmmcos.report.writers.json.ITEMS_AT_ONCE", 3)
     hmm, x = hmmcos.load("m.yaml"), [0] * 4 + [1] * 5
     [row] = sh.rows("decode", "m.yaml", "-", "--posteriors", "-o", "p.bed", "-o", "p.csv", stdin="aaaabbbbb")
     assert row["posteriors"] == hmmcos.posterior(hmm, x).tolist()

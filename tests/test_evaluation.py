@@ -28,7 +28,7 @@ def test_the_prediction_is_for_the_datas_own_lengths_and_gaps():
 
 @pytest.mark.parametrize(("count", "length"), [(1, 3000), (60, 50)])
 def test_intervals_cover_and_false_alarms_are_rare(count, length, monkeypatch):
-    monkeypatch.setattr("hmmcos.accuracy.evaluation.TWIN_BUDGET", 5e6)
+    monkeypatch.setattr("hmmcos.accuracy.on_data.evaluation.TWIN_BUDGET", 5e6)
     truth, found = hmmcos.predict(oracles.CASINO, length).accuracy, []
     for seed in range(1, 121):
         drawn = hmmcos.sample(oracles.CASINO, count=count, length=length, seed=seed)

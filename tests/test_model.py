@@ -3,7 +3,8 @@ import oracles
 import pytest
 
 import hmmcos
-from hmmcos import HMM, InputError, chains
+from hmmcos import HMM, InputError
+from hmmcos.model import chains
 
 EYE = np.eye(2)
 

@@ -8,18 +8,18 @@ from itertools import takewhile
 
 import numpy as np
 
-from hmmcos.accuracy.estimate import Z95, Estimate, margin_of_mean
-from hmmcos.accuracy.exact import FULL_BUDGET, exact_accuracy
-from hmmcos.accuracy.rarity import episodes, occupancy, unseen_scatter
-from hmmcos.accuracy.rounds import PRECISION, affordable, spans
-from hmmcos.accuracy.simulation import Stopping
-from hmmcos.accuracy.task import Task, hits_by_trial
+from hmmcos.accuracy.exact.survivors import FULL_BUDGET, exact_accuracy
+from hmmcos.accuracy.monte_carlo.rare_states import episodes, occupancy, unseen_scatter
+from hmmcos.accuracy.monte_carlo.rounds import PRECISION, affordable, spans
+from hmmcos.accuracy.monte_carlo.simulation import Stopping
+from hmmcos.accuracy.monte_carlo.task import Task, hits_by_trial
 from hmmcos.arrays import Floats, Ints
 from hmmcos.errors import InputError, choices_hint
 from hmmcos.inference.decoders import decoder_named, step_work
-from hmmcos.model import HMM, Channel
+from hmmcos.intervals import Z95, Estimate, margin_of_mean
+from hmmcos.model.hmm import HMM, Channel
+from hmmcos.model.sequences import Sequences
 from hmmcos.parallel import Workers, threads
-from hmmcos.sequences import Sequences
 
 BUDGET = 2e10
 FEWEST_TRIALS, MOST_TRIALS = 8, 4_000_000

@@ -3,17 +3,17 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from hmmcos import chains
-from hmmcos.accuracy.closed_form import each_position_alone
-from hmmcos.accuracy.details import Details, simulate_details
-from hmmcos.accuracy.estimate import Estimate
-from hmmcos.accuracy.exact import exact_accuracy
-from hmmcos.accuracy.rarity import occupancy
-from hmmcos.accuracy.rounds import affordable
-from hmmcos.accuracy.simulation import run_tasks
-from hmmcos.accuracy.task import Task
+from hmmcos.accuracy.exact.closed_form import each_position_alone
+from hmmcos.accuracy.exact.survivors import exact_accuracy
+from hmmcos.accuracy.monte_carlo.breakdown import Details, simulate_details
+from hmmcos.accuracy.monte_carlo.rare_states import occupancy
+from hmmcos.accuracy.monte_carlo.rounds import affordable
+from hmmcos.accuracy.monte_carlo.simulation import run_tasks
+from hmmcos.accuracy.monte_carlo.task import Task
 from hmmcos.arrays import Floats
-from hmmcos.model import HMM
+from hmmcos.intervals import Estimate
+from hmmcos.model import chains
+from hmmcos.model.hmm import HMM
 from hmmcos.parallel import threads
 
 SIMULATION_BUDGET = 2.5e9

@@ -43,7 +43,7 @@ def decode(
     from hmmcos.files.yaml_tree import Source
     from hmmcos.inference import viterbi
     from hmmcos.inference.decoding import decode_data
-    from hmmcos.report.for_programs import Labelled
+    from hmmcos.report.columns import Labelled
     from hmmcos.report.sequences import decode_report
     from hmmcos.report.trellis import trellis_entry
 

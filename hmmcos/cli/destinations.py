@@ -5,27 +5,17 @@ import pickle
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
-from functools import partial
 from itertools import chain, islice
 from pathlib import Path
-from typing import IO, Any, TextIO
+from typing import IO, Any
 
 from hmmcos.cli.stdout import printing
 from hmmcos.errors import InputError
 from hmmcos.files.output import replacing, require_writable
-from hmmcos.report import for_people, for_programs, plots
+from hmmcos.report import plots
 from hmmcos.report.table import Report
+from hmmcos.report.writers import FORMATS, PLOT_FORMATS
 
-WRITERS: dict[str, Callable[[Report, TextIO], None]] = {
-    "table": for_people.write_terminal,
-    "markdown": for_people.write_markdown,
-    "latex": for_people.write_latex,
-    "csv": for_programs.write_csv,
-    "tsv": partial(for_programs.write_csv, separator="\t"),
-    "json": for_programs.write_json,
-    "bed": for_programs.write_bed,
-}
-SUFFIXES = {"table": "txt", "markdown": "md", "latex": "tex"}
 MISLEADING_SUFFIXES = ("gz", "zip", "xlsx", "jpg")
 
 
@@ -40,14 +30,15 @@ class Destinations:
         formats: Sequence[str],
         quiet: bool = False,
     ) -> None:
-        by_suffix = {"." + SUFFIXES.get(name, name): name for name in formats} | {".txt": formats[0]}
+        by_suffix = {"." + (FORMATS[name].suffix if name in FORMATS else name): name for name in formats}
+        by_suffix[".txt"] = formats[0]
         self.files: list[tuple[Path, str]] = []
         for path in paths:
             if str(path) in ("-", "/dev/stdout"):
                 quiet = False
             elif path.suffix.lower() in by_suffix:
                 self.files.append((path, by_suffix[path.suffix.lower()]))
-            elif path.suffix.lower()[1:] in (*WRITERS, *plots.FORMATS, *MISLEADING_SUFFIXES):
+            elif path.suffix.lower()[1:] in (*FORMATS, *PLOT_FORMATS, *MISLEADING_SUFFIXES):
                 raise InputError(f"this command cannot write that format; use one of {' '.join(by_suffix)}", path)
             elif format_name:
                 self.files.append((path, format_name))
@@ -57,7 +48,7 @@ class Destinations:
         silent = quiet and self.files and format_name in (None, *self.formats)
         self.printed = None if silent else format_name or formats[0]
         self.formats |= {self.printed} if self.printed else set()
-        if self.formats & set(plots.FORMATS) and not importlib.util.find_spec("matplotlib"):
+        if self.formats & set(PLOT_FORMATS) and not importlib.util.find_spec("matplotlib"):
             raise InputError("plots need matplotlib: install hmmcos with its `plot` extra")
         require_writable([path for path, _ in self.files], inputs)
 
@@ -80,15 +71,15 @@ class Destinations:
                     _write_file(report_of(again()), drafts.enter_context(replacing(path)), name)
             if self.printed:
                 with printing() as out:
-                    WRITERS[self.printed](printed or report_of(again()), out)
+                    FORMATS[self.printed].write(printed or report_of(again()), out)
 
 
 def _write_file(report: Report, path: Path, format_name: str) -> None:
-    if format_name in plots.FORMATS:
+    if format_name in PLOT_FORMATS:
         plots.save(report, path, format_name)
         return
     with path.open("a", encoding="utf-8", errors="backslashreplace", newline="") as out:
-        WRITERS[format_name](report, out)
+        FORMATS[format_name].write(report, out)
 
 
 def _spooled(rows: Iterable[Any], cleanup: ExitStack) -> Callable[[], Iterator[Any]]:

@@ -31,7 +31,7 @@ def evaluate(
     Example:
       hmmcos evaluate tagger.yaml test.conllu
     """
-    from hmmcos.accuracy.evaluation import evaluate_data
+    from hmmcos.accuracy.on_data.evaluation import evaluate_data
     from hmmcos.cli.destinations import Destinations
     from hmmcos.files.data.labels import true_state_labels
     from hmmcos.files.data.reader import DataFile

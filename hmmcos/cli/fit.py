@@ -50,8 +50,8 @@ def fit(
     from hmmcos.files.saving import save
     from hmmcos.files.scenario import read_one
     from hmmcos.files.yaml_tree import Source
-    from hmmcos.inference import estimation, fitting
-    from hmmcos.model import default_labels
+    from hmmcos.learning import counts, fitting
+    from hmmcos.model.hmm import default_labels
     from hmmcos.report.fit import fit_summary
 
     if states and start:
@@ -63,7 +63,7 @@ def fit(
     if str(output) == "-":
         raise click.UsageError("-o names the model file to write; it cannot be standard output")
     iterations = fitting.ITERATIONS if iterations is None else iterations
-    pseudocount = estimation.PSEUDOCOUNT if pseudocount is None else pseudocount
+    pseudocount = counts.PSEUDOCOUNT if pseudocount is None else pseudocount
     source = Source(start or Path())
     first = read_one(source, scenario).model if start else None
     file = DataFile(**reading, hmm=first, with_states=not (states or start))

@@ -8,10 +8,11 @@ import click
 
 from hmmcos import limits
 from hmmcos.files.numbers import parse_number, parse_whole
+from hmmcos.report.writers import FORMATS
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 PATH = click.Path(path_type=Path, readable=False)
-TABLE_FORMATS = ("table", "csv", "tsv", "json", "markdown", "latex")
+TABLE_FORMATS = tuple(name for name, entry in FORMATS.items() if entry.suits_every_report)
 
 
 class Number(click.ParamType):  # type: ignore[type-arg]

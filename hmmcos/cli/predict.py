@@ -4,6 +4,7 @@ import click
 
 from hmmcos.cli import options
 from hmmcos.cli.progress import progress_bar
+from hmmcos.report.writers import PLOT_FORMATS
 
 DEFAULT_LENGTHS = (10, 100, 1_000, 10_000)
 
@@ -31,16 +32,15 @@ def predict(
       hmmcos predict scenarios/cpg_islands.yaml --length 5000 -o confusion.png
     """
     from hmmcos.accuracy import prediction
-    from hmmcos.accuracy.cosine import cosines
+    from hmmcos.accuracy.predictors.cosine import cosines
     from hmmcos.cli.destinations import Destinations
     from hmmcos.files.scenario import read_one
     from hmmcos.files.yaml_tree import Source
-    from hmmcos.report import plots
     from hmmcos.report.prediction import prediction_report
 
     source = Source(model)
     chosen = read_one(source, scenario)
-    destinations = Destinations(format_name, paths, source.opened, options.TABLE_FORMATS + plots.FORMATS)
+    destinations = Destinations(format_name, paths, source.opened, options.TABLE_FORMATS + PLOT_FORMATS)
     with progress_bar("Predicting"):
         predictions = [prediction.predict(chosen.model, n, seed=seed, jobs=jobs) for n in dict.fromkeys(lengths)]
         report = prediction_report(chosen, cosines(chosen.cosine_entries, chosen.cosine.over), predictions)

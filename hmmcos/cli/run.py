@@ -10,6 +10,7 @@ import click
 from hmmcos.cli import options
 from hmmcos.cli.progress import progress_bar
 from hmmcos.cli.stdout import say
+from hmmcos.report.writers import PLOT_FORMATS
 
 
 def _shard(context: click.Context, _: click.Parameter, text: str | None) -> tuple[int, int] | None:
@@ -57,7 +58,7 @@ def run(
       hmmcos run configs/table2.yaml --check -o table2.tex
       hmmcos run configs/states.yaml --store runs -o rows.csv -o figure.png
     """
-    from hmmcos.accuracy.simulation import Ledger, Shard, run_tasks, trials_to_run
+    from hmmcos.accuracy.monte_carlo.simulation import Ledger, Shard, run_tasks, trials_to_run
     from hmmcos.cli.destinations import Destinations
     from hmmcos.experiment.check import check
     from hmmcos.experiment.cluster import cluster
@@ -66,7 +67,6 @@ def run(
     from hmmcos.files.store import Store
     from hmmcos.files.yaml_tree import Source
     from hmmcos.parallel import threads
-    from hmmcos.report import plots
     from hmmcos.report.check import check_lines
     from hmmcos.report.plan import plan_report
     from hmmcos.report.study import is_large, study_report
@@ -75,7 +75,7 @@ def run(
         raise click.UsageError("--shard needs --store, where the shards meet")
     source = Source(config)
     study = read_study(source, trials, length, seed)
-    formats = options.TABLE_FORMATS + plots.FORMATS
+    formats = options.TABLE_FORMATS + PLOT_FORMATS
     destinations = Destinations(format_name, paths, source.opened, formats)
     cases = list(study.cases())
     tasks, part = [case.task for case in cases], Shard(*shard or ())
@@ -102,7 +102,7 @@ def run(
     outcome = check([result for result in results if checking or result.case.scenario.published])
     report = study_report(study, results, outcome, summary)
     # The rows of a large study would flood a screen, and need no printing once a file has them.
-    rows_saved = any(name not in plots.FORMATS for _, name in destinations.files)
+    rows_saved = any(name not in PLOT_FORMATS for _, name in destinations.files)
     brief = is_large(results) and not format_name and (sys.stdout.isatty() or rows_saved)
     destinations.write(report, replace(report, tables=[*report.tables][-1:]) if brief else None)
     if brief and not rows_saved and not summary:

@@ -6,7 +6,7 @@ import click
 
 from hmmcos.cli import options
 
-FORMATS = ("csv", "tsv", "json", "table", "markdown", "latex")
+FORMATS = tuple(dict.fromkeys(("csv", *options.TABLE_FORMATS)))
 
 
 @click.command(short_help="Draw states and symbols from a model.")
@@ -30,7 +30,7 @@ def sample(
     Example:
       hmmcos sample scenarios/casino.yaml --count 100 --length 300 -o rolls.csv
     """
-    from hmmcos.accuracy.task import Task
+    from hmmcos.accuracy.monte_carlo.task import Task
     from hmmcos.cli.destinations import Destinations
     from hmmcos.files.scenario import read_one
     from hmmcos.files.yaml_tree import Source

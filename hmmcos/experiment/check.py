@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from hmmcos.accuracy.closed_form import is_memoryless
-from hmmcos.accuracy.cosine import pairs
+from hmmcos.accuracy.exact.closed_form import is_memoryless
+from hmmcos.accuracy.predictors.cosine import pairs
 from hmmcos.experiment.results import Result
-from hmmcos.experiment.study import Published
+from hmmcos.model.scenario import Published
 
 # The paper cuts some last digits instead of rounding them, and prints accuracies as whole percents.
 COSINE_TOLERANCE = 0.001

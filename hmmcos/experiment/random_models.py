@@ -6,9 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hmmcos.accuracy.cosine import CosineRule
-from hmmcos.experiment.study import Scenario, Setting
-from hmmcos.model import HMM
+from hmmcos.model.hmm import HMM
+from hmmcos.model.scenario import CosineRule, Scenario, Setting
 
 TRANSITION_KINDS = ("uniform", "dirichlet")
 

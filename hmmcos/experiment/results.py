@@ -4,13 +4,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from hmmcos.accuracy.closed_form import closed_form
-from hmmcos.accuracy.cosine import Cosines, cosines
-from hmmcos.accuracy.estimate import Estimate, Tally
-from hmmcos.accuracy.exact import FULL_BUDGET, STEP_WORK, merge_scores
-from hmmcos.accuracy.simulation import Stopping
-from hmmcos.accuracy.task import Task
+from hmmcos.accuracy.exact.closed_form import closed_form
+from hmmcos.accuracy.exact.survivors import FULL_BUDGET, STEP_WORK, merge_scores
+from hmmcos.accuracy.monte_carlo.simulation import Stopping
+from hmmcos.accuracy.monte_carlo.task import Task
+from hmmcos.accuracy.predictors.cosine import Cosines, cosines
 from hmmcos.experiment.study import Case
+from hmmcos.intervals import Estimate, Tally
 from hmmcos.parallel import Workers
 
 # The exact column may spend half the work of a row's trials, plus the row's share of this.

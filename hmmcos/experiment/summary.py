@@ -7,7 +7,7 @@ import numpy as np
 
 from hmmcos.arrays import Floats
 from hmmcos.experiment.results import Result
-from hmmcos.experiment.study import Setting
+from hmmcos.model.scenario import Setting
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,9 @@ from typing import Any, TypeVar
 import numpy as np
 
 from hmmcos import limits
-from hmmcos.accuracy.cosine import CosineRule
-from hmmcos.accuracy.simulation import Stopping
+from hmmcos.accuracy.monte_carlo.simulation import Stopping
 from hmmcos.experiment.random_models import TRANSITION_KINDS, RandomModels
-from hmmcos.experiment.study import Scenario, Study
+from hmmcos.experiment.study import Study
 from hmmcos.files.scenario import (
     MODEL_KEYS,
     ModelReader,
@@ -23,7 +22,8 @@ from hmmcos.files.scenario import (
 )
 from hmmcos.files.yaml_tree import Node, Source, read_yaml
 from hmmcos.inference.decoders import DECODERS
-from hmmcos.model import HMM, aligned_with
+from hmmcos.model.hmm import HMM, aligned_with
+from hmmcos.model.scenario import CosineRule, Scenario
 
 SETTINGS = ("title", "trials", "length", "seed", "decoder", "decode_with", "precision", "sweep", "decimals")
 CONFIG_KEYS = ("description", "scenarios", "random", "cosine", *SETTINGS)

@@ -11,7 +11,7 @@ import numpy as np
 
 from hmmcos.errors import printable
 from hmmcos.files.output import replacing
-from hmmcos.model import HMM, PLAIN_CHANNEL
+from hmmcos.model.hmm import HMM, PLAIN_CHANNEL
 
 # JSON may hold these as they are, but a YAML reader refuses them or takes them for line breaks.
 _UNREADABLE = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")

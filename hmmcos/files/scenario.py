@@ -9,16 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from hmmcos import chains
-from hmmcos.accuracy import cosine
-from hmmcos.accuracy.cosine import CosineRule
 from hmmcos.arrays import Floats
 from hmmcos.errors import InputError, ModelError, choices_hint, quote
-from hmmcos.experiment.study import Erratum, Published, Scenario
 from hmmcos.files.matrix import Labels, Matrix, matrix_of
 from hmmcos.files.matrix_csv import Axis, CsvMatrix
 from hmmcos.files.yaml_tree import Node, Source, read_yaml
-from hmmcos.model import HMM, PLAIN_CHANNEL, Channel, checked_rows
+from hmmcos.model import chains
+from hmmcos.model.hmm import HMM, PLAIN_CHANNEL, Channel, checked_rows
+from hmmcos.model.scenario import COSINE_CHOICES, CosineRule, Erratum, Published, Scenario
 
 READING_KEYS = ("symbols", "emission", "unknown")
 CHAIN_KEYS = ("states", "initial", "transition")
@@ -77,8 +75,8 @@ def require_distinct_names(scenarios: list[tuple[Node, Scenario]]) -> None:
 
 
 def cosine_changes(node: Node | None) -> dict[str, str]:
-    fields = node.fields("cosine", cosine.CHOICES) if node else {}
-    return {key: value.choice(key, cosine.CHOICES[key]) for key, value in fields.items()}
+    fields = node.fields("cosine", COSINE_CHOICES) if node else {}
+    return {key: value.choice(key, COSINE_CHOICES[key]) for key, value in fields.items()}
 
 
 def read_scenario(node: Node, default_name: str, rule: CosineRule) -> Scenario:

@@ -13,10 +13,10 @@ from typing import Annotated
 
 import msgspec
 
-from hmmcos.accuracy.estimate import Tally
-from hmmcos.accuracy.simulation import Chunk, Ledger
-from hmmcos.accuracy.task import Task
+from hmmcos.accuracy.monte_carlo.simulation import Chunk, Ledger
+from hmmcos.accuracy.monte_carlo.task import Task
 from hmmcos.errors import InputError
+from hmmcos.intervals import Tally
 
 FORMAT = 1
 Count = Annotated[int, msgspec.Meta(ge=0)]

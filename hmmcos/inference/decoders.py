@@ -10,8 +10,8 @@ from hmmcos.errors import InputError, choices_hint, quote
 from hmmcos.inference.forward_backward import posteriors
 from hmmcos.inference.viterbi import viterbi_paths
 from hmmcos.kernels.counting import likeliest_states
-from hmmcos.model import HMM
-from hmmcos.sequences import Sequences
+from hmmcos.model.hmm import HMM
+from hmmcos.model.sequences import Sequences
 
 
 class Decoder(NamedTuple):

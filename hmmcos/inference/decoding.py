@@ -13,8 +13,8 @@ from hmmcos.inference.forward_backward import posterior_table, posteriors
 from hmmcos.inference.tables import tables_for
 from hmmcos.inference.windows import batches, window_steps
 from hmmcos.kernels.counting import add_path_logs
-from hmmcos.model import HMM
-from hmmcos.sequences import Sequences, for_model
+from hmmcos.model.hmm import HMM
+from hmmcos.model.sequences import Sequences, for_model
 
 
 @dataclass(frozen=True)

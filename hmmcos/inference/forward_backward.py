@@ -13,8 +13,8 @@ from hmmcos.inference.windows import Batch, Window, batches, whole, window_steps
 from hmmcos.kernels import forward_backward as scaled
 from hmmcos.kernels import log_space
 from hmmcos.kernels.counting import drop_padding
-from hmmcos.model import HMM
-from hmmcos.sequences import Sequences
+from hmmcos.model.hmm import HMM
+from hmmcos.model.sequences import Sequences
 
 BOUNDS_AGREE = 1e-12
 # A sequence in several windows takes a second forward pass, which is worth some memory to avoid.

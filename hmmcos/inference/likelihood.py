@@ -6,8 +6,8 @@ from numpy.typing import ArrayLike
 
 from hmmcos.arrays import Floats
 from hmmcos.inference.forward_backward import Scores, log_tables, posterior_table, scores
-from hmmcos.model import HMM
-from hmmcos.sequences import for_model
+from hmmcos.model.hmm import HMM
+from hmmcos.model.sequences import for_model
 
 
 def score(hmm: HMM, sequences: Iterable[ArrayLike] | ArrayLike, *, lengths: ArrayLike | None = None) -> Scores:

@@ -8,8 +8,8 @@ import numpy as np
 from hmmcos import limits
 from hmmcos.arrays import Floats, Ints
 from hmmcos.kernels import sampling
-from hmmcos.model import HMM
-from hmmcos.sequences import Sequences, offsets_of
+from hmmcos.model.hmm import HMM
+from hmmcos.model.sequences import Sequences, offsets_of
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from hmmcos.arrays import Floats, Ints
 from hmmcos.kernels.layout import WIDEST, FirstRows
 from hmmcos.kernels.simd import Width
 from hmmcos.kernels.viterbi import GRID
-from hmmcos.model import HMM
+from hmmcos.model.hmm import HMM
 
 CACHE_LINE = 64
 

@@ -10,8 +10,8 @@ from hmmcos.inference.forward_backward import require_possible
 from hmmcos.inference.tables import Tables, aligned, scores_of, tables_for
 from hmmcos.inference.windows import Batch, Window, batches, whole, window_steps
 from hmmcos.kernels import viterbi as kernels
-from hmmcos.model import HMM
-from hmmcos.sequences import Sequences
+from hmmcos.model.hmm import HMM
+from hmmcos.model.sequences import Sequences
 
 # A sequence whose back-pointers would take more than this has them computed again on the way back.
 KEPT_POINTER_BYTES = 2**30

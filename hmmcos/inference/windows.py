@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hmmcos.arrays import Ints
-from hmmcos.sequences import MISSING, Sequences
+from hmmcos.model.sequences import MISSING, Sequences
 
 WINDOW_CELLS = 2**16
 FEWEST_STEPS = 256

@@ -6,8 +6,8 @@ from dataclasses import asdict
 from functools import partial
 
 from hmmcos.accuracy.advice import Advice, Change
-from hmmcos.experiment.study import Scenario
-from hmmcos.model import PLAIN_CHANNEL
+from hmmcos.model.hmm import PLAIN_CHANNEL
+from hmmcos.model.scenario import Scenario
 from hmmcos.report.table import Column, Report, Table
 from hmmcos.report.wording import accuracy_percent, assumptions, estimate_percent, listing, points
 

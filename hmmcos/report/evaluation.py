@@ -1,8 +1,8 @@
 """The report of `evaluate`."""
 
-from hmmcos.accuracy.estimate import Estimate
-from hmmcos.accuracy.evaluation import Evaluation
-from hmmcos.experiment.study import Scenario
+from hmmcos.accuracy.on_data.evaluation import Evaluation
+from hmmcos.intervals import Estimate
+from hmmcos.model.scenario import Scenario
 from hmmcos.report.prediction import confusion_note, outcome_figures
 from hmmcos.report.table import Report, text_table
 from hmmcos.report.wording import assumptions, count, fixed, percent

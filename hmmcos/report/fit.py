@@ -1,8 +1,8 @@
 """What `fit` says of its work, on the terminal and in the model's description."""
 
-from hmmcos.inference.fitting import Fit
+from hmmcos.learning.fitting import Fit
+from hmmcos.model.sequences import Sequences
 from hmmcos.report.wording import count
-from hmmcos.sequences import Sequences
 
 
 def fit_summary(fit: Fit, data: Sequences, pseudocount: float, restarts: int | None, seed: int) -> str:

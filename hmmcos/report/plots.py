@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from hmmcos.accuracy.estimate import margin_of_mean
 from hmmcos.errors import printable
+from hmmcos.intervals import margin_of_mean
 from hmmcos.report.table import Report
 from hmmcos.report.wording import estimate_percent, setting_text
 
@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     from hmmcos.accuracy.prediction import Prediction
     from hmmcos.experiment.results import Result
 
-FORMATS = ("png", "svg", "pdf")
 STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # labels are text, whatever dollar signs they hold
     "text.usetex": False,

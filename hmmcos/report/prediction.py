@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from hmmcos.accuracy.cosine import Cosines
-from hmmcos.accuracy.outcomes import Outcomes
+from hmmcos.accuracy.confusion import Outcomes
 from hmmcos.accuracy.prediction import Prediction
-from hmmcos.experiment.study import Scenario
+from hmmcos.accuracy.predictors.cosine import Cosines
+from hmmcos.model.scenario import Scenario
 from hmmcos.report import plots
 from hmmcos.report.table import Report, Row, text_table
 from hmmcos.report.wording import accuracy_percent, assumptions, estimate_percent, listing, percent

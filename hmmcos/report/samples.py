@@ -6,10 +6,10 @@ from operator import itemgetter
 import numpy as np
 
 from hmmcos.arrays import Ints
-from hmmcos.experiment.study import Scenario
-from hmmcos.report.for_programs import ITEMS_AT_ONCE, Columnar
+from hmmcos.model.scenario import Scenario
+from hmmcos.model.sequences import Sequences
+from hmmcos.report.columns import ITEMS_AT_ONCE, Columnar
 from hmmcos.report.table import Column, Report, Table
-from hmmcos.sequences import Sequences
 
 
 def sample_columns(sampled: Iterable[tuple[Ints, Sequences]], length: int) -> Iterator[list[Ints]]:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from hmmcos.experiment.study import Scenario
+from hmmcos.model.scenario import Scenario
 from hmmcos.report.table import Column, Report, Row, Table, text_table
 from hmmcos.report.trellis import trellis_tables
 from hmmcos.report.wording import assumptions, count, percent

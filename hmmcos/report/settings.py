@@ -4,7 +4,8 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-from hmmcos.experiment.study import Case, Setting, Study
+from hmmcos.experiment.study import Case, Study
+from hmmcos.model.scenario import Setting
 from hmmcos.report.table import Column
 from hmmcos.report.wording import ASSUMED_UNIFORM, count, listing, setting_text
 

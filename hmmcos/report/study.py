@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
 
-from hmmcos.accuracy.cosine import CosineRule
 from hmmcos.experiment.check import Check
 from hmmcos.experiment.results import Result
 from hmmcos.experiment.study import Study
 from hmmcos.experiment.summary import summarise
+from hmmcos.model.scenario import CosineRule
 from hmmcos.report import plots
 from hmmcos.report.settings import (
     SWEPT,

@@ -6,10 +6,10 @@ from decimal import Decimal
 
 from hmmcos.arrays import Ints
 from hmmcos.inference.viterbi import Trellis
-from hmmcos.model import HMM
-from hmmcos.report.for_people import PLAIN_WIDTH
+from hmmcos.model.hmm import HMM
+from hmmcos.model.sequences import MISSING
 from hmmcos.report.table import Row, Table, text_table
-from hmmcos.sequences import MISSING
+from hmmcos.report.writers.text import PLAIN_WIDTH
 
 
 def trellis_entry(hmm: HMM, symbols: Ints, working: Trellis) -> dict[str, object]:

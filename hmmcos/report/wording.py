@@ -3,8 +3,8 @@
 import math
 from collections.abc import Sequence
 
-from hmmcos.accuracy.estimate import Estimate
-from hmmcos.experiment.study import Scenario
+from hmmcos.intervals import Estimate
+from hmmcos.model.scenario import Scenario
 
 ASSUMED_UNIFORM = "Uniform transitions were assumed"
 

@@ -9,7 +9,7 @@ import numpy as np
 from hmmcos.arrays import Ints
 from hmmcos.errors import InputError, quote
 from hmmcos.files.data.records import Alphabet, Coding, Record
-from hmmcos.sequences import MISSING
+from hmmcos.model.sequences import MISSING
 
 # Assemblies mark a gap of unknown size with 100 N.
 GAP = 100

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from hmmcos.errors import InputError, choices_hint, quote
 from hmmcos.files.cells import Dialect, dialect_of
 from hmmcos.files.data.records import Alphabet, Coding
-from hmmcos.model import PLAIN_CHANNEL
+from hmmcos.model.hmm import PLAIN_CHANNEL
 from hmmcos.spreadsheet import unguard
 
 LINES_TO_SEARCH = 200

@@ -10,7 +10,7 @@ from hmmcos.arrays import Ints
 from hmmcos.errors import InputError, choices_hint, quote
 from hmmcos.files.data.reader import Records
 from hmmcos.files.data.records import Coding
-from hmmcos.sequences import MISSING, Sequences
+from hmmcos.model.sequences import MISSING, Sequences
 
 # A few rare states may be new to a model. More than this share is the sign of another spelling.
 MOST_FOREIGN = 0.1

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 from hmmcos import limits
 from hmmcos.arrays import Ints
 from hmmcos.errors import InputError, choices_hint, quote
-from hmmcos.model import HMM, PLAIN_CHANNEL
-from hmmcos.sequences import MISSING
+from hmmcos.model.hmm import HMM, PLAIN_CHANNEL
+from hmmcos.model.sequences import MISSING
 from hmmcos.spreadsheet import unguard
 
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from hmmcos import limits
-from hmmcos.accuracy.estimate import Estimate, Tally
-from hmmcos.accuracy.task import CHUNK_WORK, Task
+from hmmcos.accuracy.monte_carlo.task import CHUNK_WORK, Task
 from hmmcos.errors import InputError
-from hmmcos.model import HMM
+from hmmcos.intervals import Estimate, Tally
+from hmmcos.model.hmm import HMM
 from hmmcos.parallel import Workers, threads
 
 FIRST_CHECKPOINT = 128

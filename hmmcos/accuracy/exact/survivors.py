@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hmmcos.accuracy.closed_form import closed_form, joint_emission, joint_scores
-from hmmcos.accuracy.estimate import Estimate
-from hmmcos.accuracy.task import Task
+from hmmcos.accuracy.exact.closed_form import closed_form, joint_emission, joint_scores
+from hmmcos.accuracy.monte_carlo.task import Task
 from hmmcos.arrays import Flags, Floats, Ints
 from hmmcos.inference.tables import scores_of
-from hmmcos.kernels import merging
+from hmmcos.intervals import Estimate
+from hmmcos.kernels import survivors as kernels
 
 EXACT_WITHIN = 1e-9
 BOUNDED_WITHIN = 1e-3
@@ -92,12 +92,12 @@ def _distinct_symbols(task: Task) -> tuple[Floats, Floats]:
 def _branch(nodes: _Nodes, log_A: Floats, log_B: Floats, B: Floats) -> _Children | None:
     """None if the source can produce readings that the decoding model holds impossible."""
     edges, n = len(nodes.mass) * len(B), len(log_A)
-    slots = np.full(2 << edges.bit_length(), merging.NO_NODE, np.int32)
+    slots = np.full(2 << edges.bit_length(), kernels.NO_NODE, np.int32)
     scores, weight = np.empty((edges, n)), np.empty(edges)
     child_of, pointers = np.empty(edges, np.int32), np.empty((edges, n), np.uint16)
     results = scores, weight, child_of, pointers
-    count = merging.branch(nodes.scores, nodes.mass, log_A, log_B, B, slots, *results, _states(n))
-    return None if count == merging.UNDECODABLE else _Children(scores[:count], weight[:count], child_of, pointers)
+    count = kernels.branch(nodes.scores, nodes.mass, log_A, log_B, B, slots, *results, _states(n))
+    return None if count == kernels.UNDECODABLE else _Children(scores[:count], weight[:count], child_of, pointers)
 
 
 def _heaviest(weight: Floats, most: int, negligible: float) -> Flags:
@@ -112,11 +112,11 @@ def _heaviest(weight: Floats, most: int, negligible: float) -> Flags:
 
 def _inherit(nodes: _Nodes, children: _Children, keep: Flags, A: Floats, B: Floats) -> _Nodes:
     kept, n = keep.nonzero()[0], len(A)
-    place = np.full(len(keep), merging.NO_NODE, np.int32)
+    place = np.full(len(keep), kernels.NO_NODE, np.int32)
     place[kept] = np.arange(len(kept))
     heirs = _Nodes(children.scores.take(kept, axis=0), np.zeros((len(kept), n)), np.zeros((len(kept), n, n)))
     edges = children.child_of, children.pointers, place
-    merging.inherit(nodes.mass, nodes.misses, A, B, *edges, heirs.mass, heirs.misses, np.empty(n), _states(n))
+    kernels.inherit(nodes.mass, nodes.misses, A, B, *edges, heirs.mass, heirs.misses, np.empty(n), _states(n))
     return heirs
 
 

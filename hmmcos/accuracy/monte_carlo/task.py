@@ -9,16 +9,16 @@ from functools import lru_cache
 import numpy as np
 
 from hmmcos import limits
-from hmmcos.accuracy.estimate import Estimate, Tally
-from hmmcos.accuracy.rarity import unseen_scatter
+from hmmcos.accuracy.monte_carlo.rare_states import unseen_scatter
 from hmmcos.arrays import Ints
 from hmmcos.errors import ImpossibleSequenceError, InputError, quote
 from hmmcos.inference.decoders import decoder_named, step_work
 from hmmcos.inference.sample import Sampler
 from hmmcos.inference.viterbi import lane_decoder
+from hmmcos.intervals import Estimate, Tally
 from hmmcos.kernels.counting import count_hits
-from hmmcos.model import HMM
-from hmmcos.sequences import Sequences
+from hmmcos.model.hmm import HMM
+from hmmcos.model.sequences import Sequences
 
 LANES = 32
 # Past these, a state in each lane is faster than a trial in each lane, or needs much less memory.

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from hmmcos import chains
-from hmmcos.accuracy.estimate import Estimate
-from hmmcos.accuracy.task import Task
+from hmmcos.accuracy.monte_carlo.task import Task
 from hmmcos.arrays import Floats
 from hmmcos.inference.tables import log, on_grid, scores_of
-from hmmcos.model import HMM, multiply_out
+from hmmcos.intervals import Estimate
+from hmmcos.model import chains
+from hmmcos.model.hmm import HMM, multiply_out
 
 
 def is_memoryless(hmm: HMM) -> bool:

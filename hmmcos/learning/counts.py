@@ -10,8 +10,8 @@ from hmmcos.errors import InputError
 from hmmcos.inference.forward_backward import posteriors
 from hmmcos.inference.tables import tables_for
 from hmmcos.kernels.counting import count_emissions
-from hmmcos.model import HMM, Channel
-from hmmcos.sequences import MISSING, Sequences
+from hmmcos.model.hmm import HMM, Channel
+from hmmcos.model.sequences import MISSING, Sequences
 
 PSEUDOCOUNT = 0.01
 UNKNOWN = "<unk>"

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from hmmcos.accuracy.simulation import Stopping
-from hmmcos.accuracy.task import CHUNK_WORK
+from hmmcos.accuracy.monte_carlo.simulation import Stopping
+from hmmcos.accuracy.monte_carlo.task import CHUNK_WORK
 
 PRECISION = 0.001
 PLENTY = 200_000

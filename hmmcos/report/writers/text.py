@@ -1,7 +1,6 @@
-"""Tables as terminal text, Markdown and LaTeX. Whatever users wrote stays text in each."""
+"""Tables as aligned text."""
 
 import os
-import re
 import shutil
 import textwrap
 from collections.abc import Sequence
@@ -17,19 +16,6 @@ from hmmcos.report.table import Column, Report, Table
 # A stream's columns are as wide as its first rows need; a later, wider cell pushes its own row out.
 ROWS_TO_MEASURE = 2000
 PLAIN_WIDTH = 80
-MOST_AT_FULL_SIZE = 8
-
-_MARKDOWN = re.compile(r"[\\`*_\[\]<>|$&~#]|^[-+=](?= |$)|(?<=^\d)[.)](?= )")
-_LATEX = str.maketrans(
-    {sign: "\\" + sign for sign in "&%$#_{}"}
-    | {"[": "{[}", "]": "{]}", "*": "{*}", "`": r"\textasciigrave{}", '"': r"\texttt{\char34}"}
-    | {
-        sign: rf"\text{name}{{}}"
-        for sign, name in zip(
-            "\\~^<>|", ("backslash", "asciitilde", "asciicircum", "less", "greater", "bar"), strict=True
-        )
-    }
-)
 
 
 def write_terminal(report: Report, out: TextIO) -> None:
@@ -78,38 +64,3 @@ def _panels(widths: Sequence[int], width: int) -> list[Sequence[int]]:
 def _pad(cell: str, width: int, column: Column) -> str:
     padding = " " * (width - (len(cell) if cell.isascii() else cell_len(cell)))
     return cell + padding if column.is_text else padding + cell
-
-
-def write_markdown(report: Report, out: TextIO) -> None:
-    def escape(text: str) -> str:
-        return _MARKDOWN.sub(r"\\\g<0>", printable(text))
-
-    for i, table in enumerate(report.tables):
-        gap = "\n" if i else ""
-        if table.title:
-            out.write(gap + f"**{escape(table.title.strip())}**\n")
-            gap = "\n"
-        out.write(gap + "| " + " | ".join(escape(column.header) for column in table.columns) + " |\n")
-        out.write("|" + "|".join(":--" if column.is_text else "--:" for column in table.columns) + "|\n")
-        out.writelines("| " + " | ".join(map(escape, row)) + " |\n" for row in table.cells())
-        out.writelines(f"\n{escape(note)}\n" for note in table.notes)
-
-
-def write_latex(report: Report, out: TextIO) -> None:
-    def escape(text: str) -> str:
-        return re.sub("-(?=-)", "-{}", printable(text).translate(_LATEX)).replace("+/-", r"$\pm$")
-
-    out.write("% Needs \\usepackage{booktabs}.\n")
-    for table in report.tables:
-        out.write("\\begin{table}[htbp]\n\\centering\n")
-        if table.title:
-            out.write(f"\\caption{{{escape(table.title)}}}\n")
-        if len(table.columns) > MOST_AT_FULL_SIZE:
-            out.write("\\footnotesize\\setlength{\\tabcolsep}{3pt}\n")
-        alignment = "".join("l" if column.is_text else "r" for column in table.columns)
-        out.write(f"\\begin{{tabular}}{{{alignment}}}\n\\toprule\n")
-        out.write(" & ".join(escape(column.header) for column in table.columns) + " \\\\\n\\midrule\n")
-        out.writelines(" & ".join(map(escape, row)) + " \\\\\n" for row in table.cells())
-        out.write("\\bottomrule\n\\end{tabular}\n")
-        out.writelines(f"\\par\\smallskip{{\\footnotesize {escape(note)}\\par}}\n" for note in table.notes)
-        out.write("\\end{table}\n")

@@ -5,14 +5,14 @@ from functools import partial
 
 import numpy as np
 
-from hmmcos.accuracy.closed_form import is_memoryless
-from hmmcos.accuracy.estimate import Tally
-from hmmcos.accuracy.outcomes import Outcomes
-from hmmcos.accuracy.rounds import affordable, spans
-from hmmcos.accuracy.task import Task, hits_by_trial
+from hmmcos.accuracy.confusion import Outcomes
+from hmmcos.accuracy.exact.closed_form import is_memoryless
+from hmmcos.accuracy.monte_carlo.rounds import affordable, spans
+from hmmcos.accuracy.monte_carlo.task import Task, hits_by_trial
 from hmmcos.arrays import Ints
 from hmmcos.inference.decoders import posterior_paths, step_work
 from hmmcos.inference.viterbi import viterbi_paths
+from hmmcos.intervals import Tally
 from hmmcos.parallel import Workers
 
 BUDGET = 1.2e9

@@ -8,18 +8,18 @@ from functools import partial
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hmmcos.accuracy.estimate import Estimate, interval, margin_of_mean
-from hmmcos.accuracy.outcomes import Outcomes
-from hmmcos.accuracy.rarity import occupancy
-from hmmcos.accuracy.rounds import spans
-from hmmcos.accuracy.task import sampler_for
+from hmmcos.accuracy.confusion import Outcomes
+from hmmcos.accuracy.monte_carlo.rare_states import occupancy
+from hmmcos.accuracy.monte_carlo.rounds import spans
+from hmmcos.accuracy.monte_carlo.task import sampler_for
 from hmmcos.arrays import Flags, Floats, Ints
 from hmmcos.inference.decoders import decoder_named, step_work
 from hmmcos.inference.decoding import decode_data
 from hmmcos.inference.forward_backward import scores
-from hmmcos.model import HMM
+from hmmcos.intervals import Estimate, interval, margin_of_mean
+from hmmcos.model.hmm import HMM
+from hmmcos.model.sequences import MISSING, Sequences, checked_states, for_model, offsets_of
 from hmmcos.parallel import threads
-from hmmcos.sequences import MISSING, Sequences, checked_states, for_model, offsets_of
 
 NO_PATH = "(no path)"
 TWIN_BUDGET = 6e8

@@ -11,9 +11,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hmmcos import chains, limits
+from hmmcos import limits
 from hmmcos.arrays import Floats, Ints
 from hmmcos.errors import ModelError, choices_hint, quote
+from hmmcos.model import chains
 
 ROW_SUM_TOLERANCE = 0.01
 PLAIN_CHANNEL = "symbol"

@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hmmcos import chains, limits
+from hmmcos import limits
 from hmmcos.arrays import Ints
-from hmmcos.inference.estimation import (
+from hmmcos.inference.forward_backward import require_possible, scores
+from hmmcos.learning.counts import (
     PSEUDOCOUNT,
     estimate,
     expected_counts,
@@ -17,10 +18,10 @@ from hmmcos.inference.estimation import (
     require_pseudocount,
     with_unknown_symbol,
 )
-from hmmcos.inference.forward_backward import require_possible, scores
-from hmmcos.model import HMM, PLAIN_CHANNEL, Channel, default_labels
+from hmmcos.model import chains
+from hmmcos.model.hmm import HMM, PLAIN_CHANNEL, Channel, default_labels
+from hmmcos.model.sequences import MISSING, Sequences, checked, checked_states, for_model
 from hmmcos.parallel import threads
-from hmmcos.sequences import MISSING, Sequences, checked, checked_states, for_model
 
 ITERATIONS = 500
 RESTARTS = 6

@@ -9,21 +9,10 @@ import numpy as np
 
 from hmmcos.arrays import Floats, Ints
 from hmmcos.errors import InputError
-from hmmcos.model import HMM, MOST_JOINT_SYMBOLS, multiply_out
+from hmmcos.model.hmm import HMM, MOST_JOINT_SYMBOLS, multiply_out
+from hmmcos.model.scenario import COSINE_CHOICES
 
 MOST_LISTED_VECTORS = 1000
-
-
-@dataclass(frozen=True)
-class CosineRule:
-    """Which vectors are compared, and in which order their pairs are listed."""
-
-    over: str = "rows"
-    entries: str = "normalized"
-    order: str = "lexical"
-
-
-CHOICES = {"over": ("rows", "columns"), "entries": ("normalized", "as-written"), "order": ("lexical", "adjacent")}
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,6 +70,6 @@ def _formula(n: int, mean: float, pairwise: Floats | None) -> Cosines:
 
 def cosine_formula(hmm: HMM, over: str = "rows") -> Cosines:
     """The paper's predicted accuracy, from cosines between emission "rows" or "columns"."""
-    if over not in CHOICES["over"]:
+    if over not in COSINE_CHOICES["over"]:
         raise InputError(f"over must be 'rows' or 'columns', not {over!r}")
     return cosines([channel.emission for channel in hmm.channels], over)

@@ -4,9 +4,9 @@ from functools import lru_cache
 
 import numpy as np
 
-from hmmcos import chains
 from hmmcos.arrays import Floats
-from hmmcos.model import HMM
+from hmmcos.model import chains
+from hmmcos.model.hmm import HMM
 
 # Past a few times this many episodes in a state, the spread between trials speaks for itself.
 ENOUGH_EPISODES = 4

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from hmmcos import limits
 from hmmcos.arrays import Ints
 from hmmcos.errors import InputError, choices_hint, quote
-from hmmcos.model import HMM
+from hmmcos.model.hmm import HMM
 
 # Inside the package only. Callers mark a missing reading with a mask, so that a stray -1 is an error.
 MISSING = -1

@@ -1,0 +1,1 @@
+"""Accuracies that are computed, not simulated."""

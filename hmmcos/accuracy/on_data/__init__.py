@@ -1,0 +1,1 @@
+"""Accuracies measured on users' data."""

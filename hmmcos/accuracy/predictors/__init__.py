@@ -1,0 +1,1 @@
+"""Formulas that predict the accuracy from the model alone."""

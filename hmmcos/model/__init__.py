@@ -1,0 +1,1 @@
+"""What a model and its data are: frozen, validated values. Nothing here imports Numba."""
