@@ -25,9 +25,11 @@ if TYPE_CHECKING:
     from hmmcos.inference.sample import sample as sample
     from hmmcos.learning.fitting import baum_welch as baum_welch
     from hmmcos.learning.fitting import fit as fit
-    from hmmcos.model.hmm import Channel as Channel
+    from hmmcos.model.arguments import encode as encode
+    from hmmcos.model.emissions.categorical import Channel as Channel
+    from hmmcos.model.emissions.gaussian import Gaussian as Gaussian
+    from hmmcos.model.emissions.poisson import Poisson as Poisson
     from hmmcos.model.hmm import HMM as HMM
-    from hmmcos.model.sequences import encode as encode
 
 # Names are imported when first used, so that `hmmcos --help` loads neither NumPy nor Numba.
 _NAMES = {
@@ -43,8 +45,11 @@ _NAMES = {
     "learning.fitting": ["baum_welch", "fit"],
     "inference.likelihood": ["backward", "forward", "log_likelihood", "posterior", "score"],
     "inference.sample": ["sample"],
-    "model.hmm": ["HMM", "Channel"],
-    "model.sequences": ["encode"],
+    "model.arguments": ["encode"],
+    "model.emissions.categorical": ["Channel"],
+    "model.emissions.gaussian": ["Gaussian"],
+    "model.emissions.poisson": ["Poisson"],
+    "model.hmm": ["HMM"],
 }
 _MODULE_OF = {name: module for module, names in _NAMES.items() for name in names}
 __all__ = list(_MODULE_OF)

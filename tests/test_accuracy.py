@@ -8,9 +8,10 @@ from conftest import ROOT
 from reference import EXACT_ACCURACIES
 
 import hmmcos
-from hmmcos import HMM, InputError
-from hmmcos.accuracy.exact.survivors import STEP_WORK, exact_accuracy, merge_scores
+from hmmcos import HMM, InputError, costs
+from hmmcos.accuracy.exact.survivors import exact_accuracy, merge_scores
 from hmmcos.accuracy.monte_carlo.task import Task
+from hmmcos.inference.decoders import decoder_named
 from hmmcos.intervals import student_t95
 from hmmcos.model import chains
 
@@ -41,7 +42,7 @@ def test_exact_accuracy_agrees_with_enumeration(seed):
 @pytest.mark.parametrize("seed", range(10))
 def test_bounds_hold_under_a_tiny_budget(seed):
     hmm = oracles.dense_model(seed, 3, 2, stay=0.8)
-    bounds = merge_scores(Task(hmm, hmm, 5), budget=5 * (STEP_WORK + 300), tolerance=10)
+    bounds = merge_scores(Task(hmm, hmm, 5), budget=5 * (costs.EXACT_STEP + 300), tolerance=10)
     assert bounds.method == "bounded"
     assert bounds.low - 1e-12 <= oracles.accuracy(hmm, 5) <= bounds.high + 1e-12
 
@@ -58,7 +59,7 @@ def test_decoding_with_another_model(seed):
 @pytest.mark.parametrize("decoder", ["viterbi", "posterior"])
 def test_a_decoding_model_that_cannot_explain_the_data_is_refused(decoder):
     rigid = HMM("uniform", np.eye(2), np.eye(2))
-    assert exact_accuracy(Task(oracles.M, rigid, 5, decoder)) is None
+    assert exact_accuracy(Task(oracles.M, rigid, 5, decoder_named(decoder))) is None
     with pytest.raises(InputError, match="impossible under the model that decodes"):
         hmmcos.simulate(oracles.M, decode_with=rigid, decoder=decoder)
 

@@ -1,3 +1,5 @@
+import math
+
 import numpy as np
 import oracles
 import pytest
@@ -41,7 +43,12 @@ def test_two_readings_a_step_in_the_casino():
 def test_forty_binary_channels_need_no_joint_table(sh):
     hmmcos.save(oracles.with_channels(CASINO, *[[[0.55, 0.45], [0.45, 0.55]]] * 40), "wide.yaml")
     [row] = sh.rows("predict", "wide.yaml", "--length", 20)
-    assert (row["method"], row["each_position_alone"]) == ("simulated", None)
+    fair = np.mean([2 / 3 - 0.85**t / 6 for t in range(20)])
+    alone = sum(
+        math.comb(40, k) * max(fair * 0.45**k * 0.55 ** (40 - k), (1 - fair) * 0.55**k * 0.45 ** (40 - k))
+        for k in range(41)
+    )
+    assert (row["method"], row["each_position_alone"]) == ("simulated", pytest.approx(alone, abs=0.003))
     assert sh.rows("run", "wide.yaml")[0]["exact"] is None
     sh("sample", "wide.yaml", "--count", 500, "--length", 20, "-o", "d.csv")
     assert sh.rows("evaluate", "wide.yaml", "d.csv")[0]["accuracy"] == pytest.approx(row["accuracy"], abs=0.02)

@@ -22,7 +22,7 @@ STUDY = "scenarios: [m.yaml, scenarios/casino.yaml]\nsweep: {length: [5, 40]}\nt
 def ran(monkeypatch):
     """Small chunks, and a list of the number of trials in each one that is run."""
     sizes, run = [], Task.run
-    monkeypatch.setattr("hmmcos.accuracy.monte_carlo.task.CHUNK_WORK", 30_000)
+    monkeypatch.setattr("hmmcos.costs.CHUNK", 30_000)
     monkeypatch.setattr(Task, "run", lambda task, first, stop: sizes.append(stop - first) or run(task, first, stop))
     return sizes
 

@@ -8,16 +8,17 @@ from itertools import takewhile
 
 import numpy as np
 
-from hmmcos.accuracy.exact.survivors import FULL_BUDGET, exact_accuracy
+from hmmcos import costs
+from hmmcos.accuracy.exact.survivors import exact_accuracy
 from hmmcos.accuracy.monte_carlo.rare_states import episodes, occupancy, unseen_scatter
 from hmmcos.accuracy.monte_carlo.rounds import PRECISION, affordable, spans
 from hmmcos.accuracy.monte_carlo.simulation import Stopping
 from hmmcos.accuracy.monte_carlo.task import Task, hits_by_trial
 from hmmcos.arrays import Floats, Ints
 from hmmcos.errors import InputError, choices_hint
-from hmmcos.inference.decoders import decoder_named, step_work
+from hmmcos.inference.decoders import POSTERIOR, VITERBI, Decoder
 from hmmcos.intervals import Z95, Estimate, margin_of_mean
-from hmmcos.model.hmm import HMM, Channel
+from hmmcos.model.hmm import HMM
 from hmmcos.model.sequences import Sequences
 from hmmcos.parallel import Workers, threads
 
@@ -94,7 +95,7 @@ class _Variant:
     channel: str | None
     model: HMM
     columns: list[int]
-    decoder: str = "viterbi"
+    decoder: Decoder = VITERBI
     losses: Floats = field(default_factory=lambda: np.empty(0))
 
 
@@ -120,7 +121,7 @@ def advise(
     unchanged, variants = _Variant("", None, hmm, present), _variants(hmm)
     with threads(jobs) as workers:
         _compare(task, goal, unchanged, variants, precision, workers, progress)
-    exact = exact_accuracy(Task(hmm, hmm, length), FULL_BUDGET / 8) if objective == "overall" else None
+    exact = exact_accuracy(Task(hmm, hmm, length), costs.EXACT_BUDGET / 8) if objective == "overall" else None
     loss, margin = min(1, float(unchanged.losses.mean())), _margin(unchanged.losses, goal)
     baseline = exact or Estimate(loss, max(0, loss - margin), min(1, loss + margin), "simulated")
     return Advice(baseline, _ranked(unchanged, variants, goal))
@@ -128,12 +129,12 @@ def advise(
 
 def _reading(hmm: HMM, channels: Sequence[int]) -> HMM:
     """The model that reads these of its channels, each time independently."""
-    return hmm.replace(channels=[Channel(str(i), hmm.channels[c].emission) for i, c in enumerate(channels)])
+    return hmm.replace(channels=[hmm.channels[c].replace(name=str(i)) for i, c in enumerate(channels)])
 
 
 def _variants(hmm: HMM) -> list[_Variant]:
     present = list(range(len(hmm.channels)))
-    variants = [_Variant("posterior", None, hmm, present, "posterior")]
+    variants = [_Variant("posterior", None, hmm, present, POSTERIOR)]
     for c, channel in enumerate(hmm.channels):
         variants.append(_Variant("repeat", channel.name, _reading(hmm, [*present, c]), [*present, len(present) + c]))
         if rest := present[:c] + present[c + 1 :]:
@@ -169,7 +170,7 @@ def _compare(
 
 
 def _trial_work(task: Task, variants: list[_Variant]) -> float:
-    decoding = sum(4 + step_work(variant.model, variant.decoder) for variant in variants)
+    decoding = sum(4 + variant.decoder.step_work(variant.model) for variant in variants)
     return task.length * (4 + 2 * len(task.source.channels) + decoding) + TRIAL_OVERHEAD * len(variants)
 
 
@@ -177,8 +178,8 @@ def _try(task: Task, goal: _Objective, variants: list[_Variant], span: tuple[int
     """losses[variant, trial]"""
 
     def losses(variant: _Variant, states: Ints, data: Sequences) -> Floats:
-        readings = Sequences(data.symbols.take(variant.columns, axis=1), data.offsets)
-        return goal.losses(states, decoder_named(variant.decoder).paths(variant.model, readings))
+        readings = Sequences(data.observations.take(variant.columns, axis=1), data.offsets)
+        return goal.losses(states, variant.decoder.paths(variant.model, readings))
 
     return np.hstack([[losses(variant, *block) for variant in variants] for block in task.sampled(*span)])
 

@@ -3,20 +3,20 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from hmmcos.accuracy.exact.closed_form import each_position_alone
+from hmmcos import costs
 from hmmcos.accuracy.exact.survivors import exact_accuracy
 from hmmcos.accuracy.monte_carlo.breakdown import Details, simulate_details
 from hmmcos.accuracy.monte_carlo.rare_states import occupancy
 from hmmcos.accuracy.monte_carlo.rounds import affordable
 from hmmcos.accuracy.monte_carlo.simulation import run_tasks
 from hmmcos.accuracy.monte_carlo.task import Task
+from hmmcos.accuracy.predictors.each_position_alone import each_position_alone
 from hmmcos.arrays import Floats
 from hmmcos.intervals import Estimate
 from hmmcos.model import chains
 from hmmcos.model.hmm import HMM
 from hmmcos.parallel import threads
 
-SIMULATION_BUDGET = 2.5e9
 FEWEST_SEGMENTS = 10
 
 
@@ -37,8 +37,8 @@ class Prediction(Estimate):
         return occupancy(self.task.source, self.task.length)
 
     @cached_property
-    def each_position_alone(self) -> float | None:
-        return each_position_alone(self.task.source, self.occupancy)
+    def each_position_alone(self) -> float:
+        return each_position_alone(self.task.source, self.task.length).accuracy
 
     @property
     def commonest_state(self) -> float:
@@ -48,7 +48,7 @@ class Prediction(Estimate):
     @property
     def posterior_error_rate(self) -> float:
         """The two decoders are compared on the same trials, which is far tighter than simulating each."""
-        simpler_rules = 1 - max(self.commonest_state, self.each_position_alone or 0)
+        simpler_rules = 1 - max(self.commonest_state, self.each_position_alone)
         found = max(0, self.error_rate - self.details.posterior_gain)
         return simpler_rules if simpler_rules < found - 1e-12 else found
 
@@ -78,6 +78,6 @@ def predict(hmm: HMM, length: int, *, seed: int = 0, jobs: int | None = None) ->
     estimate = exact_accuracy(task)
     if estimate is None:
         with threads(jobs) as workers:
-            [tally] = run_tasks([task], affordable(SIMULATION_BUDGET, task.trial_work, at_least=8), workers)
+            [tally] = run_tasks([task], affordable(costs.SIMULATION_BUDGET, task.trial_work, at_least=8), workers)
         estimate = task.estimate(tally)
     return Prediction(**vars(estimate), task=task, jobs=jobs)

@@ -23,7 +23,8 @@ LONGEST_TRELLIS = 100
 def decode(
     model: Path,
     scenario: str | None,
-    decoder: str,
+    decoder_name: str | None,
+    lag: int | None,
     posteriors: bool,
     trellis: bool,
     format_name: str | None,
@@ -42,13 +43,15 @@ def decode(
     from hmmcos.files.scenario import read_one
     from hmmcos.files.yaml_tree import Source
     from hmmcos.inference import viterbi
+    from hmmcos.inference.decoders import VITERBI, decoder_named
     from hmmcos.inference.decoding import decode_data
     from hmmcos.report.columns import Labelled
     from hmmcos.report.sequences import decode_report
     from hmmcos.report.trellis import trellis_entry
 
-    if trellis and decoder != "viterbi":
-        raise click.UsageError("--trellis shows the Viterbi decoder's working; leave out --decoder")
+    decoder = decoder_named(decoder_name, lag=lag)
+    if trellis and decoder != VITERBI:
+        raise click.UsageError("--trellis shows the Viterbi decoder's working; leave out --decoder and --lag")
     source = Source(model)
     chosen = read_one(source, scenario)
     hmm = chosen.model
@@ -81,4 +84,4 @@ def decode(
                     row["trellis"] = trellis_entry(hmm, record.symbols, viterbi.trellis(hmm, record.symbols))
                 yield row
 
-    destinations.stream(partial(decode_report, chosen, decoder), rows())
+    destinations.stream(partial(decode_report, chosen, str(decoder)), rows())

@@ -18,7 +18,8 @@ from hmmcos.cli.progress import progress_bar
 def evaluate(
     model: Path,
     scenario: str | None,
-    decoder: str,
+    decoder_name: str | None,
+    lag: int | None,
     seed: int,
     jobs: int | None,
     format_name: str | None,
@@ -37,8 +38,10 @@ def evaluate(
     from hmmcos.files.data.reader import DataFile
     from hmmcos.files.scenario import read_one
     from hmmcos.files.yaml_tree import Source
+    from hmmcos.inference.decoders import decoder_named
     from hmmcos.report.evaluation import evaluation_report
 
+    decoder = decoder_named(decoder_name, lag=lag)
     source = Source(model)
     chosen = read_one(source, scenario)
     file = DataFile(**reading, hmm=chosen.model, with_states=True)
@@ -47,6 +50,6 @@ def evaluate(
         batch = file.whole()
         labels = true_state_labels(batch, file.coding, chosen.model.states)
         found = evaluate_data(chosen.model, batch.data, batch.states, labels, decoder, seed, jobs)
-    destinations.write(evaluation_report(chosen, found, decoder, seed))
+    destinations.write(evaluation_report(chosen, found, str(decoder), seed))
     if found.misfit and destinations.printed != "table":
         logging.getLogger("hmmcos").warning("the data fits the model much worse than the model's own samples do")

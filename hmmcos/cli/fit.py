@@ -51,7 +51,7 @@ def fit(
     from hmmcos.files.scenario import read_one
     from hmmcos.files.yaml_tree import Source
     from hmmcos.learning import counts, fitting
-    from hmmcos.model.hmm import default_labels
+    from hmmcos.model.validation import default_labels
     from hmmcos.report.fit import fit_summary
 
     if states and start:

@@ -65,19 +65,17 @@ def outputs(formats: Sequence[str] = TABLE_FORMATS, plots: bool = False) -> Call
     )
 
 
-def _known_decoder(context: click.Context, _: click.Parameter, name: str) -> str:
-    from hmmcos.inference.decoders import decoder_named
-
-    decoder_named(name.lower())
-    return name.lower()
-
-
 scenario = click.option("--scenario", metavar="NAME", help="Which model, where the file holds several.")
 model = _together(click.argument("model", type=PATH), scenario)
 seed = click.option("--seed", type=SEED, default=0, help="The same seed gives the same result.")
 jobs = click.option("--jobs", "-j", type=Number(1, limits.JOBS), help="Threads.  [default: every usable CPU]")
-decoder = click.option(
-    "--decoder", default="viterbi", metavar="NAME", callback=_known_decoder, help="viterbi or posterior."
+decoder = _together(
+    click.option(
+        "--decoder", "decoder_name", type=str.lower, metavar="NAME", help="viterbi (the default) or posterior."
+    ),
+    click.option(
+        "--lag", type=Number(0, limits.LAG), help="Decode by posterior, this many steps late; 0 is filtering."
+    ),
 )
 data = _together(
     click.argument("data", type=PATH),

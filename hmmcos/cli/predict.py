@@ -43,5 +43,7 @@ def predict(
     destinations = Destinations(format_name, paths, source.opened, options.TABLE_FORMATS + PLOT_FORMATS)
     with progress_bar("Predicting"):
         predictions = [prediction.predict(chosen.model, n, seed=seed, jobs=jobs) for n in dict.fromkeys(lengths)]
-        report = prediction_report(chosen, cosines(chosen.cosine_entries, chosen.cosine.over), predictions)
+        report = prediction_report(
+            chosen, cosines(chosen.model, chosen.cosine.over, as_written=chosen.cosine_entries), predictions
+        )
     destinations.write(report)

@@ -4,17 +4,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from hmmcos import costs
 from hmmcos.accuracy.exact.closed_form import closed_form
-from hmmcos.accuracy.exact.survivors import FULL_BUDGET, STEP_WORK, merge_scores
+from hmmcos.accuracy.exact.survivors import merge_scores
 from hmmcos.accuracy.monte_carlo.simulation import Stopping
 from hmmcos.accuracy.monte_carlo.task import Task
 from hmmcos.accuracy.predictors.cosine import Cosines, cosines
 from hmmcos.experiment.study import Case
 from hmmcos.intervals import Estimate, Tally
 from hmmcos.parallel import Workers
-
-# The exact column may spend half the work of a row's trials, plus the row's share of this.
-EXACT_ALLOWANCE = 2e9
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,8 +55,10 @@ def results_of(
     jobs = []
     for row in open_rows:
         task = cases[row].task
-        budget = min(FULL_BUDGET, EXACT_ALLOWANCE / len(open_rows) + tallies[row].trials * task.trial_work / 2)
-        if budget > 2 * STEP_WORK * task.length:
+        budget = min(
+            costs.EXACT_BUDGET, costs.STUDY_EXACT_BUDGET / len(open_rows) + tallies[row].trials * task.trial_work / 2
+        )
+        if budget > 2 * costs.EXACT_STEP * task.length:
             jobs.append(_MergeJob(row, task, budget))
     progress(len(cases) - len(jobs))
     for job, estimate in workers.map(_merge, jobs):
@@ -69,7 +69,7 @@ def results_of(
 
 def _result(case: Case, tally: Tally, exact: Estimate | None, stopping: Stopping) -> Result:
     rule, entries = case.scenario.cosine, case.scenario.cosine_entries
-    forms = {over: cosines(entries, over, rule.order) for over in ("rows", "columns")}
+    forms = {over: cosines(case.scenario.model, over, rule.order, entries) for over in ("rows", "columns")}
     predicted_over = {over: form.predicted for over, form in forms.items()}
     stopped = "precision" if stopping.is_precise(case.task, tally) else "trials"
     return Result(case, tally, case.task.estimate(tally), exact, forms[rule.over], predicted_over, stopped)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from hmmcos.accuracy.monte_carlo.simulation import Stopping
 from hmmcos.accuracy.monte_carlo.task import Task
+from hmmcos.inference.decoders import decoder_named
 from hmmcos.model.hmm import HMM
 from hmmcos.model.scenario import Scenario, Setting
 
@@ -45,5 +46,5 @@ class Study:
                 scenario, setting["noise"] = scenario.with_noise(noise), noise
             believed = self.decode_with(scenario.model) if self.decode_with else scenario.model
             for length, decoder in itertools.product(self.lengths, self.decoders):
-                task = Task(scenario.model, believed, length, decoder, self.seed)
+                task = Task(scenario.model, believed, length, decoder_named(decoder), self.seed)
                 yield Case(scenario, setting | {"length": length, "decoder": decoder}, task)

@@ -22,7 +22,8 @@ from hmmcos.files.scenario import (
 )
 from hmmcos.files.yaml_tree import Node, Source, read_yaml
 from hmmcos.inference.decoders import DECODERS
-from hmmcos.model.hmm import HMM, aligned_with
+from hmmcos.model.alignment import aligned_with
+from hmmcos.model.hmm import HMM
 from hmmcos.model.scenario import CosineRule, Scenario
 
 SETTINGS = ("title", "trials", "length", "seed", "decoder", "decode_with", "precision", "sweep", "decimals")

@@ -15,7 +15,7 @@ from hmmcos.files.cells import dialect_of, reading_text
 from hmmcos.files.matrix import Labels, Matrix, matrix_of, require_size
 from hmmcos.files.numbers import parse_number
 from hmmcos.files.yaml_tree import Node, Source
-from hmmcos.model.hmm import ROW_SUM_TOLERANCE
+from hmmcos.model.validation import ROW_SUM_TOLERANCE
 
 ROWS_TO_JUDGE_BY = 20
 _TOTALS = re.compile("all|totals?|sum", re.IGNORECASE)

@@ -19,10 +19,7 @@ _UNREADABLE = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 
 def save(hmm: HMM, path: str | PathLike[str], description: str = "") -> None:
     """Write a scenario file: JSON if `path` ends in .json, and YAML otherwise."""
-    channels = [
-        {"name": c.name, "symbols": c.symbols, **({"unknown": c.unknown} if c.unknown else {}), "emission": c.emission}
-        for c in hmm.channels
-    ]
+    channels = [{"name": channel.name, **channel.file_form()} for channel in hmm.channels]
     content: dict[str, Any] = {
         "name": printable(hmm.name),
         "description": printable(description),
@@ -31,7 +28,7 @@ def save(hmm: HMM, path: str | PathLike[str], description: str = "") -> None:
     }
     content = {key: value for key, value in content.items() if value}
     content |= {"initial": hmm.initial, "transition": hmm.transition}
-    if [channel.name for channel in hmm.channels] == [PLAIN_CHANNEL]:
+    if hmm.is_categorical and [channel.name for channel in hmm.channels] == [PLAIN_CHANNEL]:
         content |= {key: value for key, value in channels[0].items() if key != "name"}
     else:
         content["channels"] = channels

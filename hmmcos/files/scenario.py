@@ -15,8 +15,12 @@ from hmmcos.files.matrix import Labels, Matrix, matrix_of
 from hmmcos.files.matrix_csv import Axis, CsvMatrix
 from hmmcos.files.yaml_tree import Node, Source, read_yaml
 from hmmcos.model import chains
-from hmmcos.model.hmm import HMM, PLAIN_CHANNEL, Channel, checked_rows
+from hmmcos.model.emissions import NUMERIC_FAMILIES
+from hmmcos.model.emissions.categorical import Channel
+from hmmcos.model.emissions.family import Family
+from hmmcos.model.hmm import HMM, PLAIN_CHANNEL
 from hmmcos.model.scenario import COSINE_CHOICES, CosineRule, Erratum, Published, Scenario
+from hmmcos.model.validation import checked_rows
 
 READING_KEYS = ("symbols", "emission", "unknown")
 CHAIN_KEYS = ("states", "initial", "transition")
@@ -86,7 +90,7 @@ def read_scenario(node: Node, default_name: str, rule: CosineRule) -> Scenario:
     with node.blamed():
         channels = reader.channels(node)
         model = HMM(
-            **reader.chain(len(channels[0].emission)),
+            **reader.chain(channels[0].states),
             channels=channels,
             states=reader.states,
             groups=_groups(fields.get("groups")),
@@ -117,17 +121,20 @@ class ModelReader:
         self.rescaled: list[tuple[Node, str]] = []
         self.transition = self._explicit_transition()
 
-    def channels(self, model: Node) -> list[Channel]:
+    def channels(self, model: Node) -> list[Family]:
         if "channels" not in self.fields:
             if "emission" not in self.fields:
                 model.fail("a model needs `emission` (or `channels`)")
             return [self._channel(model, self.fields, PLAIN_CHANNEL)]
         for key in self.fields.keys() & READING_KEYS:
             self.fields[key].fail(f"a model with channels has `{key}` in each channel, not beside them")
-        channels = []
+        channels: list[Family] = []
         for node in self.fields["channels"].items("channels"):
-            fields = node.fields("a channel", ("name", *READING_KEYS), required=("name", "emission"))
-            channels.append(self._channel(node, fields, fields["name"].text("name")))
+            fields = node.fields("a channel", ("name", *READING_KEYS, *NUMERIC_FAMILIES), required=["name"])
+            if len(fields.keys() & {"emission", *NUMERIC_FAMILIES}) != 1:
+                node.fail(f"a channel needs just one of `emission`, `{'`, `'.join(NUMERIC_FAMILIES)}`")
+            read = self._channel if "emission" in fields else self._numeric_channel
+            channels.append(read(node, fields, fields["name"].text("name")))
         return channels
 
     def chain(self, n: int) -> dict[str, Any]:
@@ -165,6 +172,18 @@ class ModelReader:
         unknown = fields["unknown"].text("unknown") if "unknown" in fields else None
         with node.blamed():
             return Channel(name, self._stochastic(matrix, "emission"), symbols or matrix.column_labels, unknown)
+
+    def _numeric_channel(self, node: Node, fields: Mapping[str, Node], name: str) -> Family:
+        for key in fields.keys() & READING_KEYS:
+            fields[key].fail(f"a numeric channel has no `{key}`")
+        [key] = fields.keys() & NUMERIC_FAMILIES
+        keys = NUMERIC_FAMILIES[key].parameter_names()
+        parameters = {
+            parameter: [entry.number(f"an entry of {parameter}") for entry in entries.numeric_items(parameter)]
+            for parameter, entries in fields[key].fields(key, keys, required=keys).items()
+        }
+        with fields[key].blamed():
+            return NUMERIC_FAMILIES[key](name, **parameters)
 
     def _matrix(self, node: Node, name: str, n: int | None, columns: Axis | None) -> Matrix:
         if not isinstance(node.value, str) or not node.value:

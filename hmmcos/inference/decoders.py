@@ -1,11 +1,14 @@
-"""The decoders by name. To add one, write its `paths` function and list it in DECODERS."""
+"""The decoders, as values. To add one, write its class and list it in DECODERS."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass, fields
+from typing import Any, ClassVar
 
 import numpy as np
 
-from hmmcos.arrays import Ints
+from hmmcos import costs, limits
+from hmmcos.arrays import Floats, Ints
 from hmmcos.errors import InputError, choices_hint, quote
 from hmmcos.inference.forward_backward import posteriors
 from hmmcos.inference.viterbi import viterbi_paths
@@ -14,31 +17,78 @@ from hmmcos.model.hmm import HMM
 from hmmcos.model.sequences import Sequences
 
 
-class Decoder(NamedTuple):
-    """`cost` is relative to Viterbi's."""
+@dataclass(frozen=True)
+class Decoder(ABC):
+    """Its fields are its parameters; None leaves one unset."""
 
-    paths: Callable[[HMM, Sequences], Ints]
-    cost: float
+    name: ClassVar[str]
+    # Whether it picks each step's likeliest state where the transitions carry no memory.
+    has_closed_form: ClassVar[bool] = False
+
+    @abstractmethod
+    def paths(self, hmm: HMM, data: Sequences) -> Ints:
+        """The decoded states end to end, as uint16. Raises ImpossibleSequenceError."""
+
+    def posteriors(self, hmm: HMM, data: Sequences) -> Iterator[tuple[slice, Floats]]:
+        """What is known of each step's state when this decoder decides it."""
+        return posteriors(hmm, data)
+
+    def step_work(self, hmm: HMM) -> float:
+        return costs.viterbi_step(hmm)
+
+    def __str__(self) -> str:
+        """Stores file their counts under this, so it names all that changes a decoder's choices."""
+        parameters = (f"{key} {value}" for key, value in vars(self).items() if value is not None)
+        return ", ".join([self.name, *parameters])
 
 
-def posterior_paths(hmm: HMM, data: Sequences) -> Ints:
-    """The likeliest state at each step, which need not add up to a possible path."""
-    path = np.empty(len(data.symbols), np.uint16)
-    for steps, posterior in posteriors(hmm, data):
-        likeliest_states(posterior, len(hmm.states), path[steps])
-    return path
+@dataclass(frozen=True)
+class Viterbi(Decoder):
+    """The likeliest path."""
+
+    name = "viterbi"
+    has_closed_form = True
+
+    def paths(self, hmm: HMM, data: Sequences) -> Ints:
+        return viterbi_paths(hmm, data)
 
 
-DECODERS = {"viterbi": Decoder(viterbi_paths, cost=1), "posterior": Decoder(posterior_paths, cost=2.5)}
+@dataclass(frozen=True)
+class Posterior(Decoder):
+    """The likeliest state at each step, which need not add up to a possible path.
+
+    With a lag, a step is decided once that many more have been observed; 0 is filtering.
+    """
+
+    name = "posterior"
+    has_closed_form = True
+
+    lag: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.lag is not None:
+            limits.require_between("lag", self.lag, 0, limits.LAG)
+
+    def paths(self, hmm: HMM, data: Sequences) -> Ints:
+        path = np.empty(data.steps, np.uint16)
+        for steps, posterior in self.posteriors(hmm, data):
+            likeliest_states(posterior, len(hmm.states), path[steps])
+        return path
+
+    def step_work(self, hmm: HMM) -> float:
+        return 2.5 * costs.viterbi_step(hmm)
 
 
-def decoder_named(name: str) -> Decoder:
-    if name not in DECODERS:
-        raise InputError(f"there is no decoder {quote(name)}; {choices_hint(name, DECODERS)}")
-    return DECODERS[name]
+VITERBI, POSTERIOR = Viterbi(), Posterior()
+DECODERS: dict[str, type[Decoder]] = {kind.name: kind for kind in (Viterbi, Posterior)}
 
 
-def step_work(hmm: HMM, decoder: str) -> float:
-    """The work of decoding one step. A unit is about a nanosecond, but no result depends on a clock."""
-    n = len(hmm.states)
-    return decoder_named(decoder).cost * (8 + n * (0.5 + n / 20) + len(hmm.channels) * (2 + n / 10))
+def decoder_named(name: str | None = None, **parameters: Any) -> Decoder:
+    """Without a name, the first decoder that takes these parameters. Those that are None are left out."""
+    if name is not None and name not in DECODERS:
+        raise InputError(f"there is no decoder {quote(str(name))}; {choices_hint(str(name), DECODERS)}")
+    given = {key: value for key, value in parameters.items() if value is not None}
+    able = [key for key, kind in DECODERS.items() if given.keys() <= {field.name for field in fields(kind)}]
+    if name is not None and name not in able:
+        raise InputError(f"{' and '.join(given)} goes with the {' or '.join(able)} decoder, not with {name}")
+    return DECODERS[name or able[0]](**given)

@@ -8,13 +8,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hmmcos.arrays import Floats, Ints
-from hmmcos.inference.decoders import decoder_named
+from hmmcos.inference.decoders import VITERBI, Decoder, decoder_named
 from hmmcos.inference.forward_backward import posterior_table, posteriors
 from hmmcos.inference.tables import tables_for
 from hmmcos.inference.windows import batches, window_steps
 from hmmcos.kernels.counting import add_path_logs
+from hmmcos.model.arguments import for_model
 from hmmcos.model.hmm import HMM
-from hmmcos.model.sequences import Sequences, for_model
+from hmmcos.model.sequences import Sequences
 
 
 @dataclass(frozen=True)
@@ -55,17 +56,24 @@ class Decoding:
         return posterior_table(self.hmm, self.data)
 
 
-def decode_data(hmm: HMM, data: Sequences, decoder: str) -> Decoding:
-    return Decoding(hmm, data, decoder_named(decoder).paths(hmm, data))
+def decode_data(hmm: HMM, data: Sequences, decoder: Decoder) -> Decoding:
+    return Decoding(hmm, data, decoder.paths(hmm, data))
 
 
 def decode(
-    hmm: HMM, sequences: Iterable[ArrayLike] | ArrayLike, decoder: str = "viterbi", *, lengths: ArrayLike | None = None
+    hmm: HMM,
+    sequences: Iterable[ArrayLike] | ArrayLike,
+    decoder: str | None = None,
+    *,
+    lag: int | None = None,
+    lengths: ArrayLike | None = None,
 ) -> Decoding:
     """Decode a list of sequences, or one flat array that `lengths` cuts up."""
     data = for_model(hmm, sequences, lengths)
     # The lazy figures read these arrays unchecked, so the caller must not be able to change them.
-    decoding = decode_data(hmm, Sequences(data.symbols.astype(np.int32), data.offsets), decoder)
+    decoding = decode_data(
+        hmm, Sequences(data.observations.astype(np.int32), data.offsets), decoder_named(decoder, lag=lag)
+    )
     decoding.path.flags.writeable = False
     return decoding
 
@@ -78,5 +86,5 @@ class BestPath:
 
 def viterbi(hmm: HMM, sequence: ArrayLike) -> BestPath:
     """The likeliest path of one sequence, and its joint log-probability with the readings."""
-    decoding = decode_data(hmm, for_model(hmm, [sequence]), "viterbi")
+    decoding = decode_data(hmm, for_model(hmm, [sequence]), VITERBI)
     return BestPath(decoding.path.astype(np.int64), float(decoding.log_probability[0]))

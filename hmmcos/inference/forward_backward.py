@@ -155,7 +155,7 @@ def posteriors(
     """
     tables = tables_for(hmm)
     size = window_steps(data, tables.padded)
-    if len(data.symbols) > size and (longest := int(data.lengths.max())) * tables.padded <= UNCUT_CELLS:
+    if data.steps > size and (longest := int(data.lengths.max())) * tables.padded <= UNCUT_CELLS:
         size = max(size, longest)
     fast = _Scaled(tables, size, counting=transitions is not None)
     for batch in batches(data, size):
@@ -180,7 +180,7 @@ def posteriors(
 
 
 def posterior_table(hmm: HMM, data: Sequences) -> Floats:
-    table = np.empty((len(data.symbols), len(hmm.states)))
+    table = np.empty((data.steps, len(hmm.states)))
     for steps, posterior in posteriors(hmm, data):
         drop_padding(posterior, table[steps])
     return table

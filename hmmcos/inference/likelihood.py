@@ -6,8 +6,8 @@ from numpy.typing import ArrayLike
 
 from hmmcos.arrays import Floats
 from hmmcos.inference.forward_backward import Scores, log_tables, posterior_table, scores
+from hmmcos.model.arguments import for_model
 from hmmcos.model.hmm import HMM
-from hmmcos.model.sequences import for_model
 
 
 def score(hmm: HMM, sequences: Iterable[ArrayLike] | ArrayLike, *, lengths: ArrayLike | None = None) -> Scores:
@@ -27,9 +27,9 @@ def posterior(hmm: HMM, sequence: ArrayLike) -> Floats:
 
 def forward(hmm: HMM, sequence: ArrayLike) -> Floats:
     """table[t, i] = log P(readings up to step t, state i at step t)."""
-    return log_tables(hmm, for_model(hmm, [sequence]).symbols, backward=False)
+    return log_tables(hmm, for_model(hmm, [sequence]).observations, backward=False)
 
 
 def backward(hmm: HMM, sequence: ArrayLike) -> Floats:
     """table[t, i] = log P(readings after step t | state i at step t)."""
-    return log_tables(hmm, for_model(hmm, [sequence]).symbols, backward=True)
+    return log_tables(hmm, for_model(hmm, [sequence]).observations, backward=True)

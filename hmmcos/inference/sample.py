@@ -25,7 +25,7 @@ class Sampler:
 
     def __init__(self, hmm: HMM, seed: int) -> None:
         limits.require_between("seed", seed, 0, limits.SEED)
-        matrices = [np.concatenate([hmm.transition, [hmm.initial]]), *(c.emission for c in hmm.channels)]
+        matrices = [np.concatenate([hmm.transition, [hmm.initial]]), *(c.parameters["emission"] for c in hmm.channels)]
         tables = [_alias_table(matrix) for matrix in matrices]
         key = hashlib.blake2b(hmm.digest + int(seed).to_bytes(8, "little"), digest_size=8).digest()
         self._channels = len(hmm.channels)
@@ -65,5 +65,5 @@ def sample(hmm: HMM, *, count: int = 1, length: int, seed: int = 0) -> Sample:
     limits.require_length(length, len(hmm.channels))
     limits.require_between("count", count, 1, limits.TRIALS)
     states, data = Sampler(hmm, seed).sequences(0, np.arange(count + 1) * length)
-    symbols = data.symbols.reshape(count, length, -1)
+    symbols = data.observations.reshape(count, length, -1)
     return Sample(states.reshape(count, length), symbols if len(hmm.channels) > 1 else symbols[:, :, 0])

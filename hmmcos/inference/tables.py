@@ -6,7 +6,7 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from hmmcos.arrays import Floats, Ints
+from hmmcos.arrays import Floats, Ints, log
 from hmmcos.kernels.layout import WIDEST, FirstRows
 from hmmcos.kernels.simd import Width
 from hmmcos.kernels.viterbi import GRID
@@ -19,11 +19,6 @@ def aligned(*shape: int) -> Floats:
     """An uninitialised array that starts on a cache line, so that no vector straddles two."""
     raw = np.empty(8 * math.prod(shape) + CACHE_LINE, np.uint8)
     return np.ndarray(shape, np.float64, raw, -ctypes.addressof(ctypes.c_char.from_buffer(raw.data)) % CACHE_LINE)
-
-
-def log(probabilities: Floats) -> Floats:
-    with np.errstate(divide="ignore"):
-        return np.log(probabilities)
 
 
 def on_grid(logs: Floats) -> Floats:
@@ -90,13 +85,15 @@ class Tables:
     @cached_property
     def B(self) -> Floats:
         missing = np.ones((1, self.n))
-        return self._pad(np.vstack([rows for c in self.hmm.channels for rows in (missing, c.emission.T)]), 0)
+        return self._pad(
+            np.vstack([rows for c in self.hmm.channels for rows in (missing, c.parameters["emission"].T)]), 0
+        )
 
     @cached_property
     def first_row(self) -> FirstRows:
         if len(self.hmm.channels) == 1:
             return (1,)
-        return np.cumsum([1] + [len(channel.symbols) + 1 for channel in self.hmm.channels[:-1]])
+        return np.cumsum([1] + [channel.width + 1 for channel in self.hmm.channels[:-1]])
 
     @cached_property
     def log_start(self) -> Floats:

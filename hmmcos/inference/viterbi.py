@@ -19,7 +19,7 @@ KEPT_POINTER_BYTES = 2**30
 
 def viterbi_paths(hmm: HMM, data: Sequences) -> Ints:
     """The paths end to end."""
-    tables, path = tables_for(hmm), np.empty(len(data.symbols), np.uint16)
+    tables, path = tables_for(hmm), np.empty(data.steps, np.uint16)
     for batch in batches(data, window_steps(data, tables.padded)):
         if not _decode(tables, batch, path):
             require_possible(hmm, data)

@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from hmmcos.arrays import Ints
-from hmmcos.model.sequences import MISSING, Sequences
+from hmmcos.model.emissions.categorical import MISSING
+from hmmcos.model.sequences import Sequences
 
 WINDOW_CELLS = 2**16
 FEWEST_STEPS = 256
@@ -50,12 +51,12 @@ def whole(symbols: Ints) -> Window:
 
 
 def window_steps(data: Sequences, states: int) -> int:
-    return min(len(data.symbols), max(FEWEST_STEPS, WINDOW_CELLS // states))
+    return min(data.steps, max(FEWEST_STEPS, WINDOW_CELLS // states))
 
 
 def batches(data: Sequences, size: int) -> Iterator[Batch]:
-    if len(data.symbols) <= size:
-        yield Batch(slice(0, len(data)), [Window(data.symbols, slice(0, len(data.symbols)), data.offsets, False)])
+    if data.steps <= size:
+        yield Batch(slice(0, len(data)), [Window(data.observations, slice(0, data.steps), data.offsets, False)])
         return
     first = 0
     while first < len(data):
@@ -63,9 +64,9 @@ def batches(data: Sequences, size: int) -> Iterator[Batch]:
         stop = max(first + 1, int(data.offsets.searchsorted(start + size, "right")) - 1)
         end = int(data.offsets[stop])
         if end - start <= size:
-            windows = [Window(data.symbols, slice(start, end), data.offsets[first : stop + 1] - start, False)]
+            windows = [Window(data.observations, slice(start, end), data.offsets[first : stop + 1] - start, False)]
         else:
             spans = [(at, min(at + size, end)) for at in range(start, end - 1, size - 1)]
-            windows = [Window(data.symbols, slice(a, b), np.array([0, b - a]), a > start) for a, b in spans]
+            windows = [Window(data.observations, slice(a, b), np.array([0, b - a]), a > start) for a, b in spans]
         yield Batch(slice(first, stop), windows)
         first = stop

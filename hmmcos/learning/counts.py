@@ -1,7 +1,8 @@
 """From counts, observed or expected, to a model."""
 
 import math
-from typing import NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -10,39 +11,48 @@ from hmmcos.errors import InputError
 from hmmcos.inference.forward_backward import posteriors
 from hmmcos.inference.tables import tables_for
 from hmmcos.kernels.counting import count_emissions
-from hmmcos.model.hmm import HMM, Channel
-from hmmcos.model.sequences import MISSING, Sequences
+from hmmcos.model.emissions.categorical import MISSING, Channel, count_pairs, likeliest_rows, log_prior_of_rows
+from hmmcos.model.emissions.family import Prior
+from hmmcos.model.hmm import HMM
+from hmmcos.model.sequences import Sequences
 
 PSEUDOCOUNT = 0.01
 UNKNOWN = "<unk>"
 
 
-class Counts(NamedTuple):
-    """Shaped like a model's start, its transitions and each channel's emissions."""
+@dataclass(frozen=True)
+class Counts:
+    """Shaped like a model's start and its transitions, with each channel's statistics."""
 
     initial: Floats
     transition: Floats
     emissions: list[Floats]
 
+    def __add__(self, other: "Counts") -> "Counts":
+        emissions = [ours + theirs for ours, theirs in zip(self.emissions, other.emissions, strict=True)]
+        return Counts(self.initial + other.initial, self.transition + other.transition, emissions)
 
-def require_pseudocount(pseudocount: float) -> None:
+
+def priors_for(hmm: HMM, data: Sequences, pseudocount: float) -> list[Prior]:
+    """One for each channel. All have the same pseudocount, which the start and the transitions get too."""
     if not 0 <= pseudocount < math.inf:
         raise InputError(f"pseudocount must be 0 or more, not {pseudocount}")
+    return [
+        channel.prior(column, pseudocount) for channel, column in zip(hmm.channels, data.observations.T, strict=True)
+    ]
 
 
 def observed_counts(hmm: HMM, data: Sequences, states: Ints) -> Counts:
     """Counts from true states, over the steps where both sides of a count are known."""
     n, starts = len(hmm.states), data.offsets[:-1]
-
-    def pairs(rows: Ints, columns: Ints, width: int) -> Floats:
-        known = (rows != MISSING) & (columns != MISSING)
-        cells = rows[known].astype(np.int64) * width + columns[known]
-        return np.bincount(cells, minlength=n * width).reshape(n, width).astype(float)
-
     previous = np.roll(states, 1).astype(np.int32)
     previous[starts] = MISSING
-    emissions = [pairs(states, data.symbols[:, c], len(channel.symbols)) for c, channel in enumerate(hmm.channels)]
-    return Counts(pairs(states[starts], np.zeros_like(starts), 1)[:, 0], pairs(previous, states, n), emissions)
+    columns = zip(hmm.channels, data.observations.T, strict=True)
+    return Counts(
+        count_pairs(states[starts], np.zeros_like(starts), (n, 1))[:, 0],
+        count_pairs(previous, states, (n, n)),
+        [channel.statistics(column, states) for channel, column in columns],
+    )
 
 
 def expected_counts(hmm: HMM, data: Sequences) -> tuple[Counts, float]:
@@ -53,45 +63,39 @@ def expected_counts(hmm: HMM, data: Sequences) -> tuple[Counts, float]:
     for steps, posterior in posteriors(hmm, data, log_likelihood, transition):
         starting = starts[slice(*starts.searchsorted([steps.start, steps.stop]))]
         initial += posterior[starting - steps.start, :n].sum(axis=0)
-        count_emissions(posterior, tables.first_row, data.symbols[steps].astype(np.int32, "C"), stacked, tables.width)
+        count_emissions(
+            posterior, tables.first_row, data.observations[steps].astype(np.int32, "C"), stacked, tables.width
+        )
     rows = zip(tables.first_row, hmm.channels, strict=True)
-    emissions = [stacked[first : first + len(channel.symbols), :n].T for first, channel in rows]
+    emissions = [stacked[first : first + channel.width, :n].T for first, channel in rows]
     return Counts(initial, transition, emissions), float(log_likelihood.sum())
 
 
-def estimate(counts: Counts, previous: HMM, pseudocount: float) -> HMM:
+def estimate(counts: Counts, previous: HMM, priors: Sequence[Prior]) -> HMM:
     """The likeliest model. Zeros of the previous one stay zero, and a row with no counts stays as it was."""
-
-    def rows(counted: Floats, old: Floats) -> Floats:
-        weights = np.where(old > 0, counted + pseudocount, 0)
-        totals = weights.sum(axis=-1, keepdims=True)
-        return np.divide(weights, totals, out=old.copy(), where=totals > 0)
-
-    channels = [
-        Channel(channel.name, rows(counted, channel.emission), channel.symbols, channel.unknown)
-        for counted, channel in zip(counts.emissions, previous.channels, strict=True)
-    ]
+    channels = zip(previous.channels, counts.emissions, priors, strict=True)
     return previous.replace(
-        initial=rows(counts.initial, previous.initial),
-        transition=rows(counts.transition, previous.transition),
-        channels=channels,
+        initial=likeliest_rows(counts.initial, previous.initial, priors[0].pseudocount),
+        transition=likeliest_rows(counts.transition, previous.transition, priors[0].pseudocount),
+        channels=[channel.estimated(statistics, prior) for channel, statistics, prior in channels],
     )
 
 
-def log_prior(hmm: HMM, pseudocount: float) -> float:
-    """What pseudocounts add to the log-likelihood to make the objective that `estimate` maximises."""
-    matrices = hmm.initial, hmm.transition, *(channel.emission for channel in hmm.channels)
-    return pseudocount * float(sum(np.log(matrix[matrix > 0]).sum() for matrix in matrices)) if pseudocount else 0
+def log_prior(hmm: HMM, priors: Sequence[Prior]) -> float:
+    """What the priors add to the log-likelihood to make the objective that `estimate` maximises."""
+    of_chain = sum(log_prior_of_rows(rows, priors[0].pseudocount) for rows in (hmm.initial, hmm.transition))
+    return of_chain + sum(channel.log_prior(prior) for channel, prior in zip(hmm.channels, priors, strict=True))
 
 
 def with_unknown_symbol(hmm: HMM, counts: Counts, pseudocount: float) -> HMM:
     """Adds an entry for unseen symbols: a state emits one as often as it emitted symbols seen only once."""
-    channels = []
-    for channel, counted in zip(hmm.channels, counts.emissions, strict=True):
-        symbols, emission = channel.symbols, channel.emission
-        if UNKNOWN not in symbols:
-            novel = counted[:, counted.sum(axis=0).round() == 1].sum(axis=1, keepdims=True) + pseudocount
-            known = counted.sum(axis=1, keepdims=True) + pseudocount * len(symbols)
-            symbols, emission = (*symbols, UNKNOWN), np.hstack([emission * known, novel]) / (known + novel)
-        channels.append(Channel(channel.name, emission, symbols, UNKNOWN))
+    channels = list(hmm.channels)
+    for c, (channel, counted) in enumerate(zip(hmm.channels, counts.emissions, strict=True)):
+        if isinstance(channel, Channel):
+            symbols, emission = channel.symbols, channel.emission
+            if UNKNOWN not in symbols:
+                novel = counted[:, counted.sum(axis=0).round() == 1].sum(axis=1, keepdims=True) + pseudocount
+                known = counted.sum(axis=1, keepdims=True) + pseudocount * len(symbols)
+                symbols, emission = (*symbols, UNKNOWN), np.hstack([emission * known, novel]) / (known + novel)
+            channels[c] = Channel(channel.name, emission, symbols, UNKNOWN)
     return hmm.replace(channels=channels)

@@ -15,12 +15,15 @@ from hmmcos.learning.counts import (
     expected_counts,
     log_prior,
     observed_counts,
-    require_pseudocount,
+    priors_for,
     with_unknown_symbol,
 )
 from hmmcos.model import chains
-from hmmcos.model.hmm import HMM, PLAIN_CHANNEL, Channel, default_labels
-from hmmcos.model.sequences import MISSING, Sequences, checked, checked_states, for_model
+from hmmcos.model.arguments import checked, checked_states, for_model
+from hmmcos.model.emissions.categorical import MISSING, Channel
+from hmmcos.model.hmm import HMM, PLAIN_CHANNEL
+from hmmcos.model.sequences import Sequences
+from hmmcos.model.validation import default_labels
 from hmmcos.parallel import threads
 
 ITERATIONS = 500
@@ -53,26 +56,25 @@ def improve(
 ) -> Fit:
     """Baum-Welch from one start."""
     limits.require_between("iterations", iterations, 0, limits.ITERATIONS)
-    require_pseudocount(pseudocount)
+    priors = priors_for(hmm, data, pseudocount)
     objectives: list[float] = []
     while True:
         if len(objectives) < iterations:
             counts, log_likelihood = expected_counts(hmm, data)
         elif (log_likelihood := float(scores(hmm, data).log_likelihood.sum())) == -np.inf:
             require_possible(hmm, data)
-        objectives.append(log_likelihood + log_prior(hmm, pseudocount))
-        converged = len(objectives) > 1 and objectives[-1] - objectives[-2] < CONVERGED_GAIN * len(data.symbols)
+        objectives.append(log_likelihood + log_prior(hmm, priors))
+        converged = len(objectives) > 1 and objectives[-1] - objectives[-2] < CONVERGED_GAIN * data.steps
         if converged or len(objectives) > iterations:
             progress(iterations + 1 - len(objectives))
             return Fit(hmm, log_likelihood, objectives, "converged" if converged else "iteration limit")
-        hmm = estimate(counts, hmm, pseudocount)
+        hmm = estimate(counts, hmm, priors)
         progress(1)
 
 
 def fit_counts(shape: HMM, data: Sequences, states: Ints, pseudocount: float) -> Fit:
-    require_pseudocount(pseudocount)
     counts = observed_counts(shape, data, states)
-    model = estimate(counts, shape, pseudocount)
+    model = estimate(counts, shape, priors_for(shape, data, pseudocount))
     model = with_unknown_symbol(model, counts, pseudocount) if pseudocount else model
     return Fit(model, float(scores(model, data).log_likelihood.sum()), [], "counted")
 
@@ -109,10 +111,10 @@ def _random_start(shape: HMM, data: Sequences, seed: int, restart: int) -> HMM:
     if restart % 3 < 2:
         transition += (0.8, 0.995)[restart % 3] * (chains.sticky(n, 1) - transition)
     channels = []
-    for channel, readings in zip(shape.channels, data.symbols.T, strict=True):
-        frequencies = np.bincount(readings[readings != MISSING], minlength=len(channel.symbols)) + 1
-        weights = frequencies * random.gamma(3, size=channel.emission.shape)
-        channels.append(Channel(channel.name, weights / weights.sum(axis=1, keepdims=True), channel.symbols))
+    for channel, readings in zip(shape.channels, data.observations.T, strict=True):
+        frequencies = np.bincount(readings[readings != MISSING], minlength=channel.width) + 1
+        weights = frequencies * random.gamma(3, size=(n, channel.width))
+        channels.append(channel.replace(emission=weights / weights.sum(axis=1, keepdims=True)))
     return shape.replace(transition=transition, channels=channels)
 
 
@@ -149,7 +151,7 @@ def fit(
 ) -> Fit:
     """A new model from symbol indices: `states` is their number, or each sequence's true states to count."""
     data = checked(sequences, None)
-    sizes = [max(1, int(column.max()) + 1) for column in data.symbols.T]
+    sizes = [max(1, int(column.max()) + 1) for column in data.observations.T]
     names = [PLAIN_CHANNEL] if len(sizes) == 1 else default_labels("C", len(sizes))
     symbols = {name: default_labels("E", size) for name, size in zip(names, sizes, strict=True)}
     if isinstance(states, int | np.integer):

@@ -70,7 +70,8 @@ def expected_visits(start: Floats, transition: Floats, steps: int) -> Floats:
         return start + (steps - 1) * transition[0]
     visits = np.zeros(start.shape)
     while steps:
-        # Halving the steps costs a matrix product, which pays only while many of them are left.
+        # The sum of p A^t over 2k steps is that of (p + p A) (A^2)^t over k, so a matrix product halves the steps.
+        # It costs as much as n single ones, and pays only while more than that are left.
         if steps % 2 or steps <= transition.size // start.size:
             visits, start, steps = visits + start, start @ transition, steps - 1
         else:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from hmmcos.arrays import Floats
 from hmmcos.model import chains
-from hmmcos.model.hmm import HMM, Channel
+from hmmcos.model.hmm import HMM
 
 Setting = Mapping[str, float | int | str]
 
@@ -56,10 +56,9 @@ class Scenario:
     family: Setting = field(default_factory=dict)
 
     @property
-    def cosine_entries(self) -> Sequence[Floats]:
-        if self.cosine.entries == "as-written" and self.as_written:
-            return self.as_written
-        return [channel.emission for channel in self.model.channels]
+    def cosine_entries(self) -> Sequence[Floats] | None:
+        """What stands in for the channels' emission matrices in the cosines, if anything does."""
+        return self.as_written if self.cosine.entries == "as-written" else None
 
     def with_stay(self, stay: float) -> "Scenario":
         initial = "stationary" if self.starts_stationary else self.model.initial
@@ -67,11 +66,8 @@ class Scenario:
         return replace(self, model=model, published=None, assumed_uniform=False)
 
     def with_noise(self, noise: float) -> "Scenario":
-        """With chance `noise`, a reading is replaced by a symbol drawn uniformly."""
+        """With chance `noise`, an observation is replaced by a symbol drawn uniformly."""
         if not noise:
             return self
-        channels = [
-            Channel(c.name, (1 - noise) * c.emission + noise / len(c.symbols), c.symbols, c.unknown)
-            for c in self.model.channels
-        ]
+        channels = [channel.with_noise(noise) for channel in self.model.channels]
         return replace(self, model=self.model.replace(channels=channels), published=None, as_written=None)

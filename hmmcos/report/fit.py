@@ -6,7 +6,7 @@ from hmmcos.report.wording import count
 
 
 def fit_summary(fit: Fit, data: Sequences, pseudocount: float, restarts: int | None, seed: int) -> str:
-    amount = f"{count(len(data), 'sequence')} ({count(len(data.symbols), 'step')})"
+    amount = f"{count(len(data), 'sequence')} ({count(data.steps, 'step')})"
     shape = f"{count(len(fit.model.states), 'state')} from {amount}"
     method = "counting" if fit.stopped == "counted" else "Baum-Welch"
     method += f", best of {count(restarts, 'start')} with seed {seed}" if restarts else ""

@@ -162,7 +162,5 @@ def _notes(scenario: Scenario, formula: Cosines, predictions: Sequence[Predictio
         )
     if formula.undefined:
         notes.append(f"No cosine: {formula.undefined}.")
-    if last.each_position_alone is None:
-        notes.append("Each position alone is blank: the channels have too many joint symbols.")
     notes += assumptions(scenario)
     return [*notes, f"* Simulated, seed {last.task.seed}. A segment is found if any of its steps is right."]

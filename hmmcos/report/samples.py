@@ -18,13 +18,15 @@ def sample_columns(sampled: Iterable[tuple[Ints, Sequences]], length: int) -> It
     for states, data in sampled:
         for at in range(0, len(states), ITEMS_AT_ONCE):
             steps = np.arange(at, min(at + ITEMS_AT_ONCE, len(states)))
-            yield [first + steps // length, states[steps], *data.symbols[steps].T]
+            yield [first + steps // length, states[steps], *data.observations[steps].T]
         first += len(data)
 
 
 def sample_report(scenario: Scenario, length: int, seed: int, blocks: Iterable[list[Ints]]) -> Report:
     hmm = scenario.model
-    labels = {"sequence": None, "state": hmm.states} | {channel.name: channel.symbols for channel in hmm.channels}
+    labels = {"sequence": None, "state": hmm.states} | {
+        channel.name: channel.file_form().get("symbols") for channel in hmm.channels
+    }
     rows = Columnar(labels, blocks)
     columns = [Column("sequence", lambda row: str(row["sequence"]))]
     columns += [Column(key, itemgetter(key), is_text=True) for key in list(labels)[1:]]

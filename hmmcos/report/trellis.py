@@ -7,7 +7,6 @@ from decimal import Decimal
 from hmmcos.arrays import Ints
 from hmmcos.inference.viterbi import Trellis
 from hmmcos.model.hmm import HMM
-from hmmcos.model.sequences import MISSING
 from hmmcos.report.table import Row, Table, text_table
 from hmmcos.report.writers.text import PLAIN_WIDTH
 
@@ -17,8 +16,7 @@ def trellis_entry(hmm: HMM, symbols: Ints, working: Trellis) -> dict[str, object
     scores, pointers = working
     return {
         "readings": [
-            ",".join("?" if k == MISSING else channel.symbols[k] for k, channel in zip(step, hmm.channels, strict=True))
-            for step in symbols
+            ",".join(channel.text_of(k) for k, channel in zip(step, hmm.channels, strict=True)) for step in symbols
         ],
         "scores": scores.tolist(),
         "pointers": [

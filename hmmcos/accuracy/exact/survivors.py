@@ -5,9 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hmmcos.accuracy.exact.closed_form import closed_form, joint_emission, joint_scores
+from hmmcos import costs
+from hmmcos.accuracy.exact.closed_form import closed_form, joint_symbols
 from hmmcos.accuracy.monte_carlo.task import Task
 from hmmcos.arrays import Flags, Floats, Ints
+from hmmcos.inference.decoders import VITERBI
 from hmmcos.inference.tables import scores_of
 from hmmcos.intervals import Estimate
 from hmmcos.kernels import survivors as kernels
@@ -16,10 +18,8 @@ EXACT_WITHIN = 1e-9
 BOUNDED_WITHIN = 1e-3
 # Nodes this light in total are dropped even when there is room.
 NEGLIGIBLE = 1e-13
-FULL_BUDGET = 4e9
 # Once an exact answer is out of reach, narrower bounds are worth only this share of the budget.
 BOUNDED_SHARE = 0.1
-STEP_WORK = 25_000
 NODE_BYTES = 240e6
 MOST_UNROLLED_STATES = 4
 
@@ -37,19 +37,26 @@ class _Children(NamedTuple):
     pointers: Ints
 
 
-def exact_accuracy(task: Task, budget: float = FULL_BUDGET) -> Estimate | None:
+def exact_accuracy(task: Task, budget: float = costs.EXACT_BUDGET) -> Estimate | None:
     """The closed form, or else merged score vectors; None where neither reaches within the budget."""
     return closed_form(task) or merge_scores(task, budget)
 
 
 def merge_scores(task: Task, budget: float, tolerance: float = BOUNDED_WITHIN) -> Estimate | None:
-    """Certain bounds on the accuracy, or None as soon as they are on course to be wider than `tolerance`."""
+    """Certain bounds on the accuracy, or None as soon as they are on course to be wider than `tolerance`.
+
+    This is Viterbi run on every possible sequence at once. Each step branches every node on every symbol,
+    merges the children whose scores agree, drops the lightest, and hands the expected errors on to the rest.
+    """
     n, length = len(task.source.states), task.length
-    if task.decoder != "viterbi" or not task.source.can_multiply_out or budget < length * (STEP_WORK + n**3):
+    if task.decoder != VITERBI or budget < length * (costs.EXACT_STEP + n**3):
         return None
-    log_B, B = _distinct_symbols(task)
+    if (symbols := joint_symbols(task.source, task.believed)) is None:
+        return None
+    log_B, B = _distinct_symbols(*symbols)
     log_A, A = scores_of(task.believed.transition), task.source.transition.copy()
-    node_work = len(B) * (20 + 2 * n * n) + 20 + n**3
+    node_work = costs.exact_node(n, len(B))
+    # A node and its heir hold n + 2 rows of floats; each of its edges holds scores, pointers and hash slots.
     room = NODE_BYTES // (16 * n * (n + 2) + len(B) * (10 * n + 40))
     if room < 1:
         return None
@@ -62,16 +69,20 @@ def merge_scores(task: Task, budget: float, tolerance: float = BOUNDED_WITHIN) -
         children = _branch(nodes, log_A, log_B, B)
         if children is None:
             return None
-        spent += STEP_WORK + len(nodes.mass) * node_work
-        affordable = ((allowed - spent) / max(steps_left, 1) - STEP_WORK) / node_work
+        spent += costs.EXACT_STEP + len(nodes.mass) * node_work
+        # The work that is left is spread evenly over the steps that are left.
+        affordable = ((allowed - spent) / max(steps_left, 1) - costs.EXACT_STEP) / node_work
         keep = _heaviest(children.weight, int(max(1, min(room, affordable))), NEGLIGIBLE / length)
         lost = float(children.weight[~keep].sum())
         dropped += lost
-        if dropped + lost * steps_left / 2 > tolerance:
+        # The final width of the bounds, if later steps go on losing half as much as this one.
+        forecast = dropped + lost * steps_left / 2
+        if forecast > tolerance:
             return None
-        if dropped + lost * steps_left / 2 > EXACT_WITHIN:
-            allowed = min(allowed, spent + BOUNDED_SHARE * budget + steps_left * STEP_WORK)
+        if forecast > EXACT_WITHIN:
+            allowed = min(allowed, spent + BOUNDED_SHARE * budget + steps_left * costs.EXACT_STEP)
         nodes = _inherit(nodes, children, keep, A, B)
+    # A dropped prefix could be wholly right or wholly wrong, so the error rate lies from `kept` to `most`.
     kept = min(1, float(nodes.misses[:, 0].sum()) / length)
     most = min(1, kept + dropped)
     # The best guess is that the dropped prefixes decode as well as the others.
@@ -79,18 +90,18 @@ def merge_scores(task: Task, budget: float, tolerance: float = BOUNDED_WITHIN) -
     return Estimate(guess, kept, most, "exact" if dropped <= EXACT_WITHIN else "bounded")
 
 
-def _distinct_symbols(task: Task) -> tuple[Floats, Floats]:
+def _distinct_symbols(emission: Floats, scores: Floats) -> tuple[Floats, Floats]:
     """Scores and true probabilities, a row a symbol. Symbols that the decoder treats alike become one."""
-    scores = joint_scores(task.believed).T
+    scores = scores.T
     top = scores.max(axis=1, keepdims=True)
     distinct, kind = np.unique(scores - np.where(np.isinf(top), 0, top), axis=0, return_inverse=True)
     probabilities = np.zeros(distinct.shape)
-    np.add.at(probabilities, kind.ravel(), joint_emission(task.source).T)
+    np.add.at(probabilities, kind.ravel(), emission.T)
     return np.ascontiguousarray(distinct), probabilities
 
 
 def _branch(nodes: _Nodes, log_A: Floats, log_B: Floats, B: Floats) -> _Children | None:
-    """None if the source can produce readings that the decoding model holds impossible."""
+    """None if the source can produce observations that the decoding model holds impossible."""
     edges, n = len(nodes.mass) * len(B), len(log_A)
     slots = np.full(2 << edges.bit_length(), kernels.NO_NODE, np.int32)
     scores, weight = np.empty((edges, n)), np.empty(edges)

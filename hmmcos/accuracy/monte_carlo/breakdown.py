@@ -10,7 +10,7 @@ from hmmcos.accuracy.exact.closed_form import is_memoryless
 from hmmcos.accuracy.monte_carlo.rounds import affordable, spans
 from hmmcos.accuracy.monte_carlo.task import Task, hits_by_trial
 from hmmcos.arrays import Ints
-from hmmcos.inference.decoders import posterior_paths, step_work
+from hmmcos.inference.decoders import POSTERIOR, VITERBI
 from hmmcos.inference.viterbi import viterbi_paths
 from hmmcos.intervals import Tally
 from hmmcos.parallel import Workers
@@ -35,7 +35,7 @@ def simulate_details(task: Task, workers: Workers) -> Details:
     group_names, group_of = hmm.grouping()
     by_state, by_group = Outcomes.empty(hmm.states), Outcomes.empty(group_names)
     hits, group_hits, posterior_hits, tally = [], [], 0, Tally()
-    trial_work = length * (8 + step_work(hmm, "viterbi") + step_work(hmm, "posterior"))
+    trial_work = length * (8 + VITERBI.step_work(hmm) + POSTERIOR.step_work(hmm))
     stopping = affordable(BUDGET, trial_work, at_least=2)
     decode = partial(_decode, task, is_memoryless(hmm))
     for checkpoint in stopping.checkpoints():
@@ -66,7 +66,7 @@ def _decode(task: Task, memoryless: bool, span: tuple[int, int]) -> list[tuple[I
     hmm, blocks = task.source, []
     for states, data in task.sampled(*span):
         path = viterbi_paths(hmm, data)
-        best = path if memoryless else posterior_paths(hmm, data)
+        best = path if memoryless else POSTERIOR.paths(hmm, data)
         blocks.append((states, path, data.offsets, int(np.count_nonzero(best == states))))
     return blocks
 

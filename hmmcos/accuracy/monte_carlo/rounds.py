@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from hmmcos import costs
 from hmmcos.accuracy.monte_carlo.simulation import Stopping
-from hmmcos.accuracy.monte_carlo.task import CHUNK_WORK
 
 PRECISION = 0.001
 PLENTY = 200_000
@@ -17,5 +17,5 @@ def affordable(budget: float, trial_work: float, at_least: int) -> Stopping:
 
 def spans(first: int, stop: int, trial_work: float) -> Iterator[tuple[int, int]]:
     """The trials from `first` to `stop`, cut into jobs."""
-    size = max(1, int(CHUNK_WORK / 2 / trial_work))
+    size = max(1, int(costs.CHUNK / 2 / trial_work))
     return ((start, min(start + size, stop)) for start in range(first, stop, size))

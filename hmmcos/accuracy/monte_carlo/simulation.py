@@ -4,15 +4,16 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from hmmcos import limits
-from hmmcos.accuracy.monte_carlo.task import CHUNK_WORK, Task
+from hmmcos import costs, limits
+from hmmcos.accuracy.monte_carlo.task import Task
 from hmmcos.errors import InputError
+from hmmcos.inference.decoders import decoder_named
 from hmmcos.intervals import Estimate, Tally
+from hmmcos.model.alignment import aligned_with
 from hmmcos.model.hmm import HMM
 from hmmcos.parallel import Workers, threads
 
 FIRST_CHECKPOINT = 128
-CHUNK_OVERHEAD = 200_000
 
 
 @dataclass(frozen=True)
@@ -95,7 +96,7 @@ def run_tasks(
 ) -> list[Tally]:
     """Each task's tally. `progress` hears of all work that is done or turns out not to be needed."""
     tallies = [Tally()] * len(tasks)
-    if workers.share_the_gil and all(stopping.trials * task.trial_work < CHUNK_OVERHEAD for task in tasks):
+    if workers.share_the_gil and all(stopping.trials * task.trial_work < costs.CHUNK_OVERHEAD for task in tasks):
         workers = Workers()  # such tasks are mostly Python, for which threads would only queue
 
     def credit(row: int, tally: Tally) -> None:
@@ -148,8 +149,8 @@ def bundles(chunks: Iterable[Chunk]) -> Iterator[list[Chunk]]:
     bundle, work = [], 0.0
     for chunk in chunks:
         bundle.append(chunk)
-        work += CHUNK_OVERHEAD + (chunk.stop - chunk.first) * chunk.task.trial_work
-        if work >= CHUNK_WORK:
+        work += costs.CHUNK_OVERHEAD + (chunk.stop - chunk.first) * chunk.task.trial_work
+        if work >= costs.CHUNK:
             yield bundle
             bundle, work = [], 0.0
     if bundle:
@@ -171,13 +172,16 @@ def simulate(
     length: int = 15,
     seed: int = 0,
     *,
-    decoder: str = "viterbi",
+    decoder: str | None = None,
+    lag: int | None = None,
     decode_with: HMM | None = None,
     precision: float | None = None,
     jobs: int | None = None,
 ) -> Simulation:
     """Sample `trials` sequences, decode them, and report the share of positions that are right."""
-    task = Task(hmm, decode_with or hmm, length, decoder, seed)
+    task = Task(
+        hmm, aligned_with(decode_with, hmm) if decode_with else hmm, length, decoder_named(decoder, lag=lag), seed
+    )
     with threads(jobs) as workers:
         [tally] = run_tasks([task], Stopping(trials, precision), workers)
     return Simulation(**vars(task.estimate(tally)), trials=tally.trials)

@@ -8,11 +8,11 @@ from functools import lru_cache
 
 import numpy as np
 
-from hmmcos import limits
+from hmmcos import costs, limits
 from hmmcos.accuracy.monte_carlo.rare_states import unseen_scatter
 from hmmcos.arrays import Ints
 from hmmcos.errors import ImpossibleSequenceError, InputError, quote
-from hmmcos.inference.decoders import decoder_named, step_work
+from hmmcos.inference.decoders import VITERBI, Decoder
 from hmmcos.inference.sample import Sampler
 from hmmcos.inference.viterbi import lane_decoder
 from hmmcos.intervals import Estimate, Tally
@@ -25,27 +25,23 @@ LANES = 32
 MOST_STATES_IN_LANES = 40
 MOST_POINTERS_IN_A_LANE = 2**20
 BLOCK_READINGS = 2**18
-CHUNK_WORK = 2**24
 
 sampler_for = lru_cache(maxsize=8)(Sampler)
 
 
 @dataclass(frozen=True, slots=True)
 class Task:
-    """Sample from `source`, and decode with `believed`, which is usually the same model."""
+    """Sample from `source`, and decode with `believed`, which is the same model or one `aligned_with` it."""
 
     source: HMM
     believed: HMM
     length: int
-    decoder: str = "viterbi"
+    decoder: Decoder = VITERBI
     seed: int = 0
 
     def __post_init__(self) -> None:
         limits.require_length(self.length, len(self.source.channels))
         limits.require_between("seed", self.seed, 0, limits.SEED)
-        decoder_named(self.decoder)
-        if [c.emission.shape for c in self.source.channels] != [c.emission.shape for c in self.believed.channels]:
-            raise InputError(f"the model that decodes {quote(self.source.name)} needs its states and symbols")
 
     @property
     def key(self) -> str:
@@ -61,18 +57,19 @@ class Task:
     def fits_lanes(self) -> bool:
         n = len(self.source.states)
         small = n <= MOST_STATES_IN_LANES and n * self.length <= MOST_POINTERS_IN_A_LANE
-        return small and self.decoder == "viterbi" and len(self.source.channels) == 1
+        return small and self.decoder == VITERBI and len(self.source.channels) == 1
 
     @property
     def trial_work(self) -> float:
-        n = len(self.source.states)
-        return self.length * (2 + n * n / 18 if self.fits_lanes else 4 + step_work(self.believed, self.decoder))
+        if self.fits_lanes:
+            return self.length * costs.step_in_lanes(self.source)
+        return self.length * (costs.SAMPLED_STEP + self.decoder.step_work(self.believed))
 
     @property
     def chunk_trials(self) -> int:
         """Enough trials to outweigh handing them to a worker, and few enough to stop promptly."""
         unit = LANES if self.fits_lanes else 1
-        return unit * math.ceil((CHUNK_WORK + 20 * self.source.entries) / self.trial_work / unit)
+        return unit * math.ceil((costs.CHUNK + costs.sampler_setup(self.source)) / self.trial_work / unit)
 
     def _blocks(self, first: int, stop: int, lanes: int) -> Iterator[tuple[int, int, Ints]]:
         """Runs of trials small enough to hold at once: the first, their number, and the sampler's offsets."""
@@ -100,7 +97,7 @@ class Task:
 
     def _hits(self, first: int, stop: int) -> Iterator[Ints]:
         for states, data in self.sampled(first, stop):
-            yield hits_by_trial(states, decoder_named(self.decoder).paths(self.believed, data), self.length)
+            yield hits_by_trial(states, self.decoder.paths(self.believed, data), self.length)
 
     def _hits_in_lanes(self, first: int, stop: int) -> Iterator[Ints]:
         sampler, decode = sampler_for(self.source, self.seed), lane_decoder(self.believed, self.length, LANES)

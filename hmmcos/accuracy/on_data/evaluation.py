@@ -13,12 +13,14 @@ from hmmcos.accuracy.monte_carlo.rare_states import occupancy
 from hmmcos.accuracy.monte_carlo.rounds import spans
 from hmmcos.accuracy.monte_carlo.task import sampler_for
 from hmmcos.arrays import Flags, Floats, Ints
-from hmmcos.inference.decoders import decoder_named, step_work
+from hmmcos.inference.decoders import VITERBI, Decoder, decoder_named
 from hmmcos.inference.decoding import decode_data
 from hmmcos.inference.forward_backward import scores
 from hmmcos.intervals import Estimate, interval, margin_of_mean
+from hmmcos.model.arguments import checked_states, for_model
+from hmmcos.model.emissions.categorical import MISSING
 from hmmcos.model.hmm import HMM
-from hmmcos.model.sequences import MISSING, Sequences, checked_states, for_model, offsets_of
+from hmmcos.model.sequences import Sequences, offsets_of
 from hmmcos.parallel import threads
 
 NO_PATH = "(no path)"
@@ -62,24 +64,31 @@ def evaluate(
     sequences: Iterable[ArrayLike],
     states: Iterable[ArrayLike] | None = None,
     *,
-    decoder: str = "viterbi",
+    decoder: str | None = None,
+    lag: int | None = None,
     seed: int = 0,
     jobs: int | None = None,
 ) -> Evaluation:
     """Real, predicted and label-free accuracy, and whether the data looks like the model's own samples."""
     data = for_model(hmm, sequences)
     truth = None if states is None else checked_states(states, data, len(hmm.states))
-    return evaluate_data(hmm, data, truth, hmm.states, decoder, seed, jobs)
+    return evaluate_data(hmm, data, truth, hmm.states, decoder_named(decoder, lag=lag), seed, jobs)
 
 
 def evaluate_data(
-    hmm: HMM, data: Sequences, truth: Ints | None, labels: tuple[str, ...], decoder: str, seed: int, jobs: int | None
+    hmm: HMM,
+    data: Sequences,
+    truth: Ints | None,
+    labels: tuple[str, ...],
+    decoder: Decoder,
+    seed: int,
+    jobs: int | None,
 ) -> Evaluation:
     """`truth` indexes `labels`, which may go on past the model's states; MISSING marks a step with no label."""
     log_likelihood, impossible_at = scores(hmm, data)
     possible = impossible_at == 0
     twin_accuracy, twin_log_likelihood, twin_unordered = _twins(hmm, data, decoder, seed, jobs)
-    path = np.full(len(data.symbols), len(labels), np.uint16)
+    path = np.full(data.steps, len(labels), np.uint16)
     label_free = per_step = None
     misfit = not possible.all()
     if possible.any():
@@ -87,7 +96,7 @@ def evaluate_data(
         decoding = decode_data(hmm, usable, decoder)
         path[np.repeat(possible, data.lengths)] = decoding.path
         label_free = float(np.average(decoding.expected_accuracy, weights=usable.lengths))
-        per_step = float(log_likelihood[possible].sum() / len(usable.symbols))
+        per_step = float(log_likelihood[possible].sum() / usable.steps)
         from_order = per_step - float(_unordered_log_likelihoods(hmm, usable).mean())
         twin_from_order = twin_log_likelihood - twin_unordered
         misfit |= _far_below(per_step, twin_log_likelihood) or (
@@ -109,7 +118,7 @@ def evaluate_data(
         misfit,
         sequences=len(data),
         impossible=int((~possible).sum()),
-        steps=len(data.symbols),
+        steps=data.steps,
     )
 
 
@@ -120,28 +129,28 @@ def _far_below(value: float, twins: Floats) -> bool:
 
 def _unordered_log_likelihoods(hmm: HMM, data: Sequences) -> Floats:
     """Each step's, if every reading were drawn by itself at the model's overall frequencies."""
-    shares, total = occupancy(hmm, int(data.lengths.max())), np.zeros(len(data.symbols))
-    for channel, readings in zip(hmm.channels, data.symbols.T, strict=True):
-        total += np.log(np.append(shares @ channel.emission, 1).clip(min=1e-300))[readings]
+    shares, total = occupancy(hmm, int(data.lengths.max())), np.zeros(data.steps)
+    for channel, readings in zip(hmm.channels, data.observations.T, strict=True):
+        total += np.log(np.append(shares @ channel.parameters["emission"], 1).clip(min=1e-300))[readings]
     return total
 
 
-def _twins(hmm: HMM, data: Sequences, decoder: str, seed: int, jobs: int | None) -> Floats:
+def _twins(hmm: HMM, data: Sequences, decoder: Decoder, seed: int, jobs: int | None) -> Floats:
     """Accuracy and both log-likelihoods a step, of samples with the data's lengths and missing readings."""
-    work = len(data.symbols) * (6 + step_work(hmm, decoder) + step_work(hmm, "viterbi"))
+    work = data.steps * (6 + decoder.step_work(hmm) + VITERBI.step_work(hmm))
     count = min(MOST_TWINS, max(FEWEST_TWINS, int(TWIN_BUDGET / work)))
     with threads(jobs) as workers:
         parts = [part for _, part in workers.map(partial(_twin_span, hmm, data, decoder, seed), spans(0, count, work))]
     return np.concatenate(parts, axis=1)
 
 
-def _twin_span(hmm: HMM, data: Sequences, decoder: str, seed: int, span: tuple[int, int]) -> Floats:
+def _twin_span(hmm: HMM, data: Sequences, decoder: Decoder, seed: int, span: tuple[int, int]) -> Floats:
     count = span[1] - span[0]
     states, twins = sampler_for(hmm, seed).sequences(span[0] * len(data), offsets_of(np.tile(data.lengths, count)))
-    twins.symbols[np.tile(data.symbols == MISSING, (count, 1))] = MISSING
-    hits = decoder_named(decoder).paths(hmm, twins) == states
+    twins.observations[np.tile(data.observations == MISSING, (count, 1))] = MISSING
+    hits = decoder.paths(hmm, twins) == states
     figures = hits, scores(hmm, twins).log_likelihood, _unordered_log_likelihoods(hmm, twins)
-    return np.array([values.reshape(count, -1).sum(axis=1) for values in figures]) / len(data.symbols)
+    return np.array([values.reshape(count, -1).sum(axis=1) for values in figures]) / data.steps
 
 
 def _predicted(accuracies: Floats, sequences: int) -> Estimate:

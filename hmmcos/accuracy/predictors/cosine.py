@@ -9,7 +9,8 @@ import numpy as np
 
 from hmmcos.arrays import Floats, Ints
 from hmmcos.errors import InputError
-from hmmcos.model.hmm import HMM, MOST_JOINT_SYMBOLS, multiply_out
+from hmmcos.model.emissions.categorical import multiply_out, unit_rows
+from hmmcos.model.hmm import HMM, MOST_JOINT_SYMBOLS
 from hmmcos.model.scenario import COSINE_CHOICES
 
 MOST_LISTED_VECTORS = 1000
@@ -33,16 +34,19 @@ def pairs(count: int, order: str) -> tuple[Ints, Ints]:
     return first[ranks], second[ranks]
 
 
-def cosines(emissions: Sequence[Floats], over: str, order: str = "lexical") -> Cosines:
-    """The formula for a model with these emission matrices, one for each channel."""
-    n = len(emissions[0])
+def cosines(hmm: HMM, over: str, order: str = "lexical", as_written: Sequence[Floats] | None = None) -> Cosines:
+    """Rescaling a row changes no cosine between rows, so matrices `as_written` matter only over columns."""
+    n = len(hmm.states)
     if n == 1:
         return Cosines(undefined="there is only one state")
     if over == "rows":
         # The cosine of two products of independent channels is the product of the channels' cosines.
-        similarity = math.prod(units @ units.T for units in map(_unit_rows, emissions))
+        similarity = math.prod(channel.cosines() for channel in hmm.channels)
         pairwise = np.minimum(np.asarray(similarity)[pairs(n, order)], 1)
         return _formula(n, float(pairwise.sum()) / len(pairwise), pairwise)
+    if not hmm.is_categorical:
+        return Cosines(undefined="a numeric channel has no columns of symbols")
+    emissions = as_written or [channel.parameters["emission"] for channel in hmm.channels]
     count = math.prod(emission.shape[1] for emission in emissions)
     if count == 1:
         return Cosines(undefined="there is only one symbol")
@@ -51,17 +55,12 @@ def cosines(emissions: Sequence[Floats], over: str, order: str = "lexical") -> C
     columns = multiply_out(emissions).T
     if not columns.any(axis=1).all():
         return Cosines(undefined="no state emits one of the symbols, so its column is all zero")
-    units = _unit_rows(columns)
+    units = unit_rows(columns)
     if count > MOST_LISTED_VECTORS:
         total = units.sum(axis=0)
         return _formula(n, float(np.clip((total @ total - count) / (count * (count - 1)), 0, 1)), None)
     pairwise = np.minimum((units @ units.T)[pairs(count, order)], 1)
     return _formula(n, float(pairwise.sum()) / len(pairwise), pairwise)
-
-
-def _unit_rows(vectors: Floats) -> Floats:
-    scaled = vectors / vectors.max(axis=1, keepdims=True)  # squares of tiny entries would underflow
-    return scaled / np.sqrt((scaled * scaled).sum(axis=1, keepdims=True))
 
 
 def _formula(n: int, mean: float, pairwise: Floats | None) -> Cosines:
@@ -72,4 +71,4 @@ def cosine_formula(hmm: HMM, over: str = "rows") -> Cosines:
     """The paper's predicted accuracy, from cosines between emission "rows" or "columns"."""
     if over not in COSINE_CHOICES["over"]:
         raise InputError(f"over must be 'rows' or 'columns', not {over!r}")
-    return cosines([channel.emission for channel in hmm.channels], over)
+    return cosines(hmm, over)

@@ -8,8 +8,9 @@ import numpy as np
 
 from hmmcos.arrays import Ints
 from hmmcos.errors import InputError, quote
-from hmmcos.files.data.records import Alphabet, Coding, Record
-from hmmcos.model.sequences import MISSING
+from hmmcos.files.data.records import Coding, Record
+from hmmcos.model.alphabet import Alphabet
+from hmmcos.model.emissions.categorical import MISSING
 
 # Assemblies mark a gap of unknown size with 100 N.
 GAP = 100

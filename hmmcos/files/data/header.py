@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from hmmcos.errors import InputError, choices_hint, quote
 from hmmcos.files.cells import Dialect, dialect_of
-from hmmcos.files.data.records import Alphabet, Coding
+from hmmcos.files.data.records import Coding
+from hmmcos.model.alphabet import Alphabet
 from hmmcos.model.hmm import PLAIN_CHANNEL
 from hmmcos.spreadsheet import unguard
 

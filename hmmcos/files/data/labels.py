@@ -10,7 +10,8 @@ from hmmcos.arrays import Ints
 from hmmcos.errors import InputError, choices_hint, quote
 from hmmcos.files.data.reader import Records
 from hmmcos.files.data.records import Coding
-from hmmcos.model.sequences import MISSING, Sequences
+from hmmcos.model.emissions.categorical import MISSING
+from hmmcos.model.sequences import Sequences
 
 # A few rare states may be new to a model. More than this share is the sign of another spelling.
 MOST_FOREIGN = 0.1
@@ -19,7 +20,7 @@ MOST_FOREIGN = 0.1
 def learnt_symbols(found: Records, coding: Coding) -> tuple[dict[str, list[str]], Sequences]:
     """Each channel's symbols, and the data as indices into them."""
     symbols, columns = {}, []
-    for (name, alphabet), readings in zip(coding.channels.items(), found.data.symbols.T, strict=True):
+    for (name, alphabet), readings in zip(coding.channels.items(), found.data.observations.T, strict=True):
         if not alphabet.labels:
             raise InputError(f"every reading of {quote(name)} is missing", coding.file)
         symbols[name], column = _in_natural_order(alphabet.labels, readings, coding)

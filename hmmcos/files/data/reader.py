@@ -18,8 +18,9 @@ from hmmcos.errors import ImpossibleSequenceError, InputError, quote
 from hmmcos.files.cells import NOT_UTF8, reading_text
 from hmmcos.files.data.formats import read_records
 from hmmcos.files.data.records import Coding, Columns, Record
+from hmmcos.model.emissions.categorical import MISSING
 from hmmcos.model.hmm import HMM
-from hmmcos.model.sequences import MISSING, Sequences, join
+from hmmcos.model.sequences import Sequences, join
 
 BLOCK_CHARACTERS = 2**20
 BATCH_STEPS, BATCH_RECORDS = 2**18, 2**12

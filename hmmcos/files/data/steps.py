@@ -9,7 +9,7 @@ import numpy as np
 from hmmcos.errors import InputError
 from hmmcos.files.data.header import Header, Layout, layout_of
 from hmmcos.files.data.records import Coding, Record, lines_of
-from hmmcos.model.sequences import MISSING
+from hmmcos.model.emissions.categorical import MISSING
 from hmmcos.spreadsheet import unguard
 
 ROWS_AT_ONCE = 2000

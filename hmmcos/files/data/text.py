@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from hmmcos.files.cells import Dialect
-from hmmcos.files.data.records import Alphabet, Coding, Record, lines_of
+from hmmcos.files.data.records import Coding, Record, lines_of
+from hmmcos.model.alphabet import Alphabet
 
 SEPARATORS = "\t;,"
 _QUOTED_WORDS = re.compile(r'("[^"]+" *)++')

@@ -8,7 +8,7 @@ from conllu.parser import DEFAULT_FIELDS, parse_comment_line, parse_id_value
 
 from hmmcos.errors import InputError, choices_hint, quote
 from hmmcos.files.data.records import Coding, Record, lines_of
-from hmmcos.model.sequences import MISSING
+from hmmcos.model.emissions.categorical import MISSING
 
 
 def read_conllu(blocks: Iterable[str], coding: Coding) -> Iterator[Record]:

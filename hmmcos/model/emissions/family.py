@@ -1,0 +1,118 @@
+"""What the algorithms may ask of a channel, whatever its family."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, ClassVar, NamedTuple, Self
+
+from hmmcos.arrays import Flags, Floats, Ints, Observations
+from hmmcos.errors import ModelError, quote
+from hmmcos.model.validation import ReadOnly
+
+
+class Draws(NamedTuple):
+    """In state i, an observation is `shift[i]` plus an index drawn by `table[i]`, or `scale[i]` times a normal."""
+
+    shift: Floats | None = None
+    table: Floats | None = None
+    scale: Floats | None = None
+
+
+class Prior(NamedTuple):
+    """What keeps an estimate from degenerating. `scale` is whatever the family takes from the data as a whole."""
+
+    pseudocount: float
+    scale: float = 0
+
+
+class Family(ReadOnly, ABC):
+    """A channel: one observation a step, and how each of n states emits it.
+
+    `observed` is always one channel's column of data, in which `missing` marks a step with no observation.
+    """
+
+    family: ClassVar[str]
+    missing: ClassVar[float]
+    name: str
+
+    @property
+    @abstractmethod
+    def parameters(self) -> dict[str, Floats]:
+        """By the constructor's names. Each has the states along its first axis."""
+
+    @property
+    def states(self) -> int:
+        return len(next(iter(self.parameters.values())))
+
+    @property
+    def width(self) -> int:
+        """The numbers held for each state."""
+        return sum(values.size for values in self.parameters.values()) // self.states
+
+    @property
+    def free_parameters(self) -> int:
+        return self.states * self.width
+
+    def __repr__(self) -> str:
+        return f"{self.family} {self.name!r}"
+
+    def replace(self, **changes: Any) -> Self:
+        return type(self)(**vars(self) | changes)
+
+    def for_states(self, chosen: Sequence[int] | Ints) -> Self:
+        """The channel of a model whose states are these of ours; they may repeat."""
+        return self.replace(**{key: values[chosen] for key, values in self.parameters.items()})
+
+    def aligned_with(self, other: "Family") -> Self:
+        """This channel, taking the observations that `other` emits."""
+        if other.family != self.family:
+            raise ModelError(f"must have the same family in channel {quote(other.name)}")
+        return self
+
+    @abstractmethod
+    def file_form(self) -> dict[str, Any]:
+        """The channel's entry in a scenario file, but for its name."""
+
+    @abstractmethod
+    def describe(self, state: int) -> str:
+        """What the state emits, in a few words."""
+
+    @abstractmethod
+    def text_of(self, observation: float) -> str:
+        """One observation as a file would have it."""
+
+    @abstractmethod
+    def is_missing(self, observed: Observations) -> Flags: ...
+
+    @abstractmethod
+    def log_likelihoods(self, observed: Observations) -> Floats:
+        """table[t, i] = log P(observed[t] | state i); 0 where it is missing."""
+
+    @abstractmethod
+    def draws(self) -> Draws: ...
+
+    @abstractmethod
+    def with_noise(self, noise: float) -> Self:
+        """With chance `noise`, an observation is replaced by a uniformly drawn one."""
+
+    @abstractmethod
+    def cosines(self) -> Floats:
+        """The cosine between each two states' distributions."""
+
+    @abstractmethod
+    def overlaps(self) -> Floats:
+        """The cosine between their square roots: the Bhattacharyya coefficient."""
+
+    def prior(self, observed: Observations, pseudocount: float) -> Prior:
+        return Prior(pseudocount)
+
+    @abstractmethod
+    def statistics(self, observed: Observations, states: Ints) -> Floats:
+        """Sufficient statistics from true states, a row a state. Those of one channel object add up."""
+
+    @abstractmethod
+    def estimated(self, statistics: Floats, prior: Prior) -> Self:
+        """The M-step. A state that has no statistics stays as it was."""
+
+    @abstractmethod
+    def log_prior(self, prior: Prior) -> float:
+        """What the prior adds to the log-likelihood to make the objective that `estimated` maximises."""

@@ -1,0 +1,118 @@
+"""Counts: a Poisson distribution in each state."""
+
+import math
+from dataclasses import dataclass
+from functools import cache
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hmmcos import limits
+from hmmcos.arrays import Flags, Floats, Observations, log
+from hmmcos.model.emissions.family import Draws, Prior
+from hmmcos.model.emissions.numeric import Numeric, Quadratic
+from hmmcos.model.validation import checked_numbers
+
+LISTED_FACTORIALS = 1024
+
+
+@dataclass(frozen=True, init=False, eq=False, repr=False)
+class Poisson(Numeric):
+    """One count a step, with a rate for each state."""
+
+    family = "poisson"
+
+    rate: Floats
+
+    def __init__(self, name: str, rate: ArrayLike) -> None:
+        vars(self).update(name=name, rate=checked_numbers(rate, "rate", 0, limits.COUNT, f"from 0 to {limits.COUNT:g}"))
+
+    @classmethod
+    def blank(cls, name: str, states: int, observed: Floats) -> Self:
+        return cls(name, np.full(states, _typical(observed)))
+
+    @classmethod
+    def invalid(cls, observed: Floats) -> tuple[Flags, str]:
+        wrong = (observed < 0) | (observed > limits.COUNT) | (np.floor(observed) < observed)
+        return wrong, f"a count is a whole number from 0 to {limits.COUNT:g}"
+
+    def describe(self, state: int) -> str:
+        return f"rate {self.rate[state]:.4g}"
+
+    def quadratic(self) -> Quadratic:
+        zeros = np.zeros(len(self.rate))
+        return Quadratic(zeros, -self.rate, log(self.rate), zeros)
+
+    def log_base(self, observed: Floats) -> Floats:
+        """Minus the log-factorial: from a list, and past its end by Stirling's series."""
+        counts = np.fmax(observed, 0).astype(np.intp)
+        logs = _listed_log_bases().take(counts, mode="clip")
+        if counts.max() >= LISTED_FACTORIALS:
+            k = np.fmax(observed, LISTED_FACTORIALS)
+            stirling = (k + 0.5) * np.log(k) - k + math.log(2 * math.pi) / 2 + (1 - 1 / (30 * k * k)) / (12 * k)
+            logs = np.where(counts < LISTED_FACTORIALS, logs, -stirling)
+        return logs
+
+    def _reach(self) -> tuple[Floats, int]:
+        """Each state's lowest count, and how many from there on hold all but 1e-20 of its probability."""
+        reach = 10 * np.sqrt(self.rate) + 20
+        lowest = np.floor(self.rate - reach).clip(min=0)
+        return lowest, math.ceil((self.rate + reach - lowest).max())
+
+    def draws(self) -> Draws:
+        lowest, width = self._reach()
+        what = "to sample counts, states x (20 sqrt(largest rate) + 40)"
+        limits.require_between(what, self.states * width, 1, limits.SAMPLED_COUNTS)
+        # P(k) / P(k - 1) = rate / k, whose logs are small; the direct formula cancels digits at large rates.
+        log_ratios = log(self.rate[:, None] / (lowest[:, None] + np.arange(1, width)))
+        weights = np.exp(np.column_stack([np.zeros(self.states), log_ratios.cumsum(axis=1)]))
+        return Draws(lowest, table=weights / weights.sum(axis=1, keepdims=True))
+
+    def cells(self, boundaries: Floats) -> tuple[Floats, Floats] | None:
+        lowest, width = self._reach()
+        if self.states * min(self.states * width, np.ptp(lowest) + width) > limits.MODEL_ENTRIES:
+            return None
+        counts, cell = np.unique(lowest[:, None] + np.arange(width), return_inverse=True)
+        probabilities = np.zeros((self.states, len(counts)))
+        probabilities[np.arange(self.states)[:, None], cell.reshape(self.states, -1)] = self.draws().table
+        return counts, probabilities
+
+    def cosines(self) -> Floats:
+        """The sum of P(k) Q(k) over k is exp(-a - b) I0(2 sqrt(a b))."""
+        bessel = _scaled_bessel(2 * np.sqrt(np.outer(self.rate, self.rate)))
+        norms = np.sqrt(bessel.diagonal())
+        return self.overlaps() ** 2 * bessel / np.outer(norms, norms)
+
+    def overlaps(self) -> Floats:
+        roots = np.sqrt(self.rate)
+        return np.exp(-((roots[:, None] - roots) ** 2) / 2)
+
+    def prior(self, observed: Observations, pseudocount: float) -> Prior:
+        """The pseudocount is that many steps with the data's mean count."""
+        return Prior(pseudocount, _typical(observed) if pseudocount else 0)
+
+    def estimated(self, statistics: Floats, prior: Prior) -> Self:
+        steps, total = statistics[:, 0] + prior.pseudocount, statistics[:, 1] + prior.pseudocount * prior.scale
+        return self.replace(rate=np.divide(total, steps, out=self.rate.copy(), where=(steps > 0) & (self.rate > 0)))
+
+    def log_prior(self, prior: Prior) -> float:
+        rates = self.rate[self.rate > 0]
+        return prior.pseudocount * float((prior.scale * np.log(rates) - rates).sum())
+
+
+def _typical(observed: Floats) -> float:
+    """The mean, but above 0, since a rate of 0 stays 0."""
+    return max(float(np.nansum(observed)), 1) / max(int(np.count_nonzero(~np.isnan(observed))), 1)
+
+
+@cache
+def _listed_log_bases() -> Floats:
+    return -np.array([math.lgamma(k + 1) for k in range(LISTED_FACTORIALS)])
+
+
+def _scaled_bessel(x: Floats) -> Floats:
+    """I0(x) exp(-x). Where I0 would overflow, the asymptotic series is right to 1e-12."""
+    small, large = x.clip(max=700), x.clip(min=700)
+    series = 1 + 1 / (8 * large) + 9 / (128 * large**2) + 75 / (1024 * large**3)
+    return np.where(x < 700, np.i0(small) * np.exp(-small), series / np.sqrt(2 * np.pi * large))

@@ -1,0 +1,112 @@
+"""The checks that make a model's parts valid, and keep them so."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hmmcos.arrays import Floats
+from hmmcos.errors import ModelError, quote
+
+ROW_SUM_TOLERANCE = 0.01
+
+
+class ReadOnly:
+    """Pickling and deep copying make arrays writable again, and tables cached from them would go stale."""
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        for value in state.values():
+            if isinstance(value, np.ndarray):
+                value.flags.writeable = False
+        vars(self).update(state)
+
+
+def _copy_of(values: ArrayLike, field: str, dimensions: int) -> Floats:
+    shape = "a list of numbers" if dimensions == 1 else "a matrix: rows of numbers, all of one length"
+    try:
+        array = np.array(values, dtype=float, order="C")
+    except (TypeError, ValueError):
+        raise ModelError(f"{field} must be {shape}", field) from None
+    if array.ndim != dimensions or not array.size:
+        raise ModelError(f"{field} must be {shape}", field)
+    array += 0.0  # -0.0 would change the digest
+    return array
+
+
+def checked_numbers(values: ArrayLike, field: str, low: float, high: float, rule: str) -> Floats:
+    """A read-only copy of a number for each state. `rule` says in words what `low` and `high` demand."""
+    array = _copy_of(values, field, dimensions=1)
+    valid = (low <= array) & (array <= high)
+    if not valid.all():
+        state = int(valid.argmin())
+        raise ModelError(f"{field} of state {state + 1} is {array[state]:g}, but must be {rule}", field, state)
+    array.flags.writeable = False
+    return array
+
+
+def checked_rows(values: ArrayLike, field: str, dimensions: int) -> Floats:
+    """A read-only copy in which every row is a distribution."""
+    array = _copy_of(values, field, dimensions)
+    rows = array.reshape(-1, array.shape[-1])
+    with np.errstate(all="ignore"):
+        sums = rows.sum(axis=1)
+    off = np.abs(sums - 1)
+    if not (rows.min() >= 0 and off.max() <= ROW_SUM_TOLERANCE + 1e-12):
+        raise _explain_bad_row(rows, sums, field, dimensions)
+    # Rows that are off by rounding alone are left, so that a saved model reads back bit for bit.
+    if off.max() > 1e-13:
+        rows /= np.where(off > 1e-13, sums, 1)[:, None]
+    array.flags.writeable = False
+    return array
+
+
+def _explain_bad_row(rows: Floats, sums: Floats, field: str, dimensions: int) -> ModelError:
+    invalid = ~(np.isfinite(rows) & (rows >= 0))
+    row = int((invalid.any(axis=1) if invalid.any() else np.abs(sums - 1) > ROW_SUM_TOLERANCE + 1e-12).argmax())
+    name = field if dimensions == 1 else f"{field} row {row + 1}"
+    if invalid.any():
+        problem = f"holds {rows[invalid][0]:g}, but a probability is a number from 0 to 1"
+    elif dimensions == 2 and np.allclose(rows.clip(max=2).sum(axis=0), 1, atol=ROW_SUM_TOLERANCE):
+        problem = f"sums to {sums[row]:g}, but the columns sum to 1: transpose the matrix (a row is a state)"
+    elif rows.shape[1] % 2 == 0 and not rows[row, ::2].any() and not (rows[row] % 1).any():
+        problem = f"sums to {sums[row]:g}, not 1; if it has decimal commas, write 0.5 for 0,5"
+    else:
+        problem = f"sums to {sums[row]:g}, not 1; correct it, or set `normalize: true` if these are weights"
+    return ModelError(f"{name} {problem}", field, row)
+
+
+@lru_cache(maxsize=64)
+def default_labels(prefix: str, count: int) -> tuple[str, ...]:
+    return tuple(f"{prefix}{i + 1}" for i in range(count))
+
+
+def checked_labels(given: Iterable[object] | None, field: str, prefix: str, count: int, axis: str) -> tuple[str, ...]:
+    if given is None:
+        return default_labels(prefix, count)
+    labels = tuple(map(str, given))
+    if len(labels) != count:
+        raise ModelError(f"{field} lists {len(labels)} labels, but emission has {count} {axis}", field)
+    require_distinct(labels, field)
+    return labels
+
+
+def require_distinct(labels: Sequence[str], field: str) -> None:
+    if "" in labels:
+        raise ModelError(f"{field} has an empty label", field, labels.index(""))
+    if len(set(labels)) < len(labels):
+        label = Counter(labels).most_common(1)[0][0]
+        second = labels.index(label, labels.index(label) + 1)
+        raise ModelError(f"duplicate label {quote(label)} in {field}; each must differ", field, second)
+
+
+def matching_order(ours: Sequence[str], theirs: Sequence[str], what: str, prefix: str) -> list[int]:
+    """Where each of their labels is among ours. A side that was never labelled goes by position."""
+    if set(ours) == set(theirs):
+        place = {label: i for i, label in enumerate(ours)}
+        return [place[label] for label in theirs]
+    if len(ours) != len(theirs) or default_labels(prefix, len(ours)) not in (ours, theirs):
+        raise ModelError(f"must have the same {what}")
+    return list(range(len(ours)))
