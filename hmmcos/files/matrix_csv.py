@@ -148,7 +148,7 @@ class CsvMatrix:
         wanted = self.columns.labels if self.columns else states
         symbols, column_order = _arrange(header, wanted, matrix.values.shape[1], top)
         values = matrix.values[np.ix_(row_order, column_order)]
-        return Matrix(values, [matrix.rows[i] for i in row_order], states, symbols)
+        return Matrix(values, [matrix.rows[i] for i in row_order], {}, states, symbols)
 
 
 def _arrange(found: Labels, declared: Labels, count: int, top: Node) -> tuple[Labels, list[int]]:

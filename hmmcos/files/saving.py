@@ -1,7 +1,7 @@
-"""Writes a model as a scenario file that reads back bit for bit."""
+"""Writes models as scenario files that read back bit for bit."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,8 @@ import numpy as np
 from hmmcos.errors import printable
 from hmmcos.files.output import replacing
 from hmmcos.model.hmm import HMM, PLAIN_CHANNEL
+from hmmcos.model.scenario import CosineRule, Scenario
+from hmmcos.model.validation import require_distinct
 
 # JSON may hold these as they are, but a YAML reader refuses them or takes them for line breaks.
 _UNREADABLE = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
@@ -19,37 +21,73 @@ _UNREADABLE = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 
 def save(hmm: HMM, path: str | PathLike[str], description: str = "") -> None:
     """Write a scenario file: JSON if `path` ends in .json, and YAML otherwise."""
-    channels = [{"name": channel.name, **channel.file_form()} for channel in hmm.channels]
-    content: dict[str, Any] = {
+    _write(_model_form(Scenario(hmm), description), Path(path))
+
+
+def save_scenarios(scenarios: Iterable[Scenario], path: str | PathLike[str]) -> None:
+    """Write one file that `run` reruns to the same rows. Parameters are written as the numbers they stand for."""
+    forms = [_scenario_form(scenario) for scenario in scenarios]
+    require_distinct([form["name"] for form in forms if "name" in form], "the names of the scenarios")
+    _write({"scenarios": forms}, Path(path))
+
+
+def _scenario_form(scenario: Scenario) -> dict[str, Any]:
+    form = _model_form(scenario)
+    if scenario.assumed_uniform:
+        del form["transition"]
+    if scenario.starts_stationary:
+        form["initial"] = "stationary"
+    if scenario.cosine != CosineRule():
+        form["cosine"] = vars(scenario.cosine)
+    if scenario.family:
+        form["family"] = dict(scenario.family)
+    return form
+
+
+def _model_form(scenario: Scenario, description: str = "") -> dict[str, Any]:
+    hmm = scenario.model
+    heading = {
         "name": printable(hmm.name),
         "description": printable(description),
         "states": hmm.states,
         "groups": hmm.groups,
     }
-    content = {key: value for key, value in content.items() if value}
-    content |= {"initial": hmm.initial, "transition": hmm.transition}
-    if hmm.is_categorical and [channel.name for channel in hmm.channels] == [PLAIN_CHANNEL]:
-        content |= {key: value for key, value in channels[0].items() if key != "name"}
-    else:
-        content["channels"] = channels
-    lines = [_json(content)] if Path(path).suffix.lower() == ".json" else _yaml_lines(content)
-    with replacing(Path(path)) as draft, draft.open("a", encoding="utf-8", newline="\n") as out:
+    form: dict[str, Any] = {key: value for key, value in heading.items() if value}
+    form |= {"initial": hmm.initial, "transition": hmm.transition}
+    channels = [channel.file_form() for channel in hmm.channels]
+    for channel, written in zip(channels, scenario.as_written or (), strict=False):
+        if not np.array_equal(written, channel["emission"]):
+            channel["as_written"] = written
+    names = [channel.name for channel in hmm.channels]
+    if hmm.is_categorical and names == [PLAIN_CHANNEL]:
+        return form | channels[0]
+    return form | {"channels": [{"name": name, **channel} for name, channel in zip(names, channels, strict=True)]}
+
+
+def _write(content: dict[str, Any], path: Path) -> None:
+    lines = [_json(content)] if path.suffix.lower() == ".json" else _yaml_lines(content)
+    with replacing(path) as draft, draft.open("a", encoding="utf-8", newline="\n") as out:
         out.writelines(line + "\n" for line in lines)
 
 
 def _json(value: Any) -> str:
     """JSON is YAML too, and msgspec writes numbers far faster than PyYAML does."""
     text = msgspec.json.format(msgspec.json.encode(value, enc_hook=np.ndarray.tolist), indent=0).decode()
+    if text.isascii() and "\x7f" not in text:
+        return text
     return _UNREADABLE.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
 
 
 def _yaml_lines(content: dict[str, Any]) -> Iterator[str]:
     for key, value in content.items():
-        if key == "channels":
-            yield "channels:"
-            for channel in value:
-                yield from (("    " if i else "  - ") + line for i, line in enumerate(_yaml_lines(channel)))
-        elif key in ("transition", "emission"):
+        if key in ("scenarios", "channels"):
+            yield f"{key}:"
+            for item in value:
+                yield from (("    " if i else "  - ") + line for i, line in enumerate(_yaml_lines(item)))
+        elif isinstance(value, dict) and key != "groups":  # whose keys are users' text, and need quotes
+            yield f"{key}:"
+            yield from ("  " + line for line in _yaml_lines(value))
+        elif isinstance(value, np.ndarray) and value.ndim == 2:
             yield f"{key}:"
             yield from (f"  - {_json(row)}" for row in value)
         else:

@@ -9,31 +9,36 @@ from typing import Any
 
 import numpy as np
 
+from hmmcos import limits
 from hmmcos.arrays import Floats
 from hmmcos.errors import InputError, ModelError, choices_hint, quote
-from hmmcos.files.matrix import Labels, Matrix, matrix_of
+from hmmcos.files.matrix import Labels, Matrix, matrix_of, vector_of
 from hmmcos.files.matrix_csv import Axis, CsvMatrix
+from hmmcos.files.parameters import check_parameter_use, read_parameters
 from hmmcos.files.yaml_tree import Node, Source, read_yaml
 from hmmcos.model import chains
 from hmmcos.model.emissions import NUMERIC_FAMILIES
 from hmmcos.model.emissions.categorical import Channel
 from hmmcos.model.emissions.family import Family
 from hmmcos.model.hmm import HMM, PLAIN_CHANNEL
-from hmmcos.model.scenario import COSINE_CHOICES, CosineRule, Erratum, Published, Scenario
-from hmmcos.model.validation import checked_rows
+from hmmcos.model.parameters import REST, Template
+from hmmcos.model.scenario import COSINE_CHOICES, CosineRule, Erratum, Published, Scenario, Setting
+from hmmcos.model.validation import checked_rows, normalized
 
-READING_KEYS = ("symbols", "emission", "unknown")
+SYMBOL_KEYS = ("symbols", "emission", "unknown", "as_written")
 CHAIN_KEYS = ("states", "initial", "transition")
 MODEL_KEYS = (
     "name",
     "description",
     *CHAIN_KEYS,
-    *READING_KEYS,
+    *SYMBOL_KEYS,
     "channels",
+    "parameters",
     "normalize",
     "groups",
     "cosine",
     "published",
+    "family",
 )
 COLLECTION_KEYS = ("description", "cosine", "scenarios")
 PUBLISHED_CELLS = {"mean": "Mean", "pa": "PA", "aa": "AA", "error": "Error"}
@@ -96,17 +101,21 @@ def read_scenario(node: Node, default_name: str, rule: CosineRule) -> Scenario:
             groups=_groups(fields.get("groups")),
             name=fields["name"].text("name") if "name" in fields else default_name,
         )
+    check_parameter_use(fields.get("parameters"), reader.templates)
     if reader.rescaled:
         first, problem = reader.rescaled[0]
         others = f" (and so were {len(reader.rescaled) - 1} more)" if len(reader.rescaled) > 1 else ""
         log.warning("%s:%d: %s and was rescaled%s", first.source.path, first.line, problem, others)
     return Scenario(
         model,
-        as_written=reader.as_written,
+        as_written=reader.as_written if model.is_categorical else None,
         cosine=rule,
         published=_published(fields["published"], rule) if "published" in fields else None,
         starts_stationary="initial" in fields and fields["initial"].is_word("stationary"),
         assumed_uniform="transition" not in fields,
+        family=_family(fields["family"]) if "family" in fields else {},
+        parameters=reader.parameters,
+        templates=tuple(reader.templates),
     )
 
 
@@ -117,6 +126,9 @@ class ModelReader:
         self.fields = fields
         self.states = states or _labels(fields.get("states"), "states")
         self.weights = "normalize" in fields and fields["normalize"].flag("normalize")
+        self.parameters = read_parameters(fields.get("parameters"))
+        self.names = [*self.parameters, REST]
+        self.templates: list[Template] = []
         self.as_written: list[Floats] = []
         self.rescaled: list[tuple[Node, str]] = []
         self.transition = self._explicit_transition()
@@ -125,16 +137,16 @@ class ModelReader:
         if "channels" not in self.fields:
             if "emission" not in self.fields:
                 model.fail("a model needs `emission` (or `channels`)")
-            return [self._channel(model, self.fields, PLAIN_CHANNEL)]
-        for key in self.fields.keys() & READING_KEYS:
+            return [self._channel(model, self.fields, PLAIN_CHANNEL, 0)]
+        for key in self.fields.keys() & SYMBOL_KEYS:
             self.fields[key].fail(f"a model with channels has `{key}` in each channel, not beside them")
         channels: list[Family] = []
         for node in self.fields["channels"].items("channels"):
-            fields = node.fields("a channel", ("name", *READING_KEYS, *NUMERIC_FAMILIES), required=["name"])
+            fields = node.fields("a channel", ("name", *SYMBOL_KEYS, *NUMERIC_FAMILIES), required=["name"])
             if len(fields.keys() & {"emission", *NUMERIC_FAMILIES}) != 1:
                 node.fail(f"a channel needs just one of `emission`, `{'`, `'.join(NUMERIC_FAMILIES)}`")
             read = self._channel if "emission" in fields else self._numeric_channel
-            channels.append(read(node, fields, fields["name"].text("name")))
+            channels.append(read(node, fields, fields["name"].text("name"), len(channels)))
         return channels
 
     def chain(self, n: int) -> dict[str, Any]:
@@ -142,14 +154,16 @@ class ModelReader:
         parts: dict[str, Any] = {}
         if (node := self.fields.get("transition")) and isinstance(node.value, dict):
             stay = node.fields("transition", ["stay"], required=["stay"])["stay"]
-            parts["transition"] = chains.sticky(n, stay.probability("stay"))
+            parts["transition"] = chains.sticky(
+                n, float(self._filled(vector_of([stay], "stay", self.parameters), "stay")[0])
+            )
         elif node:
             parts["transition"] = "uniform" if self.transition is None else self.transition
         if (node := self.fields.get("initial")) and isinstance(node.value, str):
             parts["initial"] = node.choice("initial", ("uniform", "stationary"))
         elif node:
-            values = np.array([entry.number("an entry of initial") for entry in node.numeric_items("initial")])
-            parts["initial"] = self._stochastic(Matrix(values, [node]), "initial")
+            vector = vector_of(node.numeric_items("initial"), "an entry of initial", self.names)
+            parts["initial"] = self._stochastic(vector._replace(rows=[node]), "initial")[1]
         return parts
 
     def _listed_start(self) -> int | None:
@@ -162,24 +176,29 @@ class ModelReader:
             return None
         if isinstance(node.value, str) and not set(node.value) & set("./"):
             node.fail(f"transition must be uniform, {{stay: 0.9}}, a matrix or a CSV file, not {quote(node.value)}")
-        return self._stochastic(self._matrix(node, "transition", None, None), "transition")
+        return self._stochastic(self._matrix(node, "transition", None, None), "transition")[1]
 
-    def _channel(self, node: Node, fields: Mapping[str, Node], name: str) -> Channel:
+    def _channel(self, node: Node, fields: Mapping[str, Node], name: str, index: int) -> Channel:
         symbols = _labels(fields.get("symbols"), "symbols")
         n = self._listed_start() if self.transition is None else len(self.transition)
         matrix = self._matrix(fields["emission"], "emission", n, Axis(symbols, len(symbols) if symbols else None))
-        self.as_written.append(matrix.values)
+        written, rows = self._stochastic(matrix, "emission", index)
+        self.as_written.append(_as_written(fields["as_written"], rows) if "as_written" in fields else written)
         unknown = fields["unknown"].text("unknown") if "unknown" in fields else None
         with node.blamed():
-            return Channel(name, self._stochastic(matrix, "emission"), symbols or matrix.column_labels, unknown)
+            return Channel(name, rows, symbols or matrix.column_labels, unknown)
 
-    def _numeric_channel(self, node: Node, fields: Mapping[str, Node], name: str) -> Family:
-        for key in fields.keys() & READING_KEYS:
+    def _numeric_channel(self, node: Node, fields: Mapping[str, Node], name: str, index: int) -> Family:
+        for key in fields.keys() & SYMBOL_KEYS:
             fields[key].fail(f"a numeric channel has no `{key}`")
         [key] = fields.keys() & NUMERIC_FAMILIES
         keys = NUMERIC_FAMILIES[key].parameter_names()
         parameters = {
-            parameter: [entry.number(f"an entry of {parameter}") for entry in entries.numeric_items(parameter)]
+            parameter: self._filled(
+                vector_of(entries.numeric_items(parameter), f"an entry of {parameter}", self.parameters),
+                parameter,
+                index,
+            )
             for parameter, entries in fields[key].fields(key, keys, required=keys).items()
         }
         with fields[key].blamed():
@@ -187,25 +206,48 @@ class ModelReader:
 
     def _matrix(self, node: Node, name: str, n: int | None, columns: Axis | None) -> Matrix:
         if not isinstance(node.value, str) or not node.value:
-            return matrix_of(node.items(name), name)
+            return matrix_of(node.items(name), name, self.names)
         rows = Axis(self.states, len(self.states) if self.states else n)
         matrix = CsvMatrix(name, rows, columns, self.weights).read(node.linked_file(name))
         self.states = self.states or matrix.row_labels
         return matrix
 
-    def _stochastic(self, matrix: Matrix, name: str) -> Floats:
-        with np.errstate(all="ignore"):
-            sums = matrix.values.sum(axis=-1, keepdims=True)
-            scalable = self.weights & (sums > 0) & np.isfinite(sums) & (matrix.values.min() >= 0)
-            values = np.where(scalable, matrix.values / sums, matrix.values)
+    def _filled(self, matrix: Matrix, part: str, channel: int | None = None, holds_weights: bool = False) -> Floats:
+        template = Template(part, matrix.values, matrix.cells, channel, holds_weights)
+        if matrix.cells.keys() - {REST}:
+            self.templates.append(template)
+        return template.filled(self.parameters)
+
+    def _stochastic(self, matrix: Matrix, name: str, channel: int | None = None) -> tuple[Floats, Floats]:
+        """The rows as written, and as distributions."""
         try:
-            rows = checked_rows(values, name, values.ndim)
+            written = self._filled(matrix, name, channel, self.weights)
+            rows = checked_rows(normalized(written) if self.weights else written, name, written.ndim)
         except ModelError as error:
             matrix.rows[int(error.field[-1])].fail(str(error))
-        for row in [] if self.weights else (np.abs(sums.ravel() - 1) > NOTEWORTHY_ROW_SUM).nonzero()[0]:
-            what = f"{name} row {row + 1}" if values.ndim == 2 else name
-            self.rescaled.append((matrix.rows[row], f"{what} sums to {sums.flat[row]:g}"))
-        return rows
+        sums = np.ones(1) if self.weights else written.sum(axis=-1).reshape(-1)
+        for row in (np.abs(sums - 1) > NOTEWORTHY_ROW_SUM).nonzero()[0]:
+            what = f"{name} row {row + 1}" if written.ndim == 2 else name
+            self.rescaled.append((matrix.rows[row], f"{what} sums to {sums[row]:g}"))
+        return written, rows
+
+
+def _as_written(node: Node, emission: Floats) -> Floats:
+    written = matrix_of(node.items("as_written"), "as_written").values
+    if written.shape != emission.shape or not np.allclose(normalized(written), emission, rtol=1e-9, atol=0):
+        node.fail("as_written no longer rescales to emission; delete it")
+    return written
+
+
+def _family(node: Node) -> Setting:
+    keys = ("states", "symbols", "concentration", "transitions")
+    fields = node.fields("family", keys, required=keys)
+    return {
+        "states": fields["states"].whole("states", 1, limits.STATES),
+        "symbols": fields["symbols"].whole("symbols", 1, limits.SYMBOLS),
+        "concentration": fields["concentration"].number("concentration"),
+        "transitions": fields["transitions"].text("transitions"),
+    }
 
 
 def _labels(node: Node | None, name: str) -> Labels:

@@ -3,10 +3,13 @@
 import numpy as np
 
 from hmmcos.arrays import Flags, Floats
+from hmmcos.errors import ModelError
 
 
 def sticky(states: int, stay: float) -> Floats:
     """Transitions that stay with this chance and otherwise move to any other state alike."""
+    if not 0 <= stay <= 1:
+        raise ModelError(f"stay must be from 0 to 1, but is {stay:g}", "transition", "stay")
     if states == 1:
         return np.ones((1, 1))
     transition = np.full((states, states), (1 - stay) / (states - 1))

@@ -2,10 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from hmmcos.arrays import Floats
+from hmmcos.errors import InputError, ModelError, choices_hint, quote
 from hmmcos.model import chains
 from hmmcos.model.hmm import HMM
+from hmmcos.model.parameters import Template
+from hmmcos.model.validation import normalized
 
 Setting = Mapping[str, float | int | str]
 
@@ -54,11 +58,46 @@ class Scenario:
     starts_stationary: bool = False
     assumed_uniform: bool = False
     family: Setting = field(default_factory=dict)
+    parameters: Mapping[str, float] = field(default_factory=dict)
+    templates: Sequence[Template] = ()
 
     @property
     def cosine_entries(self) -> Sequence[Floats] | None:
         """What stands in for the channels' emission matrices in the cosines, if anything does."""
         return self.as_written if self.cosine.entries == "as-written" else None
+
+    def with_parameters(self, values: Mapping[str, float]) -> "Scenario":
+        """The scenario as if its file gave these values. Apply it first: it would undo `with_stay` and `with_noise`."""
+        for name in values.keys() - self.parameters.keys():
+            hint = choices_hint(name, self.parameters) if self.parameters else "it has none"
+            raise InputError(f"{quote(self.model.name)} has no parameter {quote(name)}; {hint}")
+        changed = {name: float(value) for name, value in values.items() if value != self.parameters[name]}
+        scenario = replace(self, parameters={**self.parameters, **changed})
+        try:
+            return scenario._refilled([each for each in self.templates if each.cells.keys() & changed.keys()])
+        except ModelError as error:
+            setting = " and ".join(f"{name} = {value:.12g}" for name, value in changed.items())
+            raise InputError(f"{quote(self.model.name)} is invalid with {setting}: {error}") from None
+
+    def _refilled(self, templates: Sequence[Template]) -> "Scenario":
+        channels, as_written = list(self.model.channels), list(self.as_written or ())
+        chain: dict[str, Any] = {}
+        for template in templates:
+            written = template.filled(self.parameters)
+            values = normalized(written) if template.holds_weights else written
+            if template.channel is not None:
+                channels[template.channel] = channels[template.channel].replace(**{template.part: values})
+                if as_written:
+                    as_written[template.channel] = written
+            elif template.part == "stay":
+                chain["transition"] = chains.sticky(len(self.model.states), float(values[0]))
+            else:
+                chain[template.part] = values
+        if chain and self.starts_stationary:
+            chain["initial"] = "stationary"
+        model = self.model.replace(channels=channels, **chain)
+        published = self.published if self.published and model.digest == self.model.digest else None
+        return replace(self, model=model, as_written=as_written or None, published=published)
 
     def with_stay(self, stay: float) -> "Scenario":
         initial = "stationary" if self.starts_stationary else self.model.initial

@@ -63,6 +63,13 @@ def checked_rows(values: ArrayLike, field: str, dimensions: int) -> Floats:
     return array
 
 
+def normalized(weights: Floats) -> Floats:
+    """Each row over its sum. What cannot be rescaled is left for `checked_rows` to explain."""
+    with np.errstate(all="ignore"):
+        sums = weights.sum(axis=-1, keepdims=True)
+        return np.where((sums > 0) & np.isfinite(sums) & (weights.min() >= 0), weights / sums, weights)
+
+
 def _explain_bad_row(rows: Floats, sums: Floats, field: str, dimensions: int) -> ModelError:
     invalid = ~(np.isfinite(rows) & (rows >= 0))
     row = int((invalid.any(axis=1) if invalid.any() else np.abs(sums - 1) > ROW_SUM_TOLERANCE + 1e-12).argmax())
