@@ -12,7 +12,7 @@ from typing import IO, Any
 from hmmcos.cli.stdout import printing
 from hmmcos.errors import InputError
 from hmmcos.files.output import replacing, require_writable
-from hmmcos.report import plots
+from hmmcos.report.plots.saving import save_figure
 from hmmcos.report.table import Report
 from hmmcos.report.writers import FORMATS, PLOT_FORMATS
 
@@ -76,7 +76,7 @@ class Destinations:
 
 def _write_file(report: Report, path: Path, format_name: str) -> None:
     if format_name in PLOT_FORMATS:
-        plots.save(report, path, format_name)
+        save_figure(report, path, format_name)
         return
     with path.open("a", encoding="utf-8", errors="backslashreplace", newline="") as out:
         FORMATS[format_name].write(report, out)

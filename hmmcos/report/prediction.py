@@ -10,7 +10,7 @@ from hmmcos.accuracy.confusion import Outcomes
 from hmmcos.accuracy.prediction import Prediction
 from hmmcos.accuracy.predictors.cosine import Cosines
 from hmmcos.model.scenario import Scenario
-from hmmcos.report import plots
+from hmmcos.report.plots.confusion import draw_confusions
 from hmmcos.report.table import Report, Row, text_table
 from hmmcos.report.wording import accuracy_percent, assumptions, estimate_percent, listing, percent
 
@@ -37,7 +37,7 @@ def prediction_report(scenario: Scenario, formula: Cosines, predictions: Sequenc
     table = text_table(headers, lines, f"{hmm.name}: expected accuracy of Viterbi decoding")
     table.notes += _notes(scenario, formula, predictions)
     rows = [_row(prediction, formula) for prediction in predictions]
-    return Report(settings, rows, [table], draw=partial(plots.draw_confusions, predictions))
+    return Report(settings, rows, [table], draw=partial(draw_confusions, predictions))
 
 
 def outcome_figures(outcomes: Outcomes) -> dict[str, object]:

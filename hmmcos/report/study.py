@@ -9,7 +9,7 @@ from hmmcos.experiment.results import Result
 from hmmcos.experiment.study import Study
 from hmmcos.experiment.summary import summarise
 from hmmcos.model.scenario import CosineRule
-from hmmcos.report import plots
+from hmmcos.report.plots.study import draw_study
 from hmmcos.report.settings import (
     SWEPT,
     assumptions_of,
@@ -40,7 +40,7 @@ def study_report(study: Study, results: Sequence[Result], outcome: Check, only_s
         "cosine": _one_or_all([asdict(rule) for rule in _cosine_rules(results)]),
     }
     varying = varying_keys([result.case for result in results])
-    draw = partial(plots.draw_study, results, varying, study.title)
+    draw = partial(draw_study, results, varying, study.title)
     summary = summary_table(study, results, summaries, varying)
     if only_summary:
         return Report(settings, summary_rows(summaries, keys), [summary], draw=draw)

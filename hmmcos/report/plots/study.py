@@ -1,38 +1,20 @@
-"""Figures. Matplotlib is an extra, and is imported only to save one."""
+"""The figure of `run`."""
 
-import logging
-import warnings
 from collections.abc import Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from hmmcos.errors import printable
 from hmmcos.intervals import margin_of_mean
-from hmmcos.report.table import Report
-from hmmcos.report.wording import estimate_percent, setting_text
+from hmmcos.report.plots.style import MARKERS, label
+from hmmcos.report.wording import setting_text
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-    from hmmcos.accuracy.prediction import Prediction
     from hmmcos.experiment.results import Result
 
-STYLE: dict[Any, Any] = {
-    "text.parse_math": False,  # labels are text, whatever dollar signs they hold
-    "text.usetex": False,
-    "font.size": 9,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "legend.frameon": False,
-    "legend.fontsize": 8,
-    "pdf.fonttype": 42,
-    "svg.fonttype": "none",
-    "svg.hashsalt": "hmmcos",
-}
-NO_DATES = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
 AXIS_NAMES = {
     "stay": "Chance of staying",
     "noise": "Emission noise",
@@ -43,31 +25,13 @@ AXIS_NAMES = {
     "transitions": "Transitions",
     "decoder": "Decoder",
 }
-MARKERS = "os^Dvx+"
 MOST_SERIES, MOST_IN_LEGEND = 10, 20
-MOST_LABELLED_STATES = 40
-MOST_ANNOTATED_STATES = 12
-
-
-def save(report: Report, path: Path, format_name: str) -> None:
-    logging.getLogger("matplotlib").setLevel(logging.ERROR)
-    import matplotlib
-    from matplotlib.figure import Figure
-
-    assert report.draw, "commands offer plot formats only for reports that draw"
-    with matplotlib.rc_context(STYLE), warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        figure = Figure(layout="constrained")
-        report.draw(figure)
-        figure.savefig(path, format=format_name, dpi=200, metadata=NO_DATES.get(format_name))
-    if format_name != "svg" and any("missing from" in str(warning.message) for warning in caught):
-        logging.getLogger("hmmcos").warning("the plot's font lacks some characters; an .svg file keeps them")
 
 
 def draw_study(results: Sequence["Result"], varying: Sequence[str], title: str, figure: "Figure") -> None:
     swept = next((key for key in AXIS_NAMES if key in varying), None)
     figure.set_size_inches(10 if swept else 4.4, 4.2)
-    figure.suptitle(_label(title, 80))
+    figure.suptitle(label(title, 80))
     _predicted_against_measured(figure.add_subplot(1, 2 if swept else 1, 1), results, swept)
     if swept:
         _accuracy_against(figure.add_subplot(1, 2, 2), results, swept, [key for key in varying if key != swept])
@@ -111,7 +75,7 @@ def _accuracy_against(axes: "Axes", results: Sequence["Result"], swept: str, oth
     for result in results:
         setting = result.case.setting
         if swept in setting:
-            parts = [_label(result.case.task.source.name)] if by_name else []
+            parts = [label(result.case.task.source.name)] if by_name else []
             parts += [f"{key} {setting_text(setting[key])}" for key in others if key in setting]
             series.setdefault(", ".join(parts) or "measured", {}).setdefault(setting[swept], []).append(result)
     handles, everywhere = [], sorted({x for line in series.values() for x in line})
@@ -148,45 +112,3 @@ def _point(group: Sequence["Result"]) -> tuple[float, float, float, float]:
     measured = np.array([result.measured.accuracy for result in group])
     mean, half = measured.mean(), margin_of_mean(measured)
     return mean, max(0, mean - half), min(1, mean + half), predicted
-
-
-def draw_confusions(predictions: Sequence["Prediction"], figure: "Figure") -> None:
-    """For each length: of the steps spent in each true state, the share decoded as each state."""
-    states = [_label(state) for state in predictions[0].task.source.states]
-    columns = min(2, len(predictions))
-    rows, side = -(-len(predictions) // columns), min(7.5, 3 + 0.2 * len(states))
-    figure.set_size_inches(side * columns + 1, side * rows)
-    figure.suptitle(_label(predictions[0].task.source.name, 80))
-    # With many states the shares are small, and would be invisible on a scale to 100.
-    darkest = (
-        100
-        if len(states) <= MOST_LABELLED_STATES
-        else np.nanquantile(predictions[-1].details.states.decoded_as, 0.99) * 100 + 0.1
-    )
-    for i, prediction in enumerate(predictions):
-        axes, shares = figure.add_subplot(rows, columns, i + 1), 100 * prediction.details.states.decoded_as
-        edges = 0.5, len(states) + 0.5
-        image = axes.imshow(shares, vmin=0, vmax=darkest, cmap="Blues", extent=(*edges, *edges[::-1]))
-        title = f"Length {prediction.task.length:,}: {estimate_percent(prediction)} ({prediction.method})"
-        axes.set(title=title, xlabel="Decoded state", ylabel="True state")
-        if len(states) <= MOST_LABELLED_STATES:
-            slanted = max(map(len, states)) * len(states) > 30
-            axes.set_xticks(range(1, len(states) + 1), states, rotation=90 if slanted else 0)
-            axes.set_yticks(range(1, len(states) + 1), states)
-        if len(states) <= MOST_ANNOTATED_STATES:
-            for true, decoded in np.argwhere(np.isfinite(shares)):
-                share = shares[true, decoded]
-                axes.text(
-                    decoded + 1, true + 1, f"{share:.0f}", ha="center", va="center", color="w" if share > 55 else "k"
-                )
-    figure.colorbar(
-        image,
-        ax=figure.axes,
-        shrink=0.7,
-        extend="neither" if darkest >= 100 else "max",
-        label="Share of the true state's steps (%, simulated)",
-    )
-
-
-def _label(text: str, longest: int = 24) -> str:
-    return printable(text if len(text) <= longest else text[: longest - 3] + "...")

@@ -1,0 +1,1 @@
+"""Figures, a file for each. Matplotlib is an extra, and is imported only to save one."""
