@@ -4,6 +4,10 @@ A unit is about a nanosecond on one core. Work is counted from sizes and never t
 longer and gives the same answer.
 """
 
+from functools import lru_cache
+
+import numpy as np
+
 from hmmcos.model.hmm import HMM
 
 EXACT_BUDGET = 4e9
@@ -26,10 +30,31 @@ PER_TRIAL_FIGURE = 400
 SAMPLED_STEP = 4
 
 
+def sparse_entries(n: int, edges: int) -> int:
+    """The entries of a dense matrix that take as long. An edge or a state is looked up singly, not eight at once."""
+    return 8 * (edges + n)
+
+
 def viterbi_step(hmm: HMM) -> float:
     """A fixed delay, a pass over the states, one over the transitions, and one over the states for each channel."""
     n = len(hmm.states)
-    return 8 + n * (0.5 + n / 20) + len(hmm.channels) * (2 + n / 10)
+    entries = n * n if n <= 32 else min(n * n, sparse_entries(n, _edges(hmm)))
+    return 8 + n / 2 + entries / 20 + len(hmm.channels) * (2 + n / 10)
+
+
+def posterior_step(hmm: HMM, lag: int | None) -> float:
+    """Forward and back; or forward, and then a quicker pass for each step of lag until the chain has forgotten."""
+    return viterbi_step(hmm) * (2.5 if lag is None else 1.5 + min(lag, 200) / 3)
+
+
+@lru_cache(maxsize=8)
+def _edges(hmm: HMM) -> int:
+    return int(np.count_nonzero(hmm.transition > 0))
+
+
+def steps_worth_a_thread(hmm: HMM) -> int:
+    """Enough to outweigh waking a thread, and the tables of counts that it may have to fill."""
+    return int((2**19 + 20 * hmm.entries) / viterbi_step(hmm))
 
 
 def first_step(hmm: HMM) -> float:
@@ -40,7 +65,8 @@ def first_step(hmm: HMM) -> float:
 def step_in_lanes(hmm: HMM) -> float:
     """Sampling and decoding with a trial in each lane, where no step waits for the one before."""
     n = len(hmm.states)
-    return 2 + n * n / 18
+    further = len(hmm.channels) - hmm.is_categorical
+    return 2 + n * n / 18 + further * (1 + n / 4)
 
 
 def sampler_setup(hmm: HMM) -> float:

@@ -52,5 +52,14 @@ def sh(tmp_path, monkeypatch):
     return Shell()
 
 
+@pytest.fixture
+def tiny_windows(monkeypatch):
+    """So that short sequences cross windows, and have their back-pointers computed twice."""
+    monkeypatch.setattr("hmmcos.inference.windows.WINDOW_CELLS", 1)
+    monkeypatch.setattr("hmmcos.inference.windows.FEWEST_STEPS", 7)
+    monkeypatch.setattr("hmmcos.inference.forward_backward.UNCUT_CELLS", 0)
+    monkeypatch.setattr("hmmcos.inference.viterbi.KEPT_POINTER_BYTES", 100)
+
+
 def pytest_addoption(parser):
     parser.addoption("--fuzz-rounds", type=int, default=40, help="damaged files to try for each kind of file")

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import statistics
 
 import numpy as np
 
@@ -20,7 +21,7 @@ def coarse_rows(random, rows, columns):
 
 def coarse_model(seed, n=None, m=None):
     random = np.random.default_rng(seed)
-    n, m = n or random.integers(1, 4), m or random.integers(1, 4)
+    n, m = n or random.integers(2, 5), m or random.integers(2, 4)
     return HMM(coarse_rows(random, 1, n)[0], coarse_rows(random, n, n), coarse_rows(random, n, m))
 
 
@@ -41,7 +42,7 @@ def factors(hmm, path, x):
 
 
 def joint(hmm, x):
-    """P(path, x) for every path; None in x is a missing reading."""
+    """P(path, x) for every path; None in x is a missing observation."""
     paths = itertools.product(range(len(hmm.states)), repeat=len(x))
     return {path: math.prod(factors(hmm, path, x)) for path in paths}
 
@@ -56,10 +57,7 @@ def best_path(hmm, x):
 
 
 def posteriors(hmm, x):
-    table = np.zeros((len(x), len(hmm.states)))
-    for path, probability in joint(hmm, x).items():
-        table[np.arange(len(x)), path] += probability
-    return table / table[0].sum()
+    return marginals(joint(hmm, x), len(hmm.states))
 
 
 def accuracy(hmm, length, decode=None):
@@ -97,3 +95,46 @@ def plain_viterbi(hmm, x):
     for step in reversed(pointers):
         path.append(step[path[-1]])
     return path[::-1]
+
+
+def density(channel, state, x):
+    """From the textbook formulas; None or NaN is missing."""
+    if x is None or x != x:
+        return 1.0
+    if channel.family == "gaussian":
+        return statistics.NormalDist(channel.mean[state], channel.sd[state]).pdf(x)
+    if channel.family == "poisson":
+        return float(channel.rate[state]) ** x * math.exp(-channel.rate[state]) / math.factorial(int(x))
+    return channel.emission[state, int(x)]
+
+
+def joint_of_channels(hmm, x):
+    """P(path, x) for every path, where a step of x has an observation for each channel."""
+    return {
+        path: hmm.initial[path[0]]
+        * math.prod(hmm.transition[i, j] for i, j in itertools.pairwise(path))
+        * math.prod(
+            density(c, i, value)
+            for i, step in zip(path, x, strict=True)
+            for c, value in zip(hmm.channels, step, strict=True)
+        )
+        for path in itertools.product(range(len(hmm.states)), repeat=len(x))
+    }
+
+
+def marginals(paths, n):
+    table = np.zeros((len(next(iter(paths))), n))
+    for path, probability in paths.items():
+        table[np.arange(len(path)), path] += probability
+    return table / table[0].sum()
+
+
+def sparse_model(seed, n, successors=3, ties=False):
+    """A random graph, in which some states have no way in."""
+    random = np.random.default_rng(seed)
+    transition = np.zeros((n, n))
+    for row in transition:
+        row[random.choice(n, successors, replace=False)] = (
+            1 / successors if ties else random.dirichlet(np.ones(successors))
+        )
+    return HMM("uniform", transition, coarse_rows(random, n, 3) if ties else random.dirichlet(np.ones(4), n))

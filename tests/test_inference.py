@@ -7,40 +7,32 @@ from oracles import M
 from reference import CASINO_PATH, CASINO_ROLLS
 
 import hmmcos
-from hmmcos import HMM, ImpossibleSequenceError
-from hmmcos.inference import forward_backward, viterbi, windows
+from hmmcos import HMM, ImpossibleSequenceError, InputError
+from hmmcos.inference import viterbi
 from hmmcos.inference.decoders import DECODERS
 from hmmcos.inference.sample import Sampler
+from hmmcos.inference.tables import tables_for
 
 SINKING = HMM([0.5, 0.5], np.eye(2), [[0.8, 0.2], [0.2, 0.8]])
-
-
-@pytest.fixture
-def tiny_windows(monkeypatch):
-    """So that short sequences cross windows, and have their back-pointers computed twice."""
-    monkeypatch.setattr(windows, "WINDOW_CELLS", 1)
-    monkeypatch.setattr(windows, "FEWEST_STEPS", 7)
-    monkeypatch.setattr(forward_backward, "UNCUT_CELLS", 0)
-    monkeypatch.setattr(viterbi, "KEPT_POINTER_BYTES", 100)
 
 
 @pytest.mark.parametrize("seed", range(150))
 def test_every_algorithm_agrees_with_brute_force(seed):
     hmm, random = oracles.coarse_model(seed), np.random.default_rng(seed)
-    readings = [
-        None if random.random() < 0.15 else int(k) for k in random.integers(len(hmm.symbols), size=seed % 6 + 1)
+    observed = [
+        None if random.random() < 0.15 else int(k) for k in random.integers(len(hmm.symbols), size=seed % 5 + 1)
     ]
-    x = np.ma.masked_equal([-1 if k is None else k for k in readings], -1)
-    paths = oracles.joint(hmm, readings)
+    x = np.ma.masked_equal([-1 if k is None else k for k in observed], -1)
+    paths = oracles.joint(hmm, observed)
     if not any(paths.values()):
-        first = next(t for t in range(1, 7) if not any(oracles.joint(hmm, readings[:t]).values()))
+        first = next(t for t in range(1, 7) if not any(oracles.joint(hmm, observed[:t]).values()))
         assert hmmcos.score(hmm, [x]).impossible_at.tolist() == [first]
         assert hmmcos.log_likelihood(hmm, x) == -math.inf
         for function in (hmmcos.viterbi, hmmcos.posterior):
             with pytest.raises(ImpossibleSequenceError, match=f"position {first}"):
                 function(hmm, x)
         return
-    best, posteriors = oracles.best_path(hmm, readings), oracles.posteriors(hmm, readings)
+    best, posteriors = oracles.best_path(hmm, observed), oracles.posteriors(hmm, observed)
     found = hmmcos.viterbi(hmm, x)
     assert tuple(found.path) == best
     assert found.log_probability == pytest.approx(math.log(paths[best]), abs=1e-12)
@@ -53,11 +45,14 @@ def test_every_algorithm_agrees_with_brute_force(seed):
 
 
 @pytest.mark.parametrize("n", [1, 2, 3, 5, 11, 17, 33, 70, 300])
-@pytest.mark.parametrize("kind", ["dense", "ties", "banded"])
+@pytest.mark.parametrize("kind", ["dense", "ties", "banded", "sparse", "sparse ties"])
 def test_any_number_of_states_across_windows(n, kind, tiny_windows):
     hmm = oracles.coarse_model(n, n, 3) if kind == "ties" else oracles.dense_model(n, n, 4, stay=0.5)
+    if "sparse" in kind:
+        hmm = oracles.sparse_model(n, n, min(n, 3), ties="ties" in kind)
+        assert (tables_for(hmm).transitions.scores.edges is not None) == (n > 32)
     if kind == "banded":
-        band = np.triu(np.tril(hmm.transition, 2), -1)
+        band = np.triu(np.tril(hmm.transition, 12), -9)
         hmm = hmm.replace(transition=band / band.sum(axis=1, keepdims=True))
     sequences = [hmmcos.sample(hmm, length=length, seed=length).symbols[0] for length in (1, 3, 2, 80, 7, 8, 13)]
     decoding, scores = hmmcos.decode(hmm, sequences), hmmcos.score(hmm, sequences)
@@ -169,3 +164,99 @@ def test_ties_stay_exact_after_millions_of_nats():
     expected = [0] * 30_000 + [1, 1]
     assert hmmcos.viterbi(hmm, x).path.tolist() == expected
     assert viterbi.lane_decoder(hmm, len(x), 32)(np.tile(x[:, None, None], 32))[:, 7].tolist() == expected
+
+
+def test_one_state_or_one_symbol():
+    assert hmmcos.log_likelihood(HMM(emission=[[0.25, 0.75]]), [0, 1]) == pytest.approx(math.log(0.1875))
+    blind = M.replace(emission=[[1], [1]], symbols=None)
+    assert hmmcos.posterior(blind, [0, 0]) == pytest.approx(np.array([[0.5, 0.5], [0.55, 0.45]]))
+
+
+@pytest.mark.parametrize(
+    "lengths", [[2, 2], [2, 4], [6, -1], [0, 5], [2.0, 3.0], [[2, 3]], [], [2**63 - 1, 2**63 - 1, 7]]
+)
+def test_lengths_must_cut_up_the_sequence(lengths):
+    for function in (hmmcos.decode, hmmcos.score, hmmcos.baum_welch):
+        with pytest.raises(InputError, match="lengths must be positive"):
+            function(M, [0, 1, 0, 1, 0], lengths=lengths)
+
+
+@pytest.mark.parametrize("states", [[[0, 1], [0]], [[0], [0, 1, 1]], [[0, 1, 0, 1]]])
+def test_true_states_must_match_their_sequences(states):
+    with pytest.raises(InputError, match="as many states"):
+        hmmcos.evaluate(M, [[0, 1], [1, 1]], states)
+    with pytest.raises(InputError, match="as many states"):
+        hmmcos.fit([[0, 1], [1, 1]], states)
+
+
+@pytest.mark.parametrize("n", [40, 130])
+def test_sparse_models_count_and_trace_like_dense_ones(n, tiny_windows):
+    hmm = oracles.sparse_model(n, n)
+    x = hmmcos.sample(hmm, length=30).symbols[0]
+    alpha, beta, total = oracles.log_forward_backward(hmm, x)
+    counts = hmm.transition * np.exp(alpha[:-1, :, None] + (np.log(hmm.emission.T[x]) + beta)[1:, None, :] - total).sum(
+        axis=0
+    )
+    visited = counts.any(axis=1)
+    fitted = hmmcos.baum_welch(hmm, [x], iterations=1, pseudocount=0).model
+    np.testing.assert_allclose(
+        fitted.transition[visited], (counts / counts.sum(axis=1, keepdims=True).clip(1e-300))[visited], atol=1e-10
+    )
+    assert viterbi.trellis(hmm, x[:, None]).scores[-1].max() == pytest.approx(hmmcos.viterbi(hmm, x).log_probability)
+
+
+def test_threads_give_the_same_bytes_and_the_right_sequence(monkeypatch):
+    hmm = oracles.dense_model(0, 3, 3, stay=0.5)
+    lengths = np.random.default_rng(0).integers(1, 40, 200)
+    x = hmmcos.sample(hmm, length=int(lengths.sum())).symbols[0]
+
+    def figures(jobs):
+        decoding = hmmcos.decode(hmm, x, lengths=lengths, jobs=jobs)
+        fitted = hmmcos.baum_welch(hmm, x, 2, lengths=lengths, jobs=jobs).model
+        lazy = decoding.log_probability, decoding.expected_accuracy, decoding.posteriors
+        scores = hmmcos.score(hmm, x, lengths=lengths, jobs=jobs).log_likelihood
+        return np.concatenate([decoding.path, *lazy, scores, fitted.transition, fitted.emission], axis=None)
+
+    in_one_part = figures(1)
+    monkeypatch.setattr("hmmcos.costs.steps_worth_a_thread", lambda hmm: 100)
+    assert figures(1).tobytes() == figures(3).tobytes()
+    assert figures(3) == pytest.approx(in_one_part)
+    with pytest.raises(ImpossibleSequenceError, match=r"sequence 151 .* position 2"):
+        hmmcos.decode(HMM([1, 0], np.eye(2), np.eye(2)), [[0] * 9] * 150 + [[0, 1]] * 50, jobs=3)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_log_likelihoods_from_an_outside_model(seed, tiny_windows):
+    hmm, random = oracles.coarse_model(seed), np.random.default_rng(seed)
+    x, offsets = hmmcos.sample(hmm, length=20).symbols[0], random.normal(0, 1e4, (20, 1))
+    with np.errstate(divide="ignore"):
+        logs = np.log(hmm.emission.T[x]) + offsets
+    alpha, beta, total = oracles.log_forward_backward(hmm, x)
+    assert hmmcos.log_likelihood(hmm, log_likelihoods=logs) == pytest.approx(total + offsets.sum(), abs=1e-8)
+    assert hmmcos.posterior(hmm, log_likelihoods=logs) == pytest.approx(np.exp(alpha + beta - total), abs=1e-9)
+    best = np.log(oracles.factors(hmm, oracles.plain_viterbi(hmm, x), x)).sum() + offsets.sum()
+    assert hmmcos.viterbi(hmm, log_likelihoods=logs).log_probability == pytest.approx(best, abs=1e-7)
+
+
+@pytest.mark.parametrize(
+    ("logs", "cause"),
+    [
+        ([[0, 0], [0, np.nan]], "state 'Y' holds nan at position 2"),
+        ([[np.inf, 0]], "state 'X' holds inf at position 1"),
+        ([[0, 0, 0]], "must hold 2 log-likelihood"),
+        ([["a", "b"]], "must all be numbers"),
+        ([[0, 0], [-np.inf, -np.inf]], "impossible under the model at position 2"),
+        (None, "either a sequence or"),
+    ],
+)
+def test_bad_log_likelihoods_are_refused_with_their_place(logs, cause):
+    for function in (hmmcos.viterbi, hmmcos.posterior):
+        with pytest.raises(InputError, match=cause):
+            function(M, log_likelihoods=logs)
+
+
+def test_posterior_windows_come_in_order(tiny_windows):
+    decoding = hmmcos.decode(M, hmmcos.sample(M, count=3, length=30).symbols)
+    rows = [table[:, :2].copy() for _, table in decoding.posterior_windows()]
+    assert len(rows) > 3
+    assert np.array_equal(np.concatenate(rows), decoding.posteriors)

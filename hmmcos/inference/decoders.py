@@ -1,16 +1,17 @@
 """The decoders, as values. To add one, write its class and list it in DECODERS."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
 from dataclasses import dataclass, fields
 from typing import Any, ClassVar
 
 import numpy as np
 
 from hmmcos import costs, limits
-from hmmcos.arrays import Floats, Ints
+from hmmcos.arrays import Ints
 from hmmcos.errors import InputError, choices_hint, quote
-from hmmcos.inference.forward_backward import posteriors
+from hmmcos.inference.evidence import evidence_of
+from hmmcos.inference.fixed_lag import lagged_posteriors
+from hmmcos.inference.forward_backward import Posteriors, posteriors
 from hmmcos.inference.viterbi import viterbi_paths
 from hmmcos.kernels.counting import likeliest_states
 from hmmcos.model.hmm import HMM
@@ -29,9 +30,9 @@ class Decoder(ABC):
     def paths(self, hmm: HMM, data: Sequences) -> Ints:
         """The decoded states end to end, as uint16. Raises ImpossibleSequenceError."""
 
-    def posteriors(self, hmm: HMM, data: Sequences) -> Iterator[tuple[slice, Floats]]:
+    def posteriors(self, hmm: HMM, data: Sequences, in_order: bool = False) -> Posteriors:
         """What is known of each step's state when this decoder decides it."""
-        return posteriors(hmm, data)
+        return posteriors(evidence_of(hmm, data), in_order)
 
     def step_work(self, hmm: HMM) -> float:
         return costs.viterbi_step(hmm)
@@ -75,8 +76,13 @@ class Posterior(Decoder):
             likeliest_states(posterior, len(hmm.states), path[steps])
         return path
 
+    def posteriors(self, hmm: HMM, data: Sequences, in_order: bool = False) -> Posteriors:
+        if self.lag is None:
+            return super().posteriors(hmm, data, in_order)
+        return lagged_posteriors(evidence_of(hmm, data), self.lag)
+
     def step_work(self, hmm: HMM) -> float:
-        return 2.5 * costs.viterbi_step(hmm)
+        return costs.posterior_step(hmm, self.lag)
 
 
 VITERBI, POSTERIOR = Viterbi(), Posterior()

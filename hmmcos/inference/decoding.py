@@ -9,22 +9,27 @@ from numpy.typing import ArrayLike
 
 from hmmcos.arrays import Floats, Ints
 from hmmcos.inference.decoders import VITERBI, Decoder, decoder_named
-from hmmcos.inference.forward_backward import posterior_table, posteriors
-from hmmcos.inference.tables import tables_for
-from hmmcos.inference.windows import batches, window_steps
-from hmmcos.kernels.counting import add_path_logs
-from hmmcos.model.arguments import for_model
+from hmmcos.inference.evidence import evidence_of
+from hmmcos.inference.forward_backward import Posteriors
+from hmmcos.inference.windows import batches, in_parts, window_steps
+from hmmcos.kernels.counting import add_path_logs, drop_padding
+from hmmcos.model.arguments import for_model, one_sequence
 from hmmcos.model.hmm import HMM
 from hmmcos.model.sequences import Sequences
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Decoding:
     """The paths of several sequences, end to end. The figures have one entry a sequence, and are lazy."""
 
     hmm: HMM
     data: Sequences
     path: Ints
+    decoder: Decoder
+    jobs: int | None
+
+    def __repr__(self) -> str:
+        return f"<Decoding of {len(self.data):,} sequence(s), {self.data.steps:,} steps, by {self.decoder}>"
 
     @property
     def paths(self) -> list[Ints]:
@@ -32,32 +37,59 @@ class Decoding:
 
     @cached_property
     def log_probability(self) -> Floats:
-        """Of each path jointly with its readings; -inf if posterior decoding strung together an impossible one."""
-        tables, totals = tables_for(self.hmm), np.zeros(len(self.data))
-        for batch in batches(self.data, window_steps(self.data, 1)):
-            for window in batch.windows:
-                readings = tables.log_B, tables.first_row, window.symbols, window.offsets
-                add_path_logs(tables.log_A, *readings, self.path[window.steps], totals[batch.sequences])
-        return totals + tables.log_start[self.path[self.data.offsets[:-1]]]
+        """Of each path jointly with its observations; -inf if posterior decoding strung together an impossible one."""
+        parts = in_parts(
+            lambda part, steps: _path_logs(self.hmm, part, self.path[steps]), self.hmm, self.data, self.jobs
+        )
+        return np.concatenate(list(parts))
 
     @cached_property
     def expected_accuracy(self) -> Floats:
         """The mean posterior of the decoded states."""
-        totals, offsets = np.zeros(len(self.data)), self.data.offsets
-        for steps, posterior in posteriors(self.hmm, self.data):
-            of_path = posterior.ravel()[np.arange(0, posterior.size, posterior.shape[1]) + self.path[steps]]
-            touched = slice(offsets.searchsorted(steps.start, "right") - 1, offsets.searchsorted(steps.stop))
-            totals[touched] += np.add.reduceat(of_path, np.maximum(offsets[touched] - steps.start, 0))
-        return totals / self.data.lengths
+        return np.concatenate(list(in_parts(self._expected_hits, self.hmm, self.data, self.jobs))) / self.data.lengths
 
     @cached_property
     def posteriors(self) -> Floats:
         """A row a step, end to end like `path`."""
-        return posterior_table(self.hmm, self.data)
+        return posterior_table(self.hmm, self.data, self.decoder, self.jobs)
+
+    def posterior_windows(self) -> Posteriors:
+        """The same rows in order, a few at a time."""
+        return self.decoder.posteriors(self.hmm, self.data, in_order=True)
+
+    def _expected_hits(self, part: Sequences, its_steps: slice) -> Floats:
+        totals, offsets, path = np.zeros(len(part)), part.offsets, self.path[its_steps]
+        for steps, posterior in self.decoder.posteriors(self.hmm, part):
+            of_path = posterior.ravel()[np.arange(0, posterior.size, posterior.shape[1]) + path[steps]]
+            touched = slice(offsets.searchsorted(steps.start, "right") - 1, offsets.searchsorted(steps.stop))
+            totals[touched] += np.add.reduceat(of_path, np.maximum(offsets[touched] - steps.start, 0))
+        return totals
 
 
-def decode_data(hmm: HMM, data: Sequences, decoder: Decoder) -> Decoding:
-    return Decoding(hmm, data, decoder.paths(hmm, data))
+def _path_logs(hmm: HMM, data: Sequences, path: Ints) -> Floats:
+    evidence = evidence_of(hmm, data)
+    log_A, totals = evidence.tables.transitions.logs, evidence.tables.log_start[path[data.offsets[:-1]]]
+    for batch in batches(data, window_steps(data, 4)):
+        for window in batch.windows:
+            states = path[window.steps]
+            add_path_logs(log_A, evidence.along(window, states), window.offsets, states, totals[batch.sequences])
+    return totals
+
+
+def posterior_table(hmm: HMM, data: Sequences, decoder: Decoder, jobs: int | None = 1) -> Floats:
+    table = np.empty((data.steps, len(hmm.states)))
+
+    def fill(part: Sequences, its_steps: slice) -> None:
+        for steps, posterior in decoder.posteriors(hmm, part):
+            drop_padding(posterior, table[its_steps][steps])
+
+    list(in_parts(fill, hmm, data, jobs))
+    return table
+
+
+def decode_data(hmm: HMM, data: Sequences, decoder: Decoder, jobs: int | None = 1) -> Decoding:
+    parts = list(in_parts(lambda part, _: decoder.paths(hmm, part), hmm, data, jobs))
+    return Decoding(hmm, data, parts[0] if len(parts) == 1 else np.concatenate(parts), decoder, jobs)
 
 
 def decode(
@@ -67,13 +99,13 @@ def decode(
     *,
     lag: int | None = None,
     lengths: ArrayLike | None = None,
+    jobs: int | None = None,
 ) -> Decoding:
-    """Decode a list of sequences, or one flat array that `lengths` cuts up."""
+    """Decode a list of sequences, or one flat array that `lengths` cuts up. The default decoder is Viterbi."""
     data = for_model(hmm, sequences, lengths)
     # The lazy figures read these arrays unchecked, so the caller must not be able to change them.
-    decoding = decode_data(
-        hmm, Sequences(data.observations.astype(np.int32), data.offsets), decoder_named(decoder, lag=lag)
-    )
+    own = Sequences(data.observations.astype(np.int32 if hmm.is_categorical else float), data.offsets)
+    decoding = decode_data(hmm, own, decoder_named(decoder, lag=lag), jobs)
     decoding.path.flags.writeable = False
     return decoding
 
@@ -84,7 +116,8 @@ class BestPath:
     log_probability: float
 
 
-def viterbi(hmm: HMM, sequence: ArrayLike) -> BestPath:
-    """The likeliest path of one sequence, and its joint log-probability with the readings."""
-    decoding = decode_data(hmm, for_model(hmm, [sequence]), VITERBI)
-    return BestPath(decoding.path.astype(np.int64), float(decoding.log_probability[0]))
+def viterbi(hmm: HMM, sequence: ArrayLike | None = None, *, log_likelihoods: ArrayLike | None = None) -> BestPath:
+    """The likeliest path of one sequence, and its joint log-probability with the observations."""
+    data = one_sequence(hmm, sequence, log_likelihoods)
+    path = VITERBI.paths(hmm, data)
+    return BestPath(path.astype(np.int64), _path_logs(hmm, data, path).item())

@@ -1,4 +1,4 @@
-"""Drawing states and symbols from a model."""
+"""Drawing states and observations from a model."""
 
 import hashlib
 from dataclasses import dataclass
@@ -6,18 +6,21 @@ from dataclasses import dataclass
 import numpy as np
 
 from hmmcos import limits
-from hmmcos.arrays import Floats, Ints
+from hmmcos.arrays import Floats, Ints, Observations
 from hmmcos.kernels import sampling
 from hmmcos.model.hmm import HMM
 from hmmcos.model.sequences import Sequences, offsets_of
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Sample:
-    """Indices, a row a sequence. With several channels, `symbols` has one more axis for them."""
+    """A row a sequence. `symbols` holds the observations, with one more axis if there are several channels."""
 
     states: Ints
-    symbols: Ints
+    symbols: Observations
+
+    def __repr__(self) -> str:
+        return f"<Sample: .states of shape {self.states.shape}, .symbols of shape {self.symbols.shape}>"
 
 
 class Sampler:
@@ -25,30 +28,35 @@ class Sampler:
 
     def __init__(self, hmm: HMM, seed: int) -> None:
         limits.require_between("seed", seed, 0, limits.SEED)
-        matrices = [np.concatenate([hmm.transition, [hmm.initial]]), *(c.parameters["emission"] for c in hmm.channels)]
-        tables = [_alias_table(matrix) for matrix in matrices]
+        draws, n = [channel.draws() for channel in hmm.channels], len(hmm.states)
+        matrices = [np.concatenate([hmm.transition, [hmm.initial]]), *(draw.table for draw in draws)]
+        tables = [np.empty((0, 0), np.int64) if matrix is None else _alias_table(matrix) for matrix in matrices]
+        shapes = None
+        if not hmm.is_categorical:
+            shapes = np.array([[np.zeros(n) if part is None else part for part in (d.shift, d.scale)] for d in draws])
         key = hashlib.blake2b(hmm.digest + int(seed).to_bytes(8, "little"), digest_size=8).digest()
-        self._channels = len(hmm.channels)
+        self._channels, self._dtype = len(hmm.channels), np.int32 if hmm.is_categorical else np.float64
         self._model = (
             np.concatenate(tables, axis=None),
             offsets_of([table.size for table in tables]),
             np.array([table.shape[1] for table in tables]),
-            len(hmm.states),
+            shapes,
+            n,
             int.from_bytes(key, "little", signed=True),
         )
 
-    def in_lanes(self, first: int, offsets: Ints, lanes: int) -> tuple[Ints, Ints]:
-        """states[t, lane] and symbols[t, channel, lane]: `lanes` trials for each span of the offsets."""
+    def in_lanes(self, first: int, offsets: Ints, lanes: int) -> tuple[Ints, Observations]:
+        """states[t, lane] and observations[t, channel, lane]: `lanes` trials for each span of the offsets."""
         trials = np.arange(first, first + (len(offsets) - 1) * lanes).reshape(-1, lanes)
         states = np.empty((offsets[-1], lanes), np.uint16)
-        symbols = np.empty((offsets[-1], self._channels, lanes), np.int32)
-        sampling.sample(*self._model, trials, offsets, states, symbols, (0,) * lanes)
-        return states, symbols
+        observations = np.empty((offsets[-1], self._channels, lanes), self._dtype)
+        sampling.sample(*self._model, trials, offsets, states, observations, (0,) * lanes)
+        return states, observations
 
     def sequences(self, first: int, offsets: Ints) -> tuple[Ints, Sequences]:
-        """The states and readings of consecutive trials, end to end."""
-        states, symbols = self.in_lanes(first, offsets, 1)
-        return states[:, 0], Sequences(symbols[:, :, 0], offsets)
+        """The states and observations of consecutive trials, end to end."""
+        states, observations = self.in_lanes(first, offsets, 1)
+        return states[:, 0], Sequences(observations[:, :, 0], offsets)
 
 
 def _alias_table(rows: Floats) -> Ints:

@@ -5,13 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hmmcos.arrays import Floats, Ints
+from hmmcos.arrays import Floats, Ints, Observations
+from hmmcos.inference.evidence import Evidence, evidence_of
 from hmmcos.inference.forward_backward import require_possible
-from hmmcos.inference.tables import Tables, aligned, scores_of, tables_for
+from hmmcos.inference.lanes import aligned, scores_of
+from hmmcos.inference.tables import tables_for
 from hmmcos.inference.windows import Batch, Window, batches, whole, window_steps
 from hmmcos.kernels import viterbi as kernels
 from hmmcos.model.hmm import HMM
-from hmmcos.model.sequences import Sequences
+from hmmcos.model.sequences import Sequences, join
 
 # A sequence whose back-pointers would take more than this has them computed again on the way back.
 KEPT_POINTER_BYTES = 2**30
@@ -19,51 +21,53 @@ KEPT_POINTER_BYTES = 2**30
 
 def viterbi_paths(hmm: HMM, data: Sequences) -> Ints:
     """The paths end to end."""
-    tables, path = tables_for(hmm), np.empty(data.steps, np.uint16)
-    for batch in batches(data, window_steps(data, tables.padded)):
-        if not _decode(tables, batch, path):
+    evidence, path = evidence_of(hmm, data), np.empty(data.steps, np.uint16)
+    for batch in batches(data, window_steps(data, evidence.tables.padded)):
+        if not _decode(evidence, batch, path):
             require_possible(hmm, data)
     return path
 
 
-def _decode(tables: Tables, batch: Batch, path: Ints) -> bool:
+def _decode(evidence: Evidence, batch: Batch, path: Ints) -> bool:
     """Fill in the batch's share of the path, unless one of its sequences is impossible."""
-    windows, ends = batch.windows, np.empty(batch.members, np.int64)
+    tables, windows, ends = evidence.tables, batch.windows, np.empty(batch.members, np.int64)
     shape, dtype = (windows[0].size, tables.padded), np.dtype(np.uint8 if tables.n <= 256 else np.uint16)
     kept = min(len(windows), max(1, KEPT_POINTER_BYTES // (shape[0] * shape[1] * dtype.itemsize)))
-    pointers = np.empty((kept, *shape), dtype)
+    pointers, edges = np.empty((kept, *shape), dtype), tables.transitions.scores.edges
     starts = [tables.start_scores]
     for w, window in enumerate(windows):
-        starts.append(_advance(tables, window, starts[w], pointers[w % kept], ends))
+        starts.append(_advance(evidence, window, starts[w], pointers[w % kept], ends))
         if ends[ends.argmin()] < 0:
             return False
     for w, window in reversed(list(enumerate(windows))):
         if w < len(windows) - kept:
-            _advance(tables, window, starts[w], pointers[w % kept], np.empty_like(ends))
-        kernels.trace_back(pointers[w % kept], window.offsets, ends, path[window.steps])
+            _advance(evidence, window, starts[w], pointers[w % kept], np.empty_like(ends))
+        kernels.trace_back(pointers[w % kept], edges, window.offsets, ends, path[window.steps])
         ends[0] = path[window.steps.start]
     return True
 
 
-def _advance(tables: Tables, window: Window, start: Floats, pointers: Ints, ends: Ints) -> Floats:
+def _advance(evidence: Evidence, window: Window, start: Floats, pointers: Ints, ends: Ints) -> Floats:
     """Run the recursion over one window, and return the scores of its last step."""
-    score = aligned(2, tables.padded)
-    model = *tables.transition_scores, tables.log_B, tables.first_row
-    kernels.advance(*model, window.symbols, window.offsets, start, score, pointers, ends, tables.width)
-    return score[(window.size - 1) % 2]
+    tables = evidence.tables
+    rows = aligned(3, tables.padded)
+    model = *tables.transitions.scores, rows[2], *evidence.rows(window, logs=True)
+    kernels.advance(*model, window.offsets, start, rows, pointers, ends, tables.width)
+    return rows[(window.size - 1) % 2]
 
 
-def lane_decoder(hmm: HMM, length: int, lanes: int) -> Callable[[Ints], Ints]:
-    """From the sampler's lanes of a one-channel model to path[t, lane]; state n marks impossible sequences."""
-    n = len(hmm.states)
+def lane_decoder(hmm: HMM, length: int, lanes: int) -> Callable[[Observations], Ints]:
+    """From the sampler's lanes to path[t, lane]; state n marks impossible sequences."""
+    tables, n = tables_for(hmm), len(hmm.states)
     log_A = np.zeros((n, n + 1))
     log_A[:, :n] = scores_of(hmm.transition)
-    model = log_A, scores_of(hmm.emission), scores_of(hmm.initial)
+    emissions = tables.log_B.T[:n].copy(), None if hmm.is_categorical else tables.forms, tables.first_row
+    model = log_A, *emissions, scores_of(hmm.initial)
     scratch = aligned(2, n, lanes), np.zeros((length, n, lanes), np.uint8)
 
-    def decode(symbols: Ints) -> Ints:
-        path = np.empty((len(symbols), lanes), np.uint16)
-        kernels.decode_lanes(*model, symbols, *scratch, path, (0,) * lanes)
+    def decode(observations: Observations) -> Ints:
+        path = np.empty((len(observations), lanes), np.uint16)
+        kernels.decode_lanes(*model, observations, *scratch, path, (0,) * lanes)
         return path
 
     return decode
@@ -76,13 +80,15 @@ class Trellis(NamedTuple):
     pointers: Ints
 
 
-def trellis(hmm: HMM, symbols: Ints) -> Trellis:
+def trellis(hmm: HMM, observations: Observations) -> Trellis:
     """The decoder's working for one short sequence."""
-    tables = tables_for(hmm)
-    scores, pointers = np.empty((len(symbols), tables.n)), np.zeros((len(symbols), tables.padded), np.uint16)
-    _advance(tables, whole(symbols), tables.start_scores, pointers, np.empty(1, np.int64))
-    pointers, states = pointers[:, : tables.n], np.arange(tables.n)
-    for t, readings in enumerate(symbols):
-        entering = scores[t - 1, pointers[t]] + tables.log_A[pointers[t], states] if t else tables.log_start[states]
-        scores[t] = entering + tables.log_B[tables.first_row + readings, : tables.n].sum(axis=0)
+    evidence = evidence_of(hmm, join([observations]))
+    tables, states = evidence.tables, np.arange(len(hmm.states))
+    pointers, edges = np.zeros((len(observations), tables.padded), np.uint16), tables.transitions.scores.edges
+    _advance(evidence, whole(evidence.data), tables.start_scores, pointers, np.empty(1, np.int64))
+    pointers = pointers[:, states if edges is None else edges[3][states]]
+    scores = np.sum([c.log_likelihoods(column) for c, column in zip(hmm.channels, observations.T, strict=True)], axis=0)
+    scores[0] += tables.log_start[states]
+    for t in range(1, len(scores)):
+        scores[t] += scores[t - 1, pointers[t]] + tables.transitions.logs[pointers[t], states]
     return Trellis(scores, pointers)

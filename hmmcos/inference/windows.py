@@ -1,34 +1,32 @@
 """Cuts sequences into windows that fit the CPU's cache, which also bounds memory and lets Ctrl-C through.
 
-Short sequences share a window. A long one takes several, each of which begins on the last step of the one
-before with that step's reading blanked: carrying a recursion on is then just a matter of its start vector.
+Short sequences share a window. A long one takes several, each of which begins on a step of the one before with
+that step's observation blanked: carrying a recursion on is then just a matter of its start vector.
 """
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from hmmcos import costs
 from hmmcos.arrays import Ints
-from hmmcos.model.emissions.categorical import MISSING
+from hmmcos.errors import ImpossibleSequenceError
+from hmmcos.model.hmm import HMM
 from hmmcos.model.sequences import Sequences
+from hmmcos.parallel import threads
 
 WINDOW_CELLS = 2**16
 FEWEST_STEPS = 256
+MOST_PARTS = 256
+
+Result = TypeVar("Result")
 
 
 class Window(NamedTuple):
-    source: Ints
     steps: slice
     offsets: Ints
     continues: bool
-
-    @property
-    def symbols(self) -> Ints:
-        symbols = np.array(self.source[self.steps], np.int32, order="C")
-        if self.continues:
-            symbols[0] = MISSING
-        return symbols
 
     @property
     def size(self) -> int:
@@ -46,27 +44,54 @@ class Batch(NamedTuple):
         return self.sequences.stop - self.sequences.start
 
 
-def whole(symbols: Ints) -> Window:
-    return Window(symbols, slice(0, len(symbols)), np.array([0, len(symbols)]), False)
+def whole(data: Sequences) -> Window:
+    return Window(slice(0, data.steps), data.offsets, False)
 
 
 def window_steps(data: Sequences, states: int) -> int:
     return min(data.steps, max(FEWEST_STEPS, WINDOW_CELLS // states))
 
 
-def batches(data: Sequences, size: int) -> Iterator[Batch]:
-    if data.steps <= size:
-        yield Batch(slice(0, len(data)), [Window(data.observations, slice(0, data.steps), data.offsets, False)])
-        return
+def _runs(data: Sequences, size: int) -> Iterator[slice]:
+    """Consecutive sequences of up to `size` steps in all, or a single longer one."""
     first = 0
     while first < len(data):
-        start = int(data.offsets[first])
-        stop = max(first + 1, int(data.offsets.searchsorted(start + size, "right")) - 1)
-        end = int(data.offsets[stop])
-        if end - start <= size:
-            windows = [Window(data.observations, slice(start, end), data.offsets[first : stop + 1] - start, False)]
-        else:
-            spans = [(at, min(at + size, end)) for at in range(start, end - 1, size - 1)]
-            windows = [Window(data.observations, slice(a, b), np.array([0, b - a]), a > start) for a, b in spans]
-        yield Batch(slice(first, stop), windows)
+        stop = max(first + 1, int(data.offsets.searchsorted(data.offsets[first] + size, "right")) - 1)
+        yield slice(first, stop)
         first = stop
+
+
+def batches(data: Sequences, size: int, overlap: int = 1) -> Iterator[Batch]:
+    if data.steps <= size:
+        yield Batch(slice(0, len(data)), [whole(data)])
+        return
+    for run in _runs(data, size):
+        start, end = int(data.offsets[run.start]), int(data.offsets[run.stop])
+        if end - start <= size:
+            windows = [Window(slice(start, end), data.offsets[run.start : run.stop + 1] - start, False)]
+        else:
+            spans = [(at, min(at + size, end)) for at in range(start, end - overlap, size - overlap)]
+            windows = [Window(slice(a, b), np.array([0, b - a]), a > start) for a, b in spans]
+        yield Batch(run, windows)
+
+
+def in_parts(
+    function: Callable[[Sequences, slice], Result], hmm: HMM, data: Sequences, jobs: int | None
+) -> Iterator[Result]:
+    """Calls `function` with each run of whole sequences and its steps, on threads, and gives the results in order.
+
+    The runs do not depend on `jobs`, so neither does any rounding.
+    """
+    size = data.steps if len(data) == 1 else max(costs.steps_worth_a_thread(hmm), data.steps // MOST_PARTS)
+    if data.steps <= size:
+        yield function(data, slice(0, data.steps))
+        return
+
+    def run(sequences: slice) -> Result:
+        try:
+            return function(data.part(sequences), slice(data.offsets[sequences.start], data.offsets[sequences.stop]))
+        except ImpossibleSequenceError as error:
+            raise ImpossibleSequenceError(sequences.start + error.sequence, error.position) from None
+
+    with threads(jobs) as workers:
+        yield from (result for _, result in workers.map(run, _runs(data, size)))

@@ -1,6 +1,7 @@
 """How kernels are compiled and cached."""
 
 import hashlib
+import pickle
 import sys
 from collections.abc import Callable
 from contextlib import suppress
@@ -9,6 +10,11 @@ from typing import Any, TypeVar
 
 import numba
 from numba.core.caching import IndexDataCacheFile
+
+from hmmcos.errors import InputError
+
+if numba.config.DISABLE_JIT:
+    raise InputError("hmmcos cannot run without compiling its loops; unset NUMBA_DISABLE_JIT")
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -30,7 +36,7 @@ class _CacheFiles(IndexDataCacheFile):
         return f"{Path(self._index_name).stem}.{digest}.nbc"
 
     def load(self, key: object) -> Any:
-        with suppress(OSError):
+        with suppress(OSError, EOFError, pickle.UnpicklingError):  # a build that was cut short is compiled again
             return self._load_data(self._file_for(key))
 
     def save(self, key: object, build: Any) -> None:

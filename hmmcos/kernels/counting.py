@@ -37,17 +37,23 @@ def count_outcomes(states: Ints, path: Ints, offsets: Ints, confusion: Ints, seg
 
 
 @kernel
-def add_path_logs(
-    log_A: Floats, log_B: Floats, first_row: FirstRows, symbols: Ints, offsets: Ints, path: Ints, totals: Floats
-) -> None:
+def look_up_path(log_B: Floats, first_row: FirstRows, index: Ints, path: Ints, logs: Floats) -> None:
+    """logs[t]: the log-likelihood of step t's symbols in the state that the path is in."""
+    for t in range(len(path)):
+        total = log_B[np.uint64(first_row[0] + index[t, 0]), path[t]]
+        for c in range(1, len(first_row)):
+            total += log_B[np.uint64(first_row[c] + index[t, c]), path[t]]
+        logs[t] = total
+
+
+@kernel
+def add_path_logs(log_A: Floats, emitted: Floats, offsets: Ints, path: Ints, totals: Floats) -> None:
     """Add to each sequence's total the logs of its path's transitions and emissions."""
     for s in range(len(totals)):
-        first, stop, total = np.uint64(offsets[s]), np.uint64(offsets[s + 1]), 0.0
-        for t in range(first, stop):
-            step = log_B[np.uint64(first_row[0] + symbols[t, 0]), path[t]]
-            for c in range(1, len(first_row)):
-                step += log_B[np.uint64(first_row[c] + symbols[t, c]), path[t]]
-            total += step + log_A[path[t - np.uint64(1)], path[t]] if t > first else step
+        first, stop = np.uint64(offsets[s]), np.uint64(offsets[s + 1])
+        total = emitted[first]
+        for t in range(first + np.uint64(1), stop):
+            total += emitted[t] + log_A[path[t - np.uint64(1)], path[t]]
         totals[s] += total
 
 
@@ -64,7 +70,7 @@ def likeliest_states(posterior: Floats, n: int, path: Ints) -> None:
 
 @kernel
 def count_emissions(posterior: Floats, first_row: FirstRows, symbols: Ints, counts: Floats, width: Width) -> None:
-    """Add each step's posterior to the rows of the symbols read there."""
+    """Add each step's posterior to the rows of the symbols observed there."""
     for t in range(symbols.shape[0]):
         for c in range(len(first_row)):
             row = first_row[c] + symbols[t, c]

@@ -1,7 +1,8 @@
-"""How the recursions with a state in each lane walk over a model (see inference/tables.py).
+"""How the recursions with a state in each lane walk over a model (see inference/tables.py and transitions.py).
 
-A matrix is stored as matrix[block, source, lane], so that each block of target states reads it in order.
-What is known when compiling is put to use: few states are one block, and one channel needs no loop.
+A dense matrix is stored as matrix[block, source, lane], so that each block of target states reads it in order.
+A sparse one comes as `edges`, which is otherwise None. What is known when compiling is put to use: few states are
+one block, one channel needs no loop, and a branch on `edges is None` costs nothing.
 """
 
 from typing import Any
@@ -10,9 +11,13 @@ import numpy as np
 
 from hmmcos.arrays import Floats, Ints
 from hmmcos.kernels.compiler import inlined
-from hmmcos.kernels.simd import Vector, Width, lane, load
+from hmmcos.kernels.simd import Vector, Width, gather, lane, load
 
 FirstRows = Ints | tuple[int]
+# first_slot[group], sources[slot, lane], weights[slot, lane], rank[state] and its inverse. States are ranked by how
+# many edges lead into them, so that those of a GROUP need about as many slots. A slot has one edge for each.
+Edges = tuple[Ints, Ints, Floats, Ints, Ints]
+GROUP = (0,) * 8
 WIDEST = 32
 UNROLLED = 8
 
@@ -35,12 +40,18 @@ def entry(held: Vector, table: Floats, t: int, i: int, width: Width) -> float:
 
 
 @inlined
+def by_state(ranked: Floats, edges: Edges, j: int, width: Width) -> Vector:
+    """The entries of states j on, from a row in order of rank."""
+    return gather(ranked, (0,), load(edges[3], (j,), width))
+
+
+@inlined
 def steps(offsets: Ints, s: int) -> tuple[int, int]:
     """Sequence s's first step and stop. Once sure of the sign, LLVM drops its checks for negative indices."""
     return max(offsets[s], 0), max(offsets[s + 1], 0)
 
 
 @inlined
-def emitted(table: Floats, first_row: FirstRows, symbols: Ints, t: int, c: int, j: int, width: Width) -> Vector:
-    """The entries of states j on for what channel c read at step t."""
-    return load(table, (first_row[c] + symbols[np.uint64(t), c], j), width)
+def emitted(table: Floats, first_row: FirstRows, index: Ints, t: int, c: int, j: int, width: Width) -> Vector:
+    """The evidence that channel c gives at step t for the states from j on."""
+    return load(table, (first_row[c] + index[np.uint64(t), c], j), width)

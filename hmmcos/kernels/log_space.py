@@ -10,6 +10,7 @@ from hmmcos.arrays import Floats, Ints
 from hmmcos.kernels.compiler import inlined, kernel
 from hmmcos.kernels.layout import FirstRows
 
+Moves = tuple[Ints, Ints, Floats, Floats]
 SUNK = 1e-280
 LOG_SUNK = np.log(SUNK)
 
@@ -28,13 +29,10 @@ def exp(x: float) -> float:
 
 @kernel
 def forward(
-    into: Ints,
-    sources: Ints,
-    chances: Floats,
-    log_chances: Floats,
+    moves: Moves,
     log_B: Floats,
     first_row: FirstRows,
-    symbols: Ints,
+    index: Ints,
     offsets: Ints,
     log_start: Floats,
     predicted: Floats,
@@ -42,11 +40,11 @@ def forward(
     log_steps: Floats,
     plain: Floats,
 ) -> None:
-    """Fill the log tables, each filtered row normalised, and log P(reading t | those before it).
+    """Fill the log tables, each filtered row normalised, and log P(observation t | those before it).
 
     From an impossible step on, everything is -inf. `plain` is scratch space for one row.
     """
-    n = len(plain)
+    (into, sources, chances, log_chances), n = moves, len(plain)
     for s in range(len(offsets) - 1):
         for t in range(offsets[s], offsets[s + 1]):
             top = -np.inf
@@ -64,7 +62,7 @@ def forward(
                             prior = log_add(prior, filtered[t - 1, sources[move]] + log_chances[move])
                 predicted[t, j] = filtered[t, j] = prior
                 for c in range(len(first_row)):
-                    filtered[t, j] += log_B[first_row[c] + symbols[t, c], j]
+                    filtered[t, j] += log_B[first_row[c] + index[t, c], j]
                 top = max(top, filtered[t, j])
             mass = 0.0
             for j in range(n):
@@ -77,34 +75,56 @@ def forward(
                     plain[j] /= mass
 
 
+@inlined
+def step_back(
+    moves: Moves,
+    predicted: Floats,
+    filtered: Floats,
+    posterior: Floats,
+    t: int,
+    transitions: Floats | None,
+    plain: Floats,
+) -> None:
+    """Make posterior[t - 1] from posterior[t], and add to the expected transitions."""
+    into, sources, chances, log_chances = moves
+    for i in range(len(plain)):
+        plain[i], posterior[t - 1, i] = exp(filtered[t - 1, i]), 0.0
+    for j in range(len(plain)):
+        if posterior[t, j] == 0:
+            continue
+        sunk = predicted[t, j] <= LOG_SUNK
+        weight = 0.0 if sunk else posterior[t, j] * np.exp(-predicted[t, j])
+        for move in range(into[j], into[j + 1]):
+            i = sources[move]
+            xi = plain[i] * (chances[move] * weight)
+            if sunk:
+                xi = posterior[t, j] * exp(filtered[t - 1, i] + log_chances[move] - predicted[t, j])
+            posterior[t - 1, i] = min(posterior[t - 1, i] + xi, 1.0)
+            if transitions is not None:
+                transitions[i, j] += xi
+
+
 @kernel
 def smooth(
-    into: Ints,
-    sources: Ints,
-    chances: Floats,
-    log_chances: Floats,
+    moves: Moves,
     offsets: Ints,
     predicted: Floats,
     filtered: Floats,
     posterior: Floats,
-    transitions: Floats,
+    transitions: Floats | None,
     plain: Floats,
 ) -> None:
-    """Fill `posterior` backwards from each sequence's last row of it; add to the expected transitions."""
-    n = len(plain)
+    """Fill `posterior` backwards from each sequence's last row of it."""
     for s in range(len(offsets) - 1):
         for t in range(offsets[s + 1] - 1, offsets[s], -1):
-            for i in range(n):
-                plain[i] = exp(filtered[t - 1, i])
-            for j in range(n):
-                if posterior[t, j] == 0:
-                    continue
-                sunk = predicted[t, j] <= LOG_SUNK
-                weight = 0.0 if sunk else posterior[t, j] * np.exp(-predicted[t, j])
-                for move in range(into[j], into[j + 1]):
-                    i = sources[move]
-                    xi = plain[i] * (chances[move] * weight)
-                    if sunk:
-                        xi = posterior[t, j] * exp(filtered[t - 1, i] + log_chances[move] - predicted[t, j])
-                    posterior[t - 1, i] = min(posterior[t - 1, i] + xi, 1.0)
-                    transitions[i, j] += xi
+            step_back(moves, predicted, filtered, posterior, t, transitions, plain)
+
+
+@kernel
+def look_ahead(
+    moves: Moves, offsets: Ints, predicted: Floats, filtered: Floats, posterior: Floats, plain: Floats
+) -> None:
+    """Turn the posteriors at one lag into those at the next: the same steps, taken first to last."""
+    for s in range(len(offsets) - 1):
+        for t in range(offsets[s] + 1, offsets[s + 1]):
+            step_back(moves, predicted, filtered, posterior, t, None, plain)

@@ -4,9 +4,12 @@ Random numbers are SplitMix64 (Steele, Lea and Flood, 2014), whose k-th output i
 and k. Output i of the run's key seeds trial i, so a trial is the same in any lane, thread or machine.
 """
 
-from hmmcos.arrays import Floats, Ints
+import math
+
+from hmmcos.arrays import Floats, Ints, Observations
 from hmmcos.kernels.compiler import inlined, kernel
-from hmmcos.kernels.simd import Vector, Width, gather, load, splat, store, where
+from hmmcos.kernels.elementary import log, sin
+from hmmcos.kernels.simd import Vector, Width, gather, load, splat, sqrt, store, to_float, where
 
 # SplitMix64's constants, as signed 64-bit numbers.
 GAMMA = 0x9E3779B97F4A7C15 - 2**64
@@ -62,22 +65,32 @@ def draw(aliases: Ints, start: int, size: int, row: Vector, counter: Vector) -> 
     return where(bits >> OUTCOME_BITS < entry >> OUTCOME_BITS, column, entry & OUTCOME_MASK)
 
 
+@inlined
+def normal(counter: Vector) -> Vector:
+    """Box and Muller's exact method, from this output and the next. The radius has 63 bits, so reaches 9.4."""
+    uniform = (to_float(mix(counter) >> 1) + 0.5) * 2.0**-63
+    angle = to_float(mix(counter + GAMMA)) * (math.pi * 2.0**-64)
+    return sqrt(-2.0 * log(uniform)) * sin(angle)
+
+
 @kernel
 def sample(
     aliases: Ints,
     starts: Ints,
     sizes: Ints,
+    shapes: Floats | None,
     n: int,
     key: int,
     trials: Ints,
     offsets: Ints,
     states: Ints,
-    symbols: Ints,
+    observations: Observations,
     width: Width,
 ) -> None:
-    """Fill states[t, lane] and symbols[t, channel, lane]; steps offsets[s] on belong to trials[s, :].
+    """Fill states[t, lane] and observations[t, channel, lane]; steps offsets[s] on belong to trials[s, :].
 
-    Table 0 holds the transitions, with the start as row n; table 1 + c holds channel c.
+    Table 0 holds the transitions, with the start as row n; table 1 + c holds channel c, and is empty if that
+    draws a normal. Where observations are floats, shapes[c] has the channel's shift and scale in each state.
     """
     for s in range(trials.shape[0]):
         counter = mix((load(trials, (s, 0), width) + 1) * GAMMA + key)
@@ -86,6 +99,14 @@ def sample(
             counter += GAMMA
             state = draw(aliases, 0, sizes[0], state, counter)
             store(states, (t, 0), state)
-            for c in range(symbols.shape[1]):
+            for c in range(observations.shape[1]):
                 counter += GAMMA
-                store(symbols, (t, c, 0), draw(aliases, starts[c + 1], sizes[c + 1], state, counter))
+                if shapes is None:
+                    store(observations, (t, c, 0), draw(aliases, starts[c + 1], sizes[c + 1], state, counter))
+                    continue
+                if sizes[c + 1]:
+                    drawn = to_float(draw(aliases, starts[c + 1], sizes[c + 1], state, counter))
+                else:
+                    drawn = gather(shapes, (c, 1, 0), state) * normal(counter)
+                    counter += GAMMA
+                store(observations, (t, c, 0), gather(shapes, (c, 0, 0), state) + drawn)

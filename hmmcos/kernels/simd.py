@@ -15,6 +15,8 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
+from hmmcos.kernels.compiler import inlined
+
 Width = tuple[int, ...]
 Vector = Any
 _Typed = tuple[Any, Callable[..., Any]]
@@ -81,12 +83,13 @@ def load(_: Any, array: Any, index: Any, width: Any) -> _Typed:
 
 @intrinsic
 def store(_: Any, array: Any, index: Any, vector: Any) -> _Typed:
-    """The reverse of `load`."""
+    """The reverse of `load`. Whole numbers are narrowed, or made floats, to suit the array."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         pointer = _address(context, builder, signature, args, vector.count)
         narrow = ir.VectorType(context.get_data_type(array.dtype), vector.count)
-        builder.store(builder.trunc(args[2], narrow), pointer, align=1)
+        converts = vector.lane == types.int64 and array.dtype == types.float64
+        builder.store((builder.sitofp if converts else builder.trunc)(args[2], narrow), pointer, align=1)
 
     return types.void(array, index, vector), emit
 
@@ -118,7 +121,9 @@ def lane(_: Any, vector: Any, index: Any) -> _Typed:
 
 @intrinsic
 def where(_: Any, mask: Any, chosen: Any, otherwise: Any) -> _Typed:
-    vector = next(given for given in (chosen, otherwise) if isinstance(given, VectorType))
+    """Each lane from `chosen` or `otherwise`, as the mask says. Either may be a scalar."""
+    vector = next((given for given in (chosen, otherwise) if isinstance(given, VectorType)), None)
+    vector = vector or _holding(chosen, mask.count)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         sides = (_spread(context, builder, args[i], signature.args[i], vector) for i in (1, 2))
@@ -127,23 +132,63 @@ def where(_: Any, mask: Any, chosen: Any, otherwise: Any) -> _Typed:
     return vector(mask, chosen, otherwise), emit
 
 
-@intrinsic
-def add_lanes(_: Any, vector: Any) -> _Typed:
-    """The sum of a float vector's lanes, added in halves."""
+def _in_halves(combine: Callable[[Any, Any, Any], Any]) -> Any:
+    """A function from a vector of floats, whose count is a power of two, to one float."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        value, count = args[0], vector.count
-        while count > 1:
-            half = (count + 1) // 2
-            picks = ir.VectorType(_I32, half)
-            low, high = (
-                builder.shuffle_vector(value, value.type(None), picks(list(range(first, first + half))))
-                for first in (0, half)
-            )
-            value, count = builder.fadd(low, high), half
+        value = args[0]
+        while half := value.type.count // 2:
+            picks = (ir.VectorType(_I32, half)(list(range(first, first + half))) for first in (0, half))
+            value = combine(builder, *(builder.shuffle_vector(value, value.type(None), pick) for pick in picks))
         return builder.extract_element(value, _I32(0))
 
-    return vector.lane(vector), emit
+    return intrinsic(lambda _, vector: (vector.lane(vector), emit))
+
+
+add_lanes = _in_halves(lambda builder, low, high: builder.fadd(low, high))
+max_lanes = _in_halves(lambda builder, low, high: builder.select(builder.fcmp_ordered(">", low, high), low, high))
+
+
+@intrinsic
+def any_lane(_: Any, mask: Any) -> _Typed:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        bits = builder.bitcast(args[0], ir.IntType(mask.count))
+        return builder.icmp_unsigned("!=", bits, bits.type(0))
+
+    return types.boolean(mask), emit
+
+
+def _conversion(instruction: str, to: Any) -> Any:
+    """A function to a vector of this type of lane, which leaves one that is already so."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        wanted = context.get_value_type(signature.return_type)
+        return args[0] if args[0].type == wanted else getattr(builder, instruction)(args[0], wanted)
+
+    return intrinsic(lambda _, vector: (VectorType(to, vector.count)(vector), emit))
+
+
+to_float, to_int = _conversion("sitofp", types.float64), _conversion("fptosi", types.int64)
+from_bits, bits_of = _conversion("bitcast", types.float64), _conversion("bitcast", types.int64)
+
+
+@intrinsic
+def sqrt(_: Any, vector: Any) -> _Typed:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kind = ir.FunctionType(args[0].type, [args[0].type])
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, f"llvm.sqrt.v{vector.count}f64"), args)
+
+    return vector(vector), emit
+
+
+@inlined
+def maximum(a: Vector, b: Vector) -> Vector:
+    return where(a > b, a, b)
+
+
+@inlined
+def minimum(a: Vector, b: Vector) -> Vector:
+    return where(a < b, a, b)
 
 
 def _define(operation: Any, on_ints: str, on_floats: str = "") -> None:
@@ -177,6 +222,7 @@ _define(operator.mul, "mul", "fmul")
 _define(operator.imul, "mul", "fmul")
 _define(operator.truediv, "", "fdiv")
 _define(operator.and_, "and_")
+_define(operator.lshift, "shl")
 _define(operator.xor, "xor")
 _define(operator.rshift, "lshr")
 _define(operator.lt, "<")

@@ -6,10 +6,11 @@ same path. Only a strictly better score replaces the best so far: the lowest sta
 
 import numpy as np
 
-from hmmcos.arrays import Floats, Ints
+from hmmcos.arrays import Floats, Ints, Observations
 from hmmcos.kernels.compiler import inlined, kernel
-from hmmcos.kernels.layout import FirstRows, blocks, emitted, entry, sources, steps
-from hmmcos.kernels.simd import Vector, Width, gather, load, splat, store, where
+from hmmcos.kernels.evidence import NUMERIC, quadratic
+from hmmcos.kernels.layout import GROUP, Edges, FirstRows, blocks, by_state, emitted, entry, sources, steps
+from hmmcos.kernels.simd import Vector, Width, gather, load, maximum, splat, store, to_int, where
 
 # Floats of this size are 2^-32 apart, so adding and subtracting it rounds to that grid.
 GRID = 1.5 * 2**20
@@ -25,13 +26,35 @@ def best_state(score: Floats, row: int) -> int:
     return best
 
 
+@inlined
+def better_of(candidate: Vector, origin: Vector, best: Vector, source: Vector) -> tuple[Vector, Vector]:
+    return maximum(candidate, best), where(candidate > best, origin, source)
+
+
+@inlined
+def follow_edges(score: Floats, row: int, edges: Edges | None, ranked: Floats, pointers: Ints, t: int) -> None:
+    """For a sparse matrix, find the best way into every state. The scores and pointers[t] are in order of rank."""
+    if edges is not None:
+        first_slot, origins, weights, _, _ = edges
+        for group in range(len(first_slot) - 1):
+            best, source = splat(IMPOSSIBLE, GROUP), splat(0, GROUP)
+            for slot in range(first_slot[group], first_slot[group + 1]):
+                origin = load(origins, (slot, 0), GROUP)
+                candidate = gather(score, (row, 0), origin) + load(weights, (slot, 0), GROUP)
+                best, source = better_of(candidate, origin, best, source)
+            store(ranked, (group * len(GROUP),), best)
+            store(pointers, (t, group * len(GROUP)), source)
+
+
 @kernel
 def advance(
     log_A: Floats,
     band: Ints,
+    edges: Edges | None,
+    ranked: Floats,
     log_B: Floats,
     first_row: FirstRows,
-    symbols: Ints,
+    index: Ints,
     offsets: Ints,
     log_start: Floats,
     score: Floats,
@@ -48,22 +71,25 @@ def advance(
         first, stop = steps(offsets, s)
         for t in range(first, stop):
             now = t & 1
+            if t > first:
+                follow_edges(score, now ^ 1, edges, ranked, pointers, t)
             for block in range(blocks(band, width)):
                 j = block * len(width)
                 if t == first:
                     best = load(log_start, (j,), width)
+                elif edges is not None:
+                    best = by_state(ranked, edges, j, width)
                 else:
                     low, high = sources(band, block, width)
                     best = entry(held, score, now ^ 1, low, width) + load(log_A, (block, low, 0), width)
                     source = splat(low, width)
                     for i in range(low + 1, high):
                         candidate = entry(held, score, now ^ 1, i, width) + load(log_A, (block, i, 0), width)
-                        source = where(candidate > best, i, source)
-                        best = where(candidate > best, candidate, best)
+                        best, source = better_of(candidate, i, best, source)
                     store(pointers, (t, j), source)
-                evidence = emitted(log_B, first_row, symbols, t, 0, j, width)
+                evidence = emitted(log_B, first_row, index, t, 0, j, width)
                 for c in range(1, len(first_row)):
-                    evidence += emitted(log_B, first_row, symbols, t, c, j, width)
+                    evidence += emitted(log_B, first_row, index, t, c, j, width)
                 held = best + (evidence + GRID - GRID)
                 store(score, (now, j), held)
             if t & RECENTRE_MASK == RECENTRE_MASK:
@@ -78,13 +104,14 @@ def advance(
 
 
 @kernel
-def trace_back(pointers: Ints, offsets: Ints, ends: Ints, path: Ints) -> None:
+def trace_back(pointers: Ints, edges: Edges | None, offsets: Ints, ends: Ints, path: Ints) -> None:
     for s in range(len(ends)):
         first, stop = steps(offsets, s)
         state = np.uint64(ends[s])
         for t in range(stop - 1, first, -1):
             path[np.uint64(t)] = state
-            state = np.uint64(pointers[np.uint64(t), state])
+            column = state if edges is None else np.uint64(edges[3][state])
+            state = np.uint64(pointers[np.uint64(t), column])
         path[first] = state
 
 
@@ -94,39 +121,64 @@ def best_entry(score: Floats, row: int, log_A: Floats, j: int, width: Width) -> 
     best, source = load(score, (row, 0, 0), width) + log_A[0, j], splat(0, width)
     for i in range(1, score.shape[1]):
         candidate = load(score, (row, i, 0), width) + log_A[i, j]
-        source = where(candidate > best, i, source)
-        best = where(candidate > best, candidate, best)
+        best, source = better_of(candidate, i, best, source)
     return best, source
+
+
+@inlined
+def emitted_in_lanes(
+    log_B: Floats, forms: Floats | None, first_row: FirstRows, observations: Observations, t: int, j: int, width: Width
+) -> Vector:
+    """Each lane's log-likelihood in state j, added up in the same order as with a state in each lane."""
+    logs = splat(-0.0, width)
+    for c in range(len(first_row)):
+        x = load(observations, (t, c, 0), width)
+        if forms is not None and first_row[c] == NUMERIC:
+            logs += quadratic(x, forms[c, 0, j], forms[c, 1, j], forms[c, 2, j], forms[c, 3, j])
+        else:
+            logs += gather(log_B, (j, first_row[c]), to_int(x))
+    return logs
 
 
 @kernel
 def decode_lanes(
     log_A: Floats,
     log_B: Floats,
+    forms: Floats | None,
+    first_row: FirstRows,
     log_start: Floats,
-    symbols: Ints,
+    observations: Observations,
     score: Floats,
     pointers: Ints,
     path: Ints,
     width: Width,
 ) -> None:
-    """Fill path[t, lane] from symbols[t, 0, lane]; an impossible sequence gets state n throughout.
+    """Fill path[t, lane] from observations[t, channel, lane]; an impossible sequence gets state n throughout.
 
     Sequences are len(pointers) long. log_A has an extra column of zeros, whose best entry is the best
-    state, and log_B[j, k] is already on the grid.
+    state, and log_B has a row for each state.
     """
     length, n = pointers.shape[0], pointers.shape[1]
-    for first in range(0, symbols.shape[0], length):
+    for first in range(0, observations.shape[0], length):
         for t in range(length):
-            now = t & 1
-            symbol = load(symbols, (first + t, 0, 0), width)
+            now, shift = t & 1, splat(IMPOSSIBLE, width)
+            if forms is not None:
+                for j in range(n):
+                    logs = emitted_in_lanes(log_B, forms, first_row, observations, first + t, j, width)
+                    store(score, (now, j, 0), logs)
+                    shift = maximum(logs, shift)
+                shift = where(shift > IMPOSSIBLE, shift, 0.0)
             for j in range(n):
                 if t == 0:
                     best = splat(log_start[j], width)
                 else:
                     best, source = best_entry(score, now ^ 1, log_A, j, width)
                     store(pointers, (t, j, 0), source)
-                store(score, (now, j, 0), best + gather(log_B, (j, 0), symbol))
+                if forms is None:
+                    evidence = emitted_in_lanes(log_B, forms, first_row, observations, first + t, j, width)
+                else:
+                    evidence = load(score, (now, j, 0), width) - shift
+                store(score, (now, j, 0), best + (evidence + GRID - GRID))
             if t & RECENTRE_MASK == RECENTRE_MASK:
                 top, _ = best_entry(score, now, log_A, n, width)
                 top = where(top > IMPOSSIBLE, top, 0.0)

@@ -3,14 +3,15 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
 from hmmcos.arrays import Floats, Ints
 from hmmcos.errors import InputError
+from hmmcos.inference.evidence import evidence_of
 from hmmcos.inference.forward_backward import posteriors
-from hmmcos.inference.tables import tables_for
-from hmmcos.kernels.counting import count_emissions
+from hmmcos.inference.windows import in_parts
 from hmmcos.model.emissions.categorical import MISSING, Channel, count_pairs, likeliest_rows, log_prior_of_rows
 from hmmcos.model.emissions.family import Prior
 from hmmcos.model.hmm import HMM
@@ -55,20 +56,20 @@ def observed_counts(hmm: HMM, data: Sequences, states: Ints) -> Counts:
     )
 
 
-def expected_counts(hmm: HMM, data: Sequences) -> tuple[Counts, float]:
+def expected_counts(hmm: HMM, data: Sequences, jobs: int | None = 1) -> tuple[Counts, float]:
     """Baum-Welch's E-step, and the log-likelihood that it finds on the way."""
-    tables, starts = tables_for(hmm), data.offsets[:-1]
-    n, log_likelihood = tables.n, np.empty(len(data))
-    initial, transition, stacked = np.zeros(n), np.zeros((n, n)), np.zeros(tables.B.shape)
-    for steps, posterior in posteriors(hmm, data, log_likelihood, transition):
-        starting = starts[slice(*starts.searchsorted([steps.start, steps.stop]))]
+    parts = in_parts(lambda part, _: _expected_counts(hmm, part), hmm, data, jobs)
+    return reduce(lambda total, part: (total[0] + part[0], total[1] + part[1]), parts)
+
+
+def _expected_counts(hmm: HMM, data: Sequences) -> tuple[Counts, float]:
+    evidence, starts, n = evidence_of(hmm, data), data.offsets[:-1], len(hmm.states)
+    initial, transition, log_likelihood = np.zeros(n), np.zeros((n, n)), np.empty(len(data))
+    for steps, posterior in posteriors(evidence, log_likelihood=log_likelihood, transitions=transition):
+        starting = starts[starts.searchsorted(steps.start) : starts.searchsorted(steps.stop)]
         initial += posterior[starting - steps.start, :n].sum(axis=0)
-        count_emissions(
-            posterior, tables.first_row, data.observations[steps].astype(np.int32, "C"), stacked, tables.width
-        )
-    rows = zip(tables.first_row, hmm.channels, strict=True)
-    emissions = [stacked[first : first + channel.width, :n].T for first, channel in rows]
-    return Counts(initial, transition, emissions), float(log_likelihood.sum())
+        evidence.count(steps, posterior)
+    return Counts(initial, transition, evidence.statistics()), float(log_likelihood.sum())
 
 
 def estimate(counts: Counts, previous: HMM, priors: Sequence[Prior]) -> HMM:

@@ -52,7 +52,12 @@ class Fit:
 
 
 def improve(
-    hmm: HMM, data: Sequences, iterations: int, pseudocount: float, progress: Progress = lambda done: None
+    hmm: HMM,
+    data: Sequences,
+    iterations: int,
+    pseudocount: float,
+    progress: Progress = lambda done: None,
+    jobs: int | None = None,
 ) -> Fit:
     """Baum-Welch from one start."""
     limits.require_between("iterations", iterations, 0, limits.ITERATIONS)
@@ -60,8 +65,8 @@ def improve(
     objectives: list[float] = []
     while True:
         if len(objectives) < iterations:
-            counts, log_likelihood = expected_counts(hmm, data)
-        elif (log_likelihood := float(scores(hmm, data).log_likelihood.sum())) == -np.inf:
+            counts, log_likelihood = expected_counts(hmm, data, jobs)
+        elif (log_likelihood := float(scores(hmm, data, jobs).log_likelihood.sum())) == -np.inf:
             require_possible(hmm, data)
         objectives.append(log_likelihood + log_prior(hmm, priors))
         converged = len(objectives) > 1 and objectives[-1] - objectives[-2] < CONVERGED_GAIN * data.steps
@@ -94,7 +99,7 @@ def fit_restarts(
     limits.require_between("seed", seed, 0, limits.SEED)
 
     def attempt(restart: int) -> Fit:
-        return improve(_random_start(shape, data, seed, restart), data, iterations, pseudocount, progress)
+        return improve(_random_start(shape, data, seed, restart), data, iterations, pseudocount, progress, jobs)
 
     with threads(jobs) as workers:
         best = max((fit for _, fit in workers.map(attempt, range(restarts))), key=lambda fit: fit.objectives[-1])
@@ -134,9 +139,10 @@ def baum_welch(
     pseudocount: float = PSEUDOCOUNT,
     *,
     lengths: ArrayLike | None = None,
+    jobs: int | None = None,
 ) -> Fit:
     """Improve `hmm` on unlabelled sequences. Its zeros stay zero."""
-    return improve(hmm, for_model(hmm, sequences, lengths), iterations, pseudocount)
+    return improve(hmm, for_model(hmm, sequences, lengths), iterations, pseudocount, jobs=jobs)
 
 
 def fit(

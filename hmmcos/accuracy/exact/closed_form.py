@@ -5,7 +5,7 @@ import numpy as np
 from hmmcos.accuracy.monte_carlo.task import Task
 from hmmcos.arrays import Floats, log
 from hmmcos.inference.decoders import VITERBI
-from hmmcos.inference.tables import on_grid, scores_of
+from hmmcos.inference.lanes import on_grid, scores_of
 from hmmcos.intervals import Estimate
 from hmmcos.model import chains
 from hmmcos.model.emissions.categorical import multiply_out

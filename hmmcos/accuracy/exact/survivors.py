@@ -10,7 +10,7 @@ from hmmcos.accuracy.exact.closed_form import closed_form, joint_symbols
 from hmmcos.accuracy.monte_carlo.task import Task
 from hmmcos.arrays import Flags, Floats, Ints
 from hmmcos.inference.decoders import VITERBI
-from hmmcos.inference.tables import scores_of
+from hmmcos.inference.lanes import scores_of
 from hmmcos.intervals import Estimate
 from hmmcos.kernels import survivors as kernels
 

@@ -23,6 +23,7 @@ from hmmcos.model.sequences import Sequences
 LANES = 32
 # Past these, a state in each lane is faster than a trial in each lane, or needs much less memory.
 MOST_STATES_IN_LANES = 40
+MOST_EMISSIONS_IN_LANES = 256
 MOST_POINTERS_IN_A_LANE = 2**20
 BLOCK_READINGS = 2**18
 
@@ -57,7 +58,7 @@ class Task:
     def fits_lanes(self) -> bool:
         n = len(self.source.states)
         small = n <= MOST_STATES_IN_LANES and n * self.length <= MOST_POINTERS_IN_A_LANE
-        return small and self.decoder == VITERBI and len(self.source.channels) == 1
+        return small and self.decoder == VITERBI and n * len(self.source.channels) <= MOST_EMISSIONS_IN_LANES
 
     @property
     def trial_work(self) -> float:

@@ -1,0 +1,173 @@
+"""What observations say of each state. The recursions see only this: a table of evidence, and an index into it."""
+
+from abc import ABC, abstractmethod
+from functools import cached_property, lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from hmmcos.arrays import Floats, Ints
+from hmmcos.inference.lanes import aligned
+from hmmcos.inference.tables import Tables, tables_for
+from hmmcos.inference.windows import Window
+from hmmcos.kernels import evidence as kernels
+from hmmcos.kernels.counting import count_emissions, look_up_path
+from hmmcos.kernels.layout import WIDEST, FirstRows
+from hmmcos.model.emissions.categorical import MISSING
+from hmmcos.model.emissions.numeric import Numeric
+from hmmcos.model.hmm import HMM
+from hmmcos.model.sequences import LogLikelihoods, Sequences
+
+
+class Rows(NamedTuple):
+    """Step t's evidence is the product, or for logs the sum, of table[first_row[c] + indices[t, c]] over c."""
+
+    table: Floats
+    first_row: FirstRows
+    indices: Ints
+
+
+class Evidence(ABC):
+    """For one thread. A window that continues another gets no evidence at its first step, which was counted there."""
+
+    # Whether evidence that is 0 is surely impossible, and not just too small for a float.
+    zero_is_impossible = True
+
+    def __init__(self, tables: Tables, data: Sequences) -> None:
+        self.tables, self.data = tables, data
+
+    @abstractmethod
+    def rows(self, window: Window, logs: bool) -> Rows:
+        """Likelihoods or their logs, each step's up to a factor. The next call may overwrite them."""
+
+    def log_factors(self, window: Window) -> Floats | None:
+        """The logs of the factors left out of the last `rows`, if any were."""
+        return None
+
+    @abstractmethod
+    def along(self, window: Window, path: Ints) -> Floats:
+        """Each step's log-likelihood in the state that the path is in."""
+
+    def count(self, steps: slice, posterior: Floats) -> None:
+        """Add these steps to the statistics."""
+        raise NotImplementedError
+
+    def statistics(self) -> list[Floats]:
+        """Each channel's, as its family takes them."""
+        tables = self.tables
+        channels = enumerate(zip(tables.first_row, tables.hmm.channels, strict=True))
+        counted = (
+            self._sums[c] if row == kernels.NUMERIC else self._counts[row : row + channel.width]
+            for c, (row, channel) in channels
+        )
+        return [table[:, : tables.n].T for table in counted]
+
+    @cached_property
+    def _counts(self) -> Floats:
+        return np.zeros(self.tables.B.shape)
+
+    @cached_property
+    def _sums(self) -> Floats:
+        return np.zeros((len(self.tables.first_row), 3, self.tables.padded))
+
+
+class _Symbols(Evidence):
+    """The model's own matrices are the table, and the symbols the index."""
+
+    def __init__(self, tables: Tables, data: Sequences) -> None:
+        super().__init__(tables, data)
+        self.zero_is_impossible = len(tables.matrices) == 1 or tables.rarest_symbols > 1e-300
+
+    def rows(self, window: Window, logs: bool) -> Rows:
+        index = np.array(self.data.observations[window.steps], np.int32, order="C")
+        if window.continues:
+            index[0] = MISSING
+        return Rows(self.tables.log_B if logs else self.tables.B, self.tables.first_row, index)
+
+    def along(self, window: Window, path: Ints) -> Floats:
+        logs = np.empty(window.size)
+        look_up_path(*self.rows(window, logs=True), path, logs)
+        return logs
+
+    def count(self, steps: slice, posterior: Floats) -> None:
+        index = self.data.observations[steps].astype(np.int32, "C")
+        count_emissions(posterior, self.tables.first_row, index, self._counts, self.tables.width)
+
+
+class _Computed(Evidence):
+    """A row of the table for each step, shifted so that the likeliest state has 1."""
+
+    def __init__(self, tables: Tables, data: Sequences) -> None:
+        super().__init__(tables, data)
+        self.table, self.shifts = np.empty((0, tables.padded)), np.empty(0)
+
+    @abstractmethod
+    def _fill(self, steps: slice) -> None: ...
+
+    def _log_base(self, window: Window) -> Floats | float:
+        return 0
+
+    def rows(self, window: Window, logs: bool) -> Rows:
+        # The rows in use are rounded up to whole vectors of cells.
+        size = -(-window.size // WIDEST) * WIDEST
+        if size > len(self.table):
+            self.table, self.shifts = aligned(size, self.tables.padded), np.empty(size)
+        self._fill(window.steps)
+        if window.continues:
+            self.table[0] = self.tables.log_B[0]
+        if not logs:
+            kernels.exponentiate(self.table[:size].ravel())
+        return Rows(self.table, (0,), _each_step(len(self.table)))
+
+    def log_factors(self, window: Window) -> Floats:
+        factors = self.shifts[: window.size] + self._log_base(window)
+        factors[: window.continues] = 0
+        return factors
+
+
+class _Numbers(_Computed):
+    """Some channels are numeric."""
+
+    def _model(self, steps: slice) -> tuple[Floats, FirstRows, Floats]:
+        return self.tables.forms, self.tables.first_row, np.ascontiguousarray(self.data.observations[steps])
+
+    def _fill(self, steps: slice) -> None:
+        tables = self.tables
+        kernels.shifted_log_likelihoods(tables.log_B, *self._model(steps), self.table, self.shifts, tables.width)
+
+    def _log_base(self, window: Window) -> Floats | float:
+        columns = zip(self.tables.hmm.channels, self.data.observations[window.steps].T, strict=True)
+        bases = (channel.log_base(column) for channel, column in columns if isinstance(channel, Numeric))
+        return sum(base for base in bases if base is not None)
+
+    def along(self, window: Window, path: Ints) -> Floats:
+        logs = np.empty(window.size)
+        kernels.along_path(self.tables.log_B, *self._model(window.steps), path, logs)
+        logs += self._log_base(window)
+        logs[: window.continues] = 0
+        return logs
+
+    def count(self, steps: slice, posterior: Floats) -> None:
+        kernels.add_statistics(posterior, *self._model(steps), self._sums, self._counts, self.tables.width)
+
+
+class _Given(_Computed):
+    """The log-likelihoods come from a model outside hmmcos."""
+
+    def _fill(self, steps: slice) -> None:
+        kernels.shift_given(self.data.observations[steps], self.table, self.shifts)
+
+    def along(self, window: Window, path: Ints) -> Floats:
+        logs = self.data.observations[window.steps][np.arange(window.size), path]
+        logs[: window.continues] = 0
+        return logs
+
+
+@lru_cache(maxsize=4)
+def _each_step(size: int) -> Ints:
+    return np.arange(size, dtype=np.int32)[:, None].copy()
+
+
+def evidence_of(hmm: HMM, data: Sequences) -> Evidence:
+    kind = _Given if isinstance(data, LogLikelihoods) else _Symbols if hmm.is_categorical else _Numbers
+    return kind(tables_for(hmm), data)

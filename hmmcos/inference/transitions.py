@@ -1,0 +1,125 @@
+"""A transition matrix laid out as the kernels read it: dense, banded or as lists of edges, whichever is cheapest."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from hmmcos import costs
+from hmmcos.arrays import Floats, Ints, log
+from hmmcos.inference.lanes import Lanes, aligned, on_grid
+from hmmcos.kernels import forward_backward as kernels
+from hmmcos.kernels.layout import GROUP, WIDEST, Edges
+from hmmcos.kernels.log_space import Moves
+
+
+class Layout(NamedTuple):
+    """blocks[block, source, lane] with the range of sources that each block needs; or else `edges`."""
+
+    blocks: Floats
+    band: Ints
+    edges: Edges | None
+
+
+class Transitions:
+    def __init__(self, matrix: Floats, lanes: Lanes) -> None:
+        self.matrix, self.lanes = matrix, lanes
+
+    @cached_property
+    def reversed(self) -> "Transitions":
+        return Transitions(self.matrix.T, self.lanes)
+
+    @cached_property
+    def moves(self) -> Moves:
+        """The possible transitions by target: where each target's begin, and their sources, chances and logs."""
+        targets, sources = np.divmod(np.flatnonzero((self.matrix > 0).T), len(self.matrix))
+        into, chances = targets.searchsorted(np.arange(len(self.matrix) + 1)), self.matrix[sources, targets]
+        return into.astype(np.uint32), sources.astype(np.uint32), chances, np.log(chances)
+
+    @cached_property
+    def rarest(self) -> float:
+        return float(self.matrix.min())
+
+    @cached_property
+    def rarest_possible(self) -> float:
+        return self.rarest or float(self.moves[2].min())
+
+    @cached_property
+    def logs(self) -> Floats:
+        return log(self.matrix)
+
+    @cached_property
+    def probabilities(self) -> Layout:
+        return self._as_edges(self.moves[2], 0) if self._is_sparse else self._as_blocks(self.matrix, 0)
+
+    @cached_property
+    def scores(self) -> Layout:
+        if self._is_sparse:
+            return self._as_edges(on_grid(self.moves[3]), -np.inf)
+        return self._as_blocks(on_grid(self.logs), -np.inf)
+
+    def blank_counts(self) -> Floats:
+        edges = self.probabilities.edges
+        return np.zeros((self.lanes.padded, self.lanes.padded) if edges is None else edges[2].shape)
+
+    def count(self, filtered: Floats, weights: Floats, counts: Floats) -> None:
+        _, band, edges = self.probabilities
+        if edges is None:
+            kernels.count_transitions(band, filtered, weights, counts, self.lanes.width)
+        else:
+            kernels.count_edges(edges, filtered, weights, counts)
+
+    def add_expected(self, counts: Floats, expected: Floats) -> None:
+        """Add what `count` gathered to a matrix of expected transitions."""
+        if self._is_sparse:
+            _, sources, chances, _ = self.moves
+            expected[sources, self._targets] += chances * counts.ravel()[self._slots[0]]
+        else:
+            expected += self.matrix * counts[: self.lanes.n, : self.lanes.n]
+
+    @cached_property
+    def _band(self) -> Ints:
+        """For each block of targets, the even bounds of the sources that can lead into it."""
+        n, size = self.lanes.n, len(self.lanes.width)
+        if self.rarest or n <= WIDEST:
+            return np.array([[0, n + n % 2]] * (self.lanes.padded // size), np.uint32)
+        used = np.array([self.matrix[:, j : j + size].any(axis=1) for j in range(0, n, size)])
+        low, high = used.argmax(axis=1), n - used[:, ::-1].argmax(axis=1)
+        return np.column_stack([low - low % 2, high + high % 2]).astype(np.uint32)
+
+    @cached_property
+    def _is_sparse(self) -> bool:
+        if self.rarest or self.lanes.n <= WIDEST:
+            return False
+        banded_entries = WIDEST * int(np.diff(self._band).sum())
+        return costs.sparse_entries(self.lanes.n, int(np.count_nonzero(self.matrix > 0))) < banded_entries
+
+    def _as_blocks(self, values: Floats, fill: float) -> Layout:
+        n, padded = self.lanes.n, self.lanes.padded
+        square = np.full((padded, padded), float(fill))
+        square[:n, :n] = values
+        table = aligned(len(self._band), padded, len(self.lanes.width))
+        table[:] = square.reshape(padded, len(self._band), -1).swapaxes(0, 1)
+        return Layout(table, self._band, None)
+
+    @cached_property
+    def _targets(self) -> Ints:
+        return np.repeat(np.arange(self.lanes.n), np.diff(self.moves[0]))
+
+    @cached_property
+    def _slots(self) -> tuple[Ints, Ints, Ints, Ints]:
+        """Each move's cell in a table of slots; each group's first slot; the states' ranks; and the states by rank."""
+        into, degrees = self.moves[0], np.bincount(self._targets, minlength=self.lanes.padded)
+        by_rank = np.argsort(-degrees, kind="stable")
+        rank, first_slot = np.argsort(by_rank), np.append(0, degrees[by_rank[:: len(GROUP)]].cumsum())
+        group, lane = np.divmod(rank[self._targets], len(GROUP))
+        # A target's moves fill its slots in order of source, so the lowest state still wins a tie.
+        cells = (first_slot[group] + np.arange(len(group)) - into[self._targets]) * len(GROUP) + lane
+        return cells, first_slot.astype(np.uint32), rank.astype(np.uint16), by_rank.astype(np.uint16)
+
+    def _as_edges(self, values: Floats, fill: float) -> Layout:
+        cells, first_slot, rank, by_rank = self._slots
+        sources, weights = np.zeros((first_slot[-1], len(GROUP)), np.uint16), aligned(int(first_slot[-1]), len(GROUP))
+        weights[:] = fill
+        sources.flat[cells], weights.flat[cells] = self.moves[1], values
+        return Layout(np.empty((0, 0, 0)), self._band, (first_slot, sources, weights, rank, by_rank))

@@ -1,0 +1,128 @@
+"""Log-likelihoods of observations that no table can list.
+
+forms[c] holds channel c's `Quadratic` as four rows. first_row[c] is where its symbols begin in log_B, or NUMERIC.
+"""
+
+import numpy as np
+
+from hmmcos.arrays import Floats, Ints
+from hmmcos.kernels.compiler import inlined, kernel
+from hmmcos.kernels.elementary import exp
+from hmmcos.kernels.layout import WIDEST, FirstRows
+from hmmcos.kernels.simd import Vector, Width, load, max_lanes, maximum, splat, store, where
+
+NUMERIC = 0
+FLAT = (0,) * WIDEST
+ONE = (0,)
+
+
+@inlined
+def quadratic(x: Vector, centre: Vector, constant: Vector, slope: Vector, curvature: Vector) -> Vector:
+    """Either x or the coefficients may be the vectors."""
+    d = x - centre
+    return where(d == 0.0, constant, constant + d * (slope + curvature * d))
+
+
+@inlined
+def log_likelihood(
+    log_B: Floats, forms: Floats, first_row: FirstRows, observations: Floats, t: int, j: int, width: Width
+) -> Vector:
+    """Of step t's observations, in the states from j on."""
+    logs = load(log_B, (0, j), width)
+    for c in range(len(first_row)):
+        x = observations[np.uint64(t), c]
+        if first_row[c] != NUMERIC:
+            logs += load(log_B, (first_row[c] + int(x), j), width)
+        elif x == x:
+            centre, constant = load(forms, (c, 0, j), width), load(forms, (c, 1, j), width)
+            logs += quadratic(x, centre, constant, load(forms, (c, 2, j), width), load(forms, (c, 3, j), width))
+    return logs
+
+
+@inlined
+def shift_row(table: Floats, t: int, last: Vector, top: Vector, width: Width) -> float:
+    """Subtract the row's maximum, which is among `top`, and return it. `last` is the row's last block."""
+    shift = max_lanes(top)
+    shift = shift if shift > -np.inf else 0.0
+    end = table.shape[1] - len(width) if len(width) == WIDEST else 0
+    for j in range(0, end, len(width)):
+        store(table, (t, j), load(table, (t, j), width) - shift)
+    store(table, (t, end), last - shift)
+    return shift
+
+
+@kernel
+def shifted_log_likelihoods(
+    log_B: Floats,
+    forms: Floats,
+    first_row: FirstRows,
+    observations: Floats,
+    table: Floats,
+    shifts: Floats,
+    width: Width,
+) -> None:
+    """Fill table[t, j] + shifts[t] with the log-likelihoods, so that each row's best is 0 whatever the outliers."""
+    end = table.shape[1] - len(width) if len(width) == WIDEST else 0
+    for t in range(len(observations)):
+        top = last = log_likelihood(log_B, forms, first_row, observations, t, end, width)
+        for j in range(0, end, len(width)):
+            logs = log_likelihood(log_B, forms, first_row, observations, t, j, width)
+            store(table, (t, j), logs)
+            top = maximum(logs, top)
+        shifts[t] = shift_row(table, t, last, top, width)
+
+
+@kernel
+def shift_given(logs: Floats, table: Floats, shifts: Floats) -> None:
+    """The same, for log-likelihoods that are given."""
+    for t in range(len(logs)):
+        top = -np.inf
+        for j in range(logs.shape[1]):
+            top = logs[t, j] if logs[t, j] > top else top
+        shifts[t] = top if top > -np.inf else 0.0
+        for j in range(table.shape[1]):
+            table[t, j] = logs[t, j] - shifts[t] if j < logs.shape[1] else -np.inf
+
+
+@kernel
+def exponentiate(cells: Floats) -> None:
+    """In place. There is a multiple of WIDEST of them."""
+    for k in range(0, len(cells), WIDEST):
+        store(cells, (k,), exp(load(cells, (k,), FLAT)))
+
+
+@kernel
+def along_path(
+    log_B: Floats, forms: Floats, first_row: FirstRows, observations: Floats, path: Ints, logs: Floats
+) -> None:
+    """logs[t]: the log-likelihood of step t in the state that the path is in."""
+    for t in range(len(path)):
+        store(logs, (t,), log_likelihood(log_B, forms, first_row, observations, t, path[t], ONE))
+
+
+@kernel
+def add_statistics(
+    posterior: Floats,
+    forms: Floats,
+    first_row: FirstRows,
+    observations: Floats,
+    sums: Floats,
+    counts: Floats,
+    width: Width,
+) -> None:
+    """Weighted by the posteriors: 1, d and d^2 to sums[c, :3] for a numeric channel, and symbols to their counts."""
+    for c in range(len(first_row)):
+        for j in range(0, posterior.shape[1], len(width)):
+            centre = load(forms, (c, 0, j), width)
+            steps = first = second = splat(0.0, width)
+            for t in range(len(observations)):
+                x, weight = observations[t, c], load(posterior, (t, j), width)
+                if first_row[c] != NUMERIC:
+                    row = first_row[c] + int(x)
+                    store(counts, (row, j), load(counts, (row, j), width) + weight)
+                elif x == x:
+                    weighted = weight * (x - centre)
+                    steps, first, second = steps + weight, first + weighted, second + weighted * (x - centre)
+            store(sums, (c, 0, j), load(sums, (c, 0, j), width) + steps)
+            store(sums, (c, 1, j), load(sums, (c, 1, j), width) + first)
+            store(sums, (c, 2, j), load(sums, (c, 2, j), width) + second)
