@@ -2,9 +2,11 @@
 
 import logging
 import time
-from collections.abc import Iterator
+import warnings
+from collections.abc import Iterator, Mapping
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
+from typing import Any
 
 import hmmcos
 from hmmcos.errors import InputError
@@ -23,7 +25,8 @@ def cluster(address: str) -> Iterator[Workers]:
     for name in ("distributed", "distributed.client"):  # they log tracebacks for what is also raised
         logging.getLogger(name).setLevel(logging.CRITICAL)
     try:
-        client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+        with warnings.catch_warnings(action="ignore", category=distributed.versions.VersionMismatchWarning):
+            client: Any = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(f"cannot reach a Dask scheduler at {address}: {error}") from None
 
@@ -37,9 +40,12 @@ def cluster(address: str) -> Iterator[Workers]:
         return 8 * max(slots, 4)
 
     try:
+        _require_same_versions("scheduler", address, client.sync(client.scheduler.versions))
         if not client.nthreads():
             logging.getLogger("hmmcos").warning("waiting for a worker to join %s", address)
             client.wait_for_workers(1)
+        for worker, versions in client.get_versions()["workers"].items():
+            _require_same_versions("worker", worker, versions)
         for worker, version in client.run(_version, on_error="return").items():
             if version != hmmcos.__version__:
                 raise InputError(f"the worker at {worker} needs hmmcos {hmmcos.__version__}, but has: {version}")
@@ -48,6 +54,23 @@ def cluster(address: str) -> Iterator[Workers]:
         raise InputError(f"lost the cluster at {address} ({type(error).__name__}); run the command again") from None
     finally:
         client.close(timeout=0.5)
+
+
+def _require_same_versions(role: str, address: str, versions: Mapping[str, Any]) -> None:
+    """Work travels as pickles of Dask's own classes and of bytecode, which another version cannot read."""
+    from distributed.versions import get_versions
+
+    ours, theirs = get_versions()["packages"], versions["packages"]
+    differing = [name for name in ("dask", "distributed") if ours[name] != theirs.get(name)]
+    here, there = ([f"{name} {side.get(name)}" for name in differing] for side in (ours, theirs))
+    pythons = [".".join(side["python"].split(".")[:2]) for side in (ours, theirs)]
+    if pythons[0] != pythons[1]:
+        here, there = [*here, f"Python {pythons[0]}"], [*there, f"Python {pythons[1]}"]
+    if here:
+        raise InputError(
+            f"version mismatch: the {role} at {address} has {' and '.join(there)}, but this machine has "
+            f"{' and '.join(here)}; install the same on every machine"
+        )
 
 
 def _version() -> str:
