@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from hmmcos.model.emissions.gaussian import Gaussian as Gaussian
     from hmmcos.model.emissions.poisson import Poisson as Poisson
     from hmmcos.model.hmm import HMM as HMM
+    from hmmcos.running import run as run
 
 # Names are imported when first used, so that `hmmcos --help` loads neither NumPy nor Numba.
 _NAMES = {
@@ -50,6 +51,7 @@ _NAMES = {
     "model.emissions.gaussian": ["Gaussian"],
     "model.emissions.poisson": ["Poisson"],
     "model.hmm": ["HMM"],
+    "running": ["run"],
 }
 _MODULE_OF = {name: module for module, names in _NAMES.items() for name in names}
 __all__ = list(_MODULE_OF)

@@ -1,6 +1,7 @@
 import csv
 import io
 import itertools
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -113,6 +114,23 @@ def test_the_shipped_studies_are_current_and_agree_with_independent_figures(sh, 
     assert Path("summary.md").read_text() == (ROOT / f"results/{study}.md").read_text()
     for row, expected in zip((row for row in rows if row["over"] == "columns"), errors, strict=True):
         assert expected is None or 100 * row["mean_error"] == pytest.approx(expected, abs=within)
+
+
+def test_switching_has_under_half_the_cosines_error_in_the_shipped_study(sh):
+    rows = sh.rows("run", "configs/predictors.yaml", "--summary", "-o", "summary.md")
+    assert Path("summary.md").read_text() == (ROOT / "results/predictors.md").read_text()
+    total = Counter()
+    for row in rows:
+        total[row["over"] or row["predictor"]] += row["mean_error"]
+    assert 0 < total["switching"] < min(total["rows"], total["columns"]) / 2
+
+
+def test_the_shipped_lags_are_current_and_agree_with_independent_figures(sh):
+    by_lag = {row["lag"]: row["measured"] for row in sh.rows("run", "configs/lag.yaml", "-o", "lag.md")}
+    assert Path("lag.md").read_text() == (ROOT / "results/lag.md").read_text()
+    # From a plain NumPy simulation with a margin of 0.0004.
+    expected = {0: 0.77365, 1: 0.7915, 2: 0.80256, 5: 0.81501, 10: 0.81817, 20: 0.81843}
+    assert {lag: by_lag[lag] for lag in expected} == pytest.approx(expected, abs=0.001)
 
 
 def test_an_undefined_cosine_is_blank_with_its_reason(sh):

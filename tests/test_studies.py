@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -10,12 +11,18 @@ from pathlib import Path
 import numpy as np
 import oracles
 import pytest
+from conftest import ROOT
 
 import hmmcos
 from hmmcos.accuracy.monte_carlo.task import Task
 from hmmcos.experiment.summary import spearman
 
 STUDY = "scenarios: [m.yaml, scenarios/casino.yaml]\nsweep: {length: [5, 40]}\ntrials: 3000\n"
+LATE = """\
+scenarios: [{parameters: {p: 0.1}, transition: {stay: 0.9}, emission: [[rest, p], [0.3, 0.7]]}]
+sweep: {p: [0.1, 0.4], decoder: [viterbi, posterior], lag: [0, 2]}
+predictors: [switching]
+"""
 
 
 @pytest.fixture
@@ -84,9 +91,9 @@ def test_the_summary_follows_from_the_rows(sh):
     assert "3x3#50" in sh("run", "c.yaml", "-o", "p.png").stdout
 
 
-@pytest.mark.parametrize("extra", ["", "precision: 0.9%"])
-def test_threads_and_shards_give_the_same_bytes_and_run_no_trial_twice(sh, ran, extra):
-    run = "run", sh.write("c.yaml", STUDY + extra), "--format", "json"
+@pytest.mark.parametrize("config", [STUDY, STUDY + "precision: 0.9%", LATE], ids=["plain", "precision", "late"])
+def test_threads_and_shards_give_the_same_bytes_and_run_no_trial_twice(sh, ran, config):
+    run = "run", sh.write("c.yaml", config), "--format", "json"
     expected, needed = sh(*run, "--jobs", 1).stdout, sum(ran)
     assert sh(*run, "--jobs", 3).stdout == expected
     ran.clear()
@@ -133,6 +140,25 @@ def test_a_store_of_format_1_opens_whole(sh, ran):
     assert sh.rows("run", "m.yaml", "--store", "s")[0]["measured"] == pytest.approx(11780 / 15000, abs=1e-12)
     assert not ran
     assert hmmcos.simulate(oracles.M).accuracy == pytest.approx(11780 / 15000, abs=1e-12)
+
+
+def test_a_released_store_needs_no_trial_run_again(sh, ran):
+    """The store and the rows are those of version 0.1.0."""
+    shutil.copytree(ROOT / "tests/released/store", "released")
+    for name in ("decoders", "decode_with"):
+        rows = sh.rows("run", f"released/{name}.yaml", "--store", "released")
+        assert not ran
+        for row, released in zip(rows, json.loads(Path(f"released/{name}.json").read_text())["rows"], strict=True):
+            assert row.pop("cosines") == pytest.approx(released.pop("cosines"))
+            assert {key: row[key] for key in released} == pytest.approx(released)
+        assert [row["measured"] for row in sh.rows("run", f"released/{name}.yaml")] == [row["measured"] for row in rows]
+        ran.clear()
+
+
+def test_a_store_tells_decoding_models_apart(sh):
+    right = sh.rows("run", "m.yaml", "--store", "s")
+    sh.write("c.yaml", "scenarios: m.yaml\ndecode_with: {transition: uniform}")
+    assert sh.rows("run", "c.yaml", "--store", "s") == sh.rows("run", "c.yaml") != right
 
 
 @pytest.mark.parametrize(
@@ -211,3 +237,30 @@ def test_an_unreachable_scheduler_is_an_error(sh, monkeypatch):
     with socket.socket() as ours:
         ours.bind(("127.0.0.1", 0))
         assert "cannot reach" in sh.refusal("run", "m.yaml", "--scheduler", f"127.0.0.1:{ours.getsockname()[1]}")
+
+
+@pytest.fixture
+def dask():
+    import distributed
+
+    with distributed.LocalCluster(
+        n_workers=1, processes=False, dashboard_address="127.0.0.1:0", host="127.0.0.1", protocol="tcp://"
+    ) as cluster:
+        yield cluster
+
+
+def test_a_cluster_gives_the_same_rows_for_parameters_lags_and_ones_own_function(sh, dask):
+    run = "run", sh.write("c.yaml", LATE), "--predictor", sh.write("f.py", "f = lambda hmm, length: 0.5") + ":f"
+    assert sh.rows(*run, "--scheduler", dask.scheduler_address) == sh.rows(*run)
+
+
+@pytest.mark.parametrize(
+    ("package", "version", "named"),
+    [("distributed", "1.2", "distributed 1.2"), ("python", "3.9.1.final.0", "Python 3.9")],
+)
+def test_a_scheduler_of_another_version_is_named(sh, dask, package, version, named):
+    from distributed.versions import get_versions
+
+    dask.scheduler.handlers["versions"] = lambda **_: {"packages": get_versions()["packages"] | {package: version}}
+    said = sh.refusal("run", "m.yaml", "--scheduler", dask.scheduler_address)
+    assert f"the scheduler at {dask.scheduler_address} has {named}, but this machine has {named.split()[0]} " in said

@@ -1,6 +1,7 @@
 import logging
 import re
 import sys
+from contextlib import redirect_stdout
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -22,14 +23,30 @@ def _shard(context: click.Context, _: click.Parameter, text: str | None) -> tupl
     return int(found[1]), int(found[2])
 
 
-@click.command(short_help="Run sample-and-decode trials beside the cosine formula.")
+def _functions(context: click.Context, _: click.Parameter, texts: tuple[str, ...]) -> list[tuple[Path, str]]:
+    parts = [text.rpartition(":") for text in texts]
+    if not all(file and name.isidentifier() for file, _, name in parts):
+        raise click.BadParameter("write FILE.py:FUNCTION, such as mine.py:predict")
+    return [(Path(file), name) for file, _, name in parts]
+
+
+@click.command(short_help="Run sample-and-decode trials beside the cosine formula, or other predictors.")
 @click.argument("config", type=options.PATH)
 @click.option("--trials", type=options.TRIALS, help="Trials a row.  [default: the config's, or 1000]")
 @click.option("--length", type=options.LENGTH, help="Steps a trial.  [default: the config's, or 15]")
 @click.option("--seed", type=options.SEED, help="[default: the config's, or 0]")
+@click.option(
+    "--predictor",
+    "functions",
+    metavar="FILE.py:FUNCTION",
+    multiple=True,
+    callback=_functions,
+    help="Also compare your FUNCTION(hmm, length), which returns an accuracy (repeatable).",
+)
+@click.option("--save-models", type=options.PATH, metavar="FILE", help="Write the study's models as a scenario file.")
 @options.jobs
 @click.option("--check", "checking", is_flag=True, help="Exit 1 if published or exact figures disagree.")
-@click.option("--summary", is_flag=True, help="Report the formula's errors by setting, not each row.")
+@click.option("--summary", is_flag=True, help="Report the predictors' errors by setting, not each row.")
 @click.option("--store", type=options.PATH, metavar="DIR", help="Save finished work here, and resume from it.")
 @click.option("--shard", metavar="I/N", callback=_shard, help="Run only part I of N, into the store.")
 @click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
@@ -40,6 +57,8 @@ def run(
     trials: int | None,
     length: int | None,
     seed: int | None,
+    functions: list[tuple[Path, str]],
+    save_models: Path | None,
     jobs: int | None,
     checking: bool,
     summary: bool,
@@ -57,34 +76,46 @@ def run(
       hmmcos run configs/table1.yaml
       hmmcos run configs/table2.yaml --check -o table2.tex
       hmmcos run configs/states.yaml --store runs -o rows.csv -o figure.png
+      hmmcos run configs/states.yaml --predictor mine.py:predict --summary
     """
     from hmmcos.accuracy.monte_carlo.simulation import Ledger, Shard, run_tasks, trials_to_run
     from hmmcos.cli.destinations import Destinations
     from hmmcos.experiment.check import check
     from hmmcos.experiment.cluster import cluster
-    from hmmcos.experiment.results import results_of
+    from hmmcos.experiment.results import forecasts_of, results_of
     from hmmcos.files.config import read_study
+    from hmmcos.files.output import require_writable
+    from hmmcos.files.predictor import load_functions
+    from hmmcos.files.saving import save_scenarios
     from hmmcos.files.store import Store
     from hmmcos.files.yaml_tree import Source
     from hmmcos.parallel import threads
     from hmmcos.report.check import check_lines
     from hmmcos.report.plan import plan_report
+    from hmmcos.report.settings import named_models
     from hmmcos.report.study import is_large, study_report
 
     if shard and not store:
         raise click.UsageError("--shard needs --store, where the shards meet")
-    source = Source(config)
-    study = read_study(source, trials, length, seed)
+    source = Source(config, {path for path, _ in functions})
+    with redirect_stdout(sys.stderr):  # what a user's code prints must not end up among the rows
+        study = read_study(source, trials, length, seed, load_functions(functions))
     formats = options.TABLE_FORMATS + PLOT_FORMATS
     destinations = Destinations(format_name, paths, source.opened, formats)
-    cases = list(study.cases())
+    if save_models:
+        require_writable([*(path for path, _ in destinations.files), save_models], source.opened)
+    cases = study.cases
     tasks, part = [case.task for case in cases], Shard(*shard or ())
     ledger = Store(store, writing=not dry_run) if store else Ledger()
     if dry_run:
         to_run = [trials_to_run(row, task, study.stopping, ledger, part) for row, task in enumerate(tasks)]
-        Destinations(format_name, (), (), formats).write(plan_report(study, cases, to_run))
+        Destinations(format_name, (), (), formats).write(plan_report(study, to_run))
         return
+    if save_models:
+        save_scenarios(named_models(study), save_models)
     try:
+        with progress_bar("Predictors", len(cases)) as advance, redirect_stdout(sys.stderr):
+            forecasts = [] if shard else forecasts_of(study, advance)
         with cluster(scheduler) if scheduler else threads(jobs) as workers:
             with progress_bar("Trials", study.stopping.trials * sum(task.trial_work for task in tasks)) as advance:
                 tallies = run_tasks(tasks, study.stopping, workers, ledger, part, advance)
@@ -94,7 +125,7 @@ def run(
                 )
                 return
             with progress_bar("Exact column", len(cases)) as advance:
-                results = results_of(cases, tallies, study.stopping, workers, advance)
+                results = results_of(study, forecasts, tallies, workers, advance)
     except KeyboardInterrupt as interrupt:
         kept = f"Finished work is in {store}: run the same command to resume."
         interrupt.add_note(kept if store else "Nothing was saved; with --store DIR, the same command would resume.")

@@ -7,7 +7,7 @@ from typing import Literal
 
 from hmmcos.accuracy.exact.closed_form import is_memoryless
 from hmmcos.accuracy.predictors.cosine import pairs
-from hmmcos.experiment.results import Result
+from hmmcos.experiment.results import Result, paper_formula
 from hmmcos.model.scenario import Published
 
 # The paper cuts some last digits instead of rounding them, and prints accuracies as whole percents.
@@ -71,9 +71,9 @@ def _against_published(result: Result) -> Iterator[Finding]:
 
 def _computed_cells(result: Result, published: Published) -> dict[str, tuple[float, float]]:
     """Each cell's value and tolerance. AA is held to the exact value where known, so no seed can fail it."""
-    formula, cells = result.formula, {}
-    if formula.mean is not None and formula.predicted is not None:
-        cells = {"Mean": (formula.mean, COSINE_TOLERANCE), "PA": (formula.predicted, PERCENT_TOLERANCE)}
+    formula, cells = paper_formula(result), {}
+    if formula.mean is not None and formula.accuracy is not None:
+        cells = {"Mean": (formula.mean, COSINE_TOLERANCE), "PA": (formula.accuracy, PERCENT_TOLERANCE)}
     if formula.pairwise is not None:
         vectors = math.isqrt(2 * len(formula.pairwise)) + 1
         ours = zip(*pairs(vectors, result.case.scenario.cosine.order), strict=True)

@@ -1,6 +1,6 @@
-"""A study's tallies joined with the formula's predictions and the exact accuracy."""
+"""A study's tallies joined with its predictors' forecasts and the exact accuracy."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,28 +9,49 @@ from hmmcos.accuracy.exact.closed_form import closed_form
 from hmmcos.accuracy.exact.survivors import merge_scores
 from hmmcos.accuracy.monte_carlo.simulation import Stopping
 from hmmcos.accuracy.monte_carlo.task import Task
-from hmmcos.accuracy.predictors.cosine import Cosines, cosines
-from hmmcos.experiment.study import Case
+from hmmcos.accuracy.predictors.cosine import CosineForecast, cosine
+from hmmcos.accuracy.predictors.forecast import Forecast
+from hmmcos.experiment.study import Case, Study
 from hmmcos.intervals import Estimate, Tally
 from hmmcos.parallel import Workers
+
+Forecasts = Mapping[str, Forecast]
 
 
 @dataclass(frozen=True, slots=True)
 class Result:
-    """`formula` follows the scenario's cosine rule; `predicted_over` has both forms, for summaries."""
+    """`forecasts` has one for each of the study's predictors."""
 
     case: Case
     tally: Tally
     measured: Estimate
     exact: Estimate | None
-    formula: Cosines
-    predicted_over: dict[str, float | None]
+    forecasts: Forecasts
     stopped: str
 
-    @property
-    def error(self) -> float | None:
-        predicted = self.formula.predicted
-        return None if predicted is None else abs(predicted - self.measured.accuracy)
+    def error_of(self, forecast: Forecast) -> float | None:
+        return None if forecast.accuracy is None else abs(forecast.accuracy - self.measured.accuracy)
+
+
+def paper_formula(result: Result) -> CosineForecast:
+    """Published figures are the cosine's, and every row has its fields, whichever predictors were chosen."""
+    found = result.forecasts.get("cosine")
+    return found if isinstance(found, CosineForecast) else cosine(result.case.scenario, result.case.task.length)
+
+
+def forecasts_of(study: Study, progress: Callable[[float], None] = lambda rows: None) -> list[Forecasts]:
+    """For each case. They are made before any trial, so that a predictor that fails wastes none."""
+    found: list[Forecasts] = []
+    last = None
+    for case in study.cases:
+        scenario, length = case.scenario, case.task.length
+        if last and last.scenario is scenario and last.task.length == length:  # only the decoder differs
+            found.append(found[-1])
+        else:
+            found.append({name: predict(scenario, length) for name, predict in study.predictors.items()})
+        last = case
+        progress(1)
+    return found
 
 
 class _MergeJob(NamedTuple):
@@ -44,12 +65,13 @@ def _merge(job: _MergeJob) -> Estimate | None:
 
 
 def results_of(
-    cases: Sequence[Case],
+    study: Study,
+    forecasts: Sequence[Forecasts],
     tallies: Sequence[Tally],
-    stopping: Stopping,
     workers: Workers,
     progress: Callable[[float], None] = lambda rows: None,
 ) -> list[Result]:
+    cases = study.cases
     exact = [closed_form(case.task) for case in cases]
     open_rows = [row for row, known in enumerate(exact) if known is None]
     jobs = []
@@ -64,12 +86,9 @@ def results_of(
     for job, estimate in workers.map(_merge, jobs):
         exact[job.row] = estimate
         progress(1)
-    return [_result(*row, stopping) for row in zip(cases, tallies, exact, strict=True)]
+    return [_result(*row, study.stopping) for row in zip(cases, tallies, exact, forecasts, strict=True)]
 
 
-def _result(case: Case, tally: Tally, exact: Estimate | None, stopping: Stopping) -> Result:
-    rule, entries = case.scenario.cosine, case.scenario.cosine_entries
-    forms = {over: cosines(case.scenario.model, over, rule.order, entries) for over in ("rows", "columns")}
-    predicted_over = {over: form.predicted for over, form in forms.items()}
+def _result(case: Case, tally: Tally, exact: Estimate | None, forecasts: Forecasts, stopping: Stopping) -> Result:
     stopped = "precision" if stopping.is_precise(case.task, tally) else "trials"
-    return Result(case, tally, case.task.estimate(tally), exact, forms[rule.over], predicted_over, stopped)
+    return Result(case, tally, case.task.estimate(tally), exact, forecasts, stopped)

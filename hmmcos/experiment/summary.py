@@ -1,6 +1,6 @@
-"""How well the formula did at each setting of a study."""
+"""How well each predictor did at each setting of a study."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,10 +12,14 @@ from hmmcos.model.scenario import Setting
 
 @dataclass(frozen=True)
 class Summary:
-    """One form of the formula over the models for which it is defined. Bias is predicted minus measured."""
+    """One predictor, in the form `over` if it has several, on the models for which it is defined.
+
+    Bias is predicted minus measured.
+    """
 
     setting: Setting
-    over: str
+    predictor: str | None
+    over: str | None
     models: int
     measured: float | None = None
     bias: float | None = None
@@ -28,25 +32,31 @@ def summarise(results: Sequence[Result]) -> list[Summary]:
     groups: dict[tuple[object, ...], list[Result]] = {}
     for result in results:
         groups.setdefault(tuple(result.case.setting.items()), []).append(result)
-    return [_summary(group, over) for group in groups.values() for over in ("rows", "columns")]
+    return [summary for group in groups.values() for summary in _summaries(group)]
 
 
-def _summary(group: list[Result], over: str) -> Summary:
-    defined = [(r.predicted_over[over], r.measured.accuracy) for r in group if r.predicted_over[over] is not None]
-    if not defined:
-        return Summary(group[0].case.setting, over, 0)
-    predicted, measured = np.array(defined).T
+def _summaries(group: list[Result]) -> Iterator[Summary]:
+    setting, measured = group[0].case.setting, np.array([result.measured.accuracy for result in group])
+    if not group[0].forecasts:
+        yield Summary(setting, None, None, len(group), float(measured.mean()))
+    for name in group[0].forecasts:
+        forecasts = [result.forecasts[name] for result in group]
+        for over in forecasts[0].forms or [None]:
+            predicted = np.array([f.forms[over] if f.forms and over else f.accuracy for f in forecasts], float)
+            defined = ~np.isnan(predicted)
+            figures = _figures(predicted[defined], measured[defined]) if defined.any() else {}
+            yield Summary(setting, name, over, int(defined.sum()), **figures)
+
+
+def _figures(predicted: Floats, measured: Floats) -> dict[str, float | None]:
     errors = predicted - measured
-    return Summary(
-        group[0].case.setting,
-        over,
-        models=len(defined),
-        measured=float(measured.mean()),
-        bias=float(errors.mean()),
-        mean_error=float(np.abs(errors).mean()),
-        worst_error=float(np.abs(errors).max()),
-        rank_correlation=spearman(predicted, measured),
-    )
+    return {
+        "measured": float(measured.mean()),
+        "bias": float(errors.mean()),
+        "mean_error": float(np.abs(errors).mean()),
+        "worst_error": float(np.abs(errors).max()),
+        "rank_correlation": spearman(predicted, measured),
+    }
 
 
 def spearman(first: Floats, second: Floats) -> float | None:

@@ -1,7 +1,7 @@
 """Reads config files. A scenario file is a config that leaves every setting at its default."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from typing import Any, TypeVar
@@ -10,8 +10,13 @@ import numpy as np
 
 from hmmcos import limits
 from hmmcos.accuracy.monte_carlo.simulation import Stopping
+from hmmcos.accuracy.predictors.catalogue import DEFAULT_PREDICTORS, PREDICTORS
+from hmmcos.accuracy.predictors.forecast import Predictor
+from hmmcos.accuracy.predictors.own import OwnFunction, own_predictor
+from hmmcos.errors import InputError, ModelError
+from hmmcos.experiment.axes import AXES, axis_named
 from hmmcos.experiment.random_models import TRANSITION_KINDS, RandomModels
-from hmmcos.experiment.study import Study
+from hmmcos.experiment.study import Layout, Study
 from hmmcos.files.scenario import (
     MODEL_KEYS,
     ModelReader,
@@ -21,35 +26,62 @@ from hmmcos.files.scenario import (
     require_distinct_names,
 )
 from hmmcos.files.yaml_tree import Node, Source, read_yaml
-from hmmcos.inference.decoders import DECODERS
 from hmmcos.model.alignment import aligned_with
 from hmmcos.model.hmm import HMM
 from hmmcos.model.scenario import CosineRule, Scenario
 
-SETTINGS = ("title", "trials", "length", "seed", "decoder", "decode_with", "precision", "sweep", "decimals")
+PLAIN_AXES = tuple(name for name, axis in AXES.items() if axis.changes != "model")
+SETTINGS = (
+    "title",
+    "trials",
+    "seed",
+    *PLAIN_AXES,
+    "decode_with",
+    "precision",
+    "sweep",
+    "predictors",
+    "decimals",
+    "figure",
+)
 CONFIG_KEYS = ("description", "scenarios", "random", "cosine", *SETTINGS)
+DEFAULT_LENGTH = 15
+FIGURE_INCHES = 2, 30
 Value = TypeVar("Value")
 
 
-def read_study(source: Source, trials: int | None = None, length: int | None = None, seed: int | None = None) -> Study:
-    """The arguments, where given, override the file."""
+def read_study(
+    source: Source,
+    trials: int | None = None,
+    length: int | None = None,
+    seed: int | None = None,
+    own: Mapping[str, OwnFunction] | None = None,
+) -> Study:
+    """The arguments, where given, override the file, but the user's `own` predictors join its."""
     root = read_yaml(source)
     fields, listed = _fields_and_scenarios(root)
-    settings = _settings(fields) | _grid(fields)
-    settings |= {"lengths": [length]} if length is not None else {}
-    settings |= {"seed": seed} if seed is not None else {}
-    study = replace(Study(source.path.stem, listed), **settings)
+    grid = _grid(fields, listed) | ({} if length is None else {"length": [length]})
+    settings: dict[str, Any] = _settings(fields) | ({} if seed is None else {"seed": seed})
+    study = replace(Study(source.path.stem, listed, grid, _predictors(fields.get("predictors"), own or {})), **settings)
     if trials is not None:
         study = replace(study, stopping=replace(study.stopping, trials=trials))
+    limits.require_between("seed", study.seed, 0, limits.SEED)
     random = _random(fields["random"]) if "random" in fields else None
     with (fields.get("sweep") or fields.get("random") or root).blamed():
         _require_size(study, random)
     if random:
         rule = CosineRule(**cosine_changes(fields.get("cosine")))
         study = replace(study, scenarios=[*listed, *random.scenarios(study.seed, rule)])
-    if 1 in study.stays and any(s.starts_stationary and len(s.model.states) > 1 for s in listed):
-        fields["sweep"].fail("with stay 1 no stationary distribution is unique; give `initial` as a list")
+    _require_valid_cases(study, fields)
     return study
+
+
+def _require_valid_cases(study: Study, fields: Mapping[str, Node]) -> None:
+    """Expands the grid now, so that a value that cannot be used is refused with its line, before any trial."""
+    try:
+        study.cases  # noqa: B018
+    except ModelError as error:
+        swept = fields["sweep"].child(error.field[0]) if "sweep" in fields and error.field else None
+        (swept or fields.get(str(*error.field)) or fields["sweep"]).fail(str(error))
 
 
 def _fields_and_scenarios(root: Node) -> tuple[dict[str, Node], list[Scenario]]:
@@ -87,20 +119,46 @@ def _settings(fields: Mapping[str, Node]) -> dict[str, Any]:
     if "precision" in fields:
         with fields["precision"].blamed():
             stopping = replace(stopping, precision=fields["precision"].number("precision"))
-    return {key: read(fields[key]) for key, read in readers.items() if key in fields} | {"stopping": stopping}
-
-
-def _grid(fields: Mapping[str, Node]) -> dict[str, Any]:
-    """A swept length or decoder takes the place of the plain one."""
-    readers: dict[str, Callable[[Node], Any]] = {
-        "stay": lambda node: node.probability("stay"),
-        "noise": lambda node: node.probability("noise"),
-        "length": lambda node: node.whole("length", 1, limits.LENGTH),
-        "decoder": lambda node: node.choice("decoder", DECODERS),
+    return {key: read(fields[key]) for key, read in readers.items() if key in fields} | {
+        "stopping": stopping,
+        "figure": _layout(fields),
     }
-    grid = {f"{key}s": [read(fields[key])] for key, read in readers.items() if key in fields}
-    swept = fields["sweep"].fields("sweep", readers) if "sweep" in fields else {}
-    return grid | {f"{key}s": _values(node, key, readers[key]) for key, node in swept.items()}
+
+
+def _layout(fields: Mapping[str, Node]) -> Layout:
+    sizes = {}
+    for key, node in (fields["figure"].fields("figure", ("width", "height")) if "figure" in fields else {}).items():
+        sizes[key] = node.number(f"{key}, in inches,")
+        if not FIGURE_INCHES[0] <= sizes[key] <= FIGURE_INCHES[1]:
+            node.fail(f"{key} is in inches, from {FIGURE_INCHES[0]} to {FIGURE_INCHES[1]}")
+    return Layout(fields["title"].text("title") if "title" in fields else None, **sizes)
+
+
+def _predictors(node: Node | None, own: Mapping[str, OwnFunction]) -> dict[str, Predictor]:
+    def name_of(item: Node) -> str:
+        if ":" in item.text("a predictor") or item.value.endswith(".py"):
+            item.fail("a config never names code to run; give your function with --predictor FILE.py:FUNCTION")
+        return item.choice("a predictor", PREDICTORS)
+
+    names: Iterable[str] = DEFAULT_PREDICTORS
+    if node:
+        names = [] if node.value == [] else map(name_of, node.one_or_more("predictors"))
+    if not isinstance(own, Mapping):
+        raise InputError('predictors maps names to functions, as in {"mine": f}; the config chooses built-in ones')
+    return {name: PREDICTORS[name] for name in names} | {name: own_predictor(name, own[name]) for name in own}
+
+
+def _grid(fields: Mapping[str, Node], listed: Sequence[Scenario]) -> dict[str, list[Any]]:
+    """A swept value takes the place of the plain one."""
+    grid = {"length": [DEFAULT_LENGTH]} | {key: [AXES[key].read(fields[key])] for key in PLAIN_AXES if key in fields}
+    if "sweep" in fields:
+        names = [*AXES, *(name for scenario in listed for name in scenario.parameters)]
+        by_key = {name.casefold(): name for name in names}
+        written = fields["sweep"].entries("sweep")
+        for key, node in zip(written, fields["sweep"].fields("sweep", by_key).values(), strict=True):
+            name = key if key in names else by_key[key.casefold()]
+            grid[name] = _values(node, name, axis_named(name).read)
+    return grid
 
 
 def _values(node: Node, name: str, read: Callable[[Node], Value]) -> list[Value]:
@@ -162,8 +220,8 @@ def _require_size(study: Study, random: RandomModels | None) -> None:
     if random:
         models += random.count * len(random.families())
         entries += random.count * sum(n * (n + m) for n, m, *_ in random.families())
-    variants = max(1, len(study.stays)) * max(1, len(study.noises))
-    rows = models * variants * len(study.lengths) * len(study.decoders)
+    variants = math.prod(map(len, study.axes_changing("model").values()))
+    rows = models * math.prod(map(len, study.grid.values()))
     limits.require_between("the number of rows in the grid", rows, 1, limits.STUDY_ROWS)
     limits.require_between("the number of matrix entries in the study", entries * variants, 1, limits.STUDY_ENTRIES)
 

@@ -5,12 +5,12 @@ import math
 from collections.abc import Sequence
 
 from hmmcos.errors import quote
+from hmmcos.experiment.axes import AXES
 from hmmcos.files.numbers import parse_number
 from hmmcos.files.yaml_tree import Node
 from hmmcos.model.parameters import REST, Template
 
-# A swept parameter is a key of `sweep` and a field of the rows of `run`, beside these.
-AXES = ("stay", "noise", "length", "decoder", "lag")
+# A swept parameter is a key of `sweep` beside AXES, and a field of the rows of `run` beside these.
 ROW_FIELDS = (
     *("scenario", "trials", "states", "symbols", "concentration", "transitions", "cosines", "mean_cosine"),
     *("predicted", "predictions", "predicted_rows", "predicted_columns", "measured", "measured_low", "measured_high"),
@@ -39,7 +39,7 @@ def check_parameter_use(node: Node | None, templates: Sequence[Template]) -> Non
     """A parameter may be called `stay` where it is just that, since sweeping either then does the same."""
     for name, value in (node.entries("parameters") if node else {}).items():
         parts = [template.part for template in templates if name in template.cells]
-        if name.casefold() in AXES + ROW_FIELDS and (name, parts) != ("stay", ["stay"]):
+        if name.casefold() in (*AXES, *ROW_FIELDS) and (name, parts) != ("stay", ["stay"]):
             use = "an axis of a sweep" if name.casefold() in AXES else "a field of a study's rows"
             value.fail(f"{quote(name)} is {use}; give the parameter another name, such as {quote('p_' + name)}")
         if not parts:

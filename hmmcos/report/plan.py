@@ -3,24 +3,25 @@
 from collections.abc import Sequence
 from typing import Any
 
-from hmmcos.experiment.study import Case, Study
-from hmmcos.report.settings import SWEPT, setting_columns, setting_keys, shared_settings, varying_keys
+from hmmcos.experiment.study import Study
+from hmmcos.report.settings import field_names, setting_columns, setting_keys, shared_settings, swept_keys
 from hmmcos.report.table import Column, Report, Table
 from hmmcos.report.wording import count
 
 
-def plan_report(study: Study, cases: Sequence[Case], to_run: Sequence[int]) -> Report:
+def plan_report(study: Study, to_run: Sequence[int]) -> Report:
     """What `--dry-run` shows: the trials of each row that are still to run."""
-    keys = setting_keys(cases)
+    cases = study.cases
+    names = field_names(setting_keys(cases), taken=["steps"])
     rows: list[dict[str, Any]] = [
         {"scenario": case.task.source.name}
-        | {key: case.setting.get(key) for key in keys}
+        | {name: case.setting.get(key) for key, name in names.items()}
         | {"trials": trials, "steps": trials * case.task.length}
         for case, trials in zip(cases, to_run, strict=True)
     ]
     columns = [
         Column("Scenario", lambda row: row["scenario"], is_text=True),
-        *setting_columns([key for key in varying_keys(cases) if key in SWEPT], dict),
+        *setting_columns(swept_keys(study), lambda row: {key: row[name] for key, name in names.items()}),
         Column("Trials", lambda row: f"{row['trials']:,}"),
         Column("Steps", lambda row: f"{row['steps']:,}"),
     ]

@@ -1,19 +1,30 @@
 """How the settings of a study's rows are shown, in its table, its summary and its plan."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from hmmcos.experiment.axes import AXES, axis_named
 from hmmcos.experiment.study import Case, Study
-from hmmcos.model.scenario import Setting
+from hmmcos.model.scenario import Scenario, Setting
 from hmmcos.report.table import Column
 from hmmcos.report.wording import ASSUMED_UNIFORM, count, listing, setting_text
 
-SWEPT = ("stay", "noise", "length", "decoder")
+# How random models were drawn.
+FAMILY_LABELS = {
+    "states": "States",
+    "symbols": "Symbols",
+    "concentration": "Dirichlet concentration",
+    "transitions": "Transitions",
+}
+FAMILY_PHRASES = {"states": "{} states", "symbols": "{} symbols", "transitions": "{} transitions"}
 
 
 def setting_keys(cases: Sequence[Case]) -> list[str]:
-    return list(dict.fromkeys(key for case in reversed(cases) for key in case.setting))
+    """Every key of any row, in the order of the row that has most."""
+    shapes = dict.fromkeys(tuple(case.setting) for case in cases)
+    return list(dict.fromkeys(key for shape in sorted(shapes, key=len, reverse=True) for key in shape))
 
 
 def varying_keys(cases: Sequence[Case]) -> list[str]:
@@ -23,22 +34,63 @@ def varying_keys(cases: Sequence[Case]) -> list[str]:
     return [key for key in keys if not (key == "symbols" and square)]
 
 
+def swept_keys(study: Study) -> list[str]:
+    """What tells one scenario's rows apart. How a random model was drawn is in its name."""
+    return [key for key in varying_keys(study.cases) if key in study.grid]
+
+
+def field_names(keys: Sequence[str], taken: Collection[str]) -> dict[str, str]:
+    """A parameter may be called `bias`, which a summary also has."""
+    return {key: f"swept_{key}" if key in taken else key for key in keys}
+
+
 def setting_columns(keys: Sequence[str], setting_of: Callable[[Any], Setting]) -> list[Column]:
     def cell(key: str, row: Any) -> str:
-        return setting_text(setting_of(row).get(key, ""))
+        return setting_text(setting_of(row).get(key))
 
-    return [Column(key.capitalize(), partial(cell, key), key in ("decoder", "transitions")) for key in keys]
+    def header(key: str) -> str:
+        return key.capitalize() if key in AXES or key in FAMILY_LABELS else key
+
+    return [Column(header(key), partial(cell, key), key in ("decoder", "transitions")) for key in keys]
+
+
+def setting_label(key: str) -> str:
+    return FAMILY_LABELS.get(key) or axis_named(key).label
+
+
+def setting_phrase(key: str, value: object, digits: int = 6) -> str:
+    """Such as "stay 1/3", "posterior decoder" or "8 states"."""
+    if value is None:
+        return "listed models" if key in FAMILY_LABELS else axis_named(key).unset or f"without {key}"
+    return (FAMILY_PHRASES.get(key) or axis_named(key).phrase).format(setting_text(value, digits))
 
 
 def shared_settings(study: Study) -> str:
     """What every row has in common, such as "1,000 trials of length 15, viterbi decoder"."""
     text = ("up to " if study.stopping.precision else "") + count(study.stopping.trials, "trial")
-    if len(study.lengths) == 1:
-        text += f" of length {study.lengths[0]:,}"
-    for values, phrase in ((study.stays, "stay {}"), (study.noises, "noise {}"), (study.decoders, "{} decoder")):
+    if len(study.grid["length"]) == 1:
+        text += f" of length {study.grid['length'][0]:,}"
+    for key, values in (study.axes_changing("model") | decoder_settings(study)).items():
         if len(values) == 1:
-            text += ", " + phrase.format(setting_text(values[0]))
+            text += ", " + setting_phrase(key, values[0])
     return text + (", decoded with another model" if study.decode_with else "")
+
+
+def decoder_settings(study: Study) -> dict[str, list[Any]]:
+    """The decoders that are run, whether named or implied, and the values of their parameters."""
+    settings = study.decoders.values()
+    keys = dict.fromkeys(key for setting in settings for key in setting)
+    return {key: list(dict.fromkeys(setting.get(key) for setting in settings)) for key in keys}
+
+
+def named_models(study: Study) -> Iterator[Scenario]:
+    """Each model that is sampled, once. Those that a sweep has made are named after their values."""
+    swept, last = [key for key, values in study.axes_changing("model").items() if len(values) > 1], None
+    for case in study.cases:
+        if case.scenario is not last:
+            last, model = case.scenario, case.scenario.model
+            values = ", ".join(setting_phrase(key, case.setting[key], 15) for key in swept if key in case.setting)
+            yield replace(last, model=model.replace(name=f"{model.name} ({values})")) if values else last
 
 
 def names_of(cases: Sequence[Case]) -> str:

@@ -43,6 +43,10 @@ class Report:
     draw: "Callable[[Figure], None] | None" = None
 
 
+def without_blanks(columns: Sequence[Column], rows: Sequence[Any]) -> list[Column]:
+    return [column for column in columns if any(map(column.cell, rows))]
+
+
 def text_table(headers: Sequence[str], rows: Iterable[Sequence[str]], title: str = "", text: int = 1) -> Table:
     """A table of ready-made cells, of which the first `text` are words."""
     return Table([Column(header, itemgetter(i), i < text) for i, header in enumerate(headers)], rows, title)

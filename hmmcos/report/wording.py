@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Sequence
+from fractions import Fraction
+from functools import lru_cache
 
 from hmmcos.intervals import Estimate
 from hmmcos.model.scenario import Scenario
@@ -51,10 +53,23 @@ def listing(names: Sequence[str], most: int = 8) -> str:
     return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
-def setting_text(value: object) -> str:
+@lru_cache(maxsize=1024, typed=True)
+def setting_text(value: object, digits: int = 6) -> str:
+    """A third is 1/3, and 0.9999999 is not 1."""
     if not isinstance(value, float):
-        return str(value)
-    return f"{value:.12g}" if 0.999 < value < 1 else f"{value:g}"
+        return "" if value is None else str(value)
+    if float(f"{value:g}") == value:
+        return f"{value:g}"
+    simple = Fraction(value).limit_denominator(100)
+    # The values of a range are rounded to 12 digits.
+    if value in (float(simple), float(f"{float(simple):.12g}")):
+        return str(simple)
+    return f"{value:.{max(digits, 12) if 0.999 < value < 1 else digits}g}"
+
+
+def supported_decimals(margin: float) -> int:
+    """The decimals of a percentage whose last digit is the first digit of its margin."""
+    return max(0, -math.floor(math.log10(float(f"{100 * margin:.2g}")))) if margin else 0
 
 
 def assumptions(scenario: Scenario) -> list[str]:

@@ -1,19 +1,22 @@
-"""The cosine formula of Zhao et al. (2021)."""
+"""The cosine formula of Zhao et al. (2021), and the same on the square roots of the rows."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, reduce
+from operator import mul
 
 import numpy as np
 
+from hmmcos.accuracy.predictors.forecast import Forecast
 from hmmcos.arrays import Floats, Ints
 from hmmcos.errors import InputError
 from hmmcos.model.emissions.categorical import multiply_out, unit_rows
 from hmmcos.model.hmm import HMM, MOST_JOINT_SYMBOLS
-from hmmcos.model.scenario import COSINE_CHOICES
+from hmmcos.model.scenario import COSINE_CHOICES, Scenario
 
 MOST_LISTED_VECTORS = 1000
+ONE_STATE = "there is only one state"
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,6 +27,14 @@ class Cosines:
     mean: float | None = None
     predicted: float | None = None
     undefined: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class CosineForecast(Forecast):
+    """With the working that the paper's tables show."""
+
+    pairwise: Floats | None = None
+    mean: float | None = None
 
 
 @lru_cache(maxsize=16)
@@ -38,12 +49,10 @@ def cosines(hmm: HMM, over: str, order: str = "lexical", as_written: Sequence[Fl
     """Rescaling a row changes no cosine between rows, so matrices `as_written` matter only over columns."""
     n = len(hmm.states)
     if n == 1:
-        return Cosines(undefined="there is only one state")
+        return Cosines(undefined=ONE_STATE)
     if over == "rows":
         # The cosine of two products of independent channels is the product of the channels' cosines.
-        similarity = math.prod(channel.cosines() for channel in hmm.channels)
-        pairwise = np.minimum(np.asarray(similarity)[pairs(n, order)], 1)
-        return _formula(n, float(pairwise.sum()) / len(pairwise), pairwise)
+        return _of_pairs(n, reduce(mul, (channel.cosines() for channel in hmm.channels)), order)
     if not hmm.is_categorical:
         return Cosines(undefined="a numeric channel has no columns of symbols")
     emissions = as_written or [channel.parameters["emission"] for channel in hmm.channels]
@@ -59,7 +68,11 @@ def cosines(hmm: HMM, over: str, order: str = "lexical", as_written: Sequence[Fl
     if count > MOST_LISTED_VECTORS:
         total = units.sum(axis=0)
         return _formula(n, float(np.clip((total @ total - count) / (count * (count - 1)), 0, 1)), None)
-    pairwise = np.minimum((units @ units.T)[pairs(count, order)], 1)
+    return _of_pairs(n, units @ units.T, order)
+
+
+def _of_pairs(n: int, similarity: Floats, order: str = "lexical") -> Cosines:
+    pairwise = np.minimum(similarity[pairs(len(similarity), order)], 1)
     return _formula(n, float(pairwise.sum()) / len(pairwise), pairwise)
 
 
@@ -72,3 +85,18 @@ def cosine_formula(hmm: HMM, over: str = "rows") -> Cosines:
     if over not in COSINE_CHOICES["over"]:
         raise InputError(f"over must be 'rows' or 'columns', not {over!r}")
     return cosines(hmm, over)
+
+
+def cosine(scenario: Scenario, length: int) -> CosineForecast:
+    """By the scenario's cosine rule. Its forms are over rows and over columns."""
+    rule, entries = scenario.cosine, scenario.cosine_entries
+    found = {over: cosines(scenario.model, over, rule.order, entries) for over in COSINE_CHOICES["over"]}
+    chosen, forms = found[rule.over], {over: form.predicted for over, form in found.items()}
+    return CosineForecast(chosen.predicted, chosen.undefined, rule.over, forms, chosen.pairwise, chosen.mean)
+
+
+def bhattacharyya(scenario: Scenario, length: int) -> Forecast:
+    hmm = scenario.model
+    if len(hmm.states) == 1:
+        return Forecast(undefined=ONE_STATE)
+    return Forecast(_of_pairs(len(hmm.states), reduce(mul, (channel.overlaps() for channel in hmm.channels))).predicted)

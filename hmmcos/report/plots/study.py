@@ -1,114 +1,234 @@
-"""The figure of `run`."""
+"""The figure of `run`: which panels a study gets, in which colours, and their legend."""
 
+import logging
+import math
+import textwrap
 from collections.abc import Sequence
+from itertools import cycle
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from hmmcos.intervals import margin_of_mean
-from hmmcos.report.plots.style import MARKERS, label
-from hmmcos.report.wording import setting_text
+from hmmcos.experiment.results import Result
+from hmmcos.experiment.study import Study
+from hmmcos.report.plots import panels
+from hmmcos.report.plots.panels import MOST_MARKED_POINTS, MOST_POINTS_WITH_INTERVALS, UNJOINED, Style
+from hmmcos.report.plots.scales import name_points, tick_text
+from hmmcos.report.plots.series import (
+    MOST_SERIES,
+    SCENARIO,
+    Arrangement,
+    Values,
+    concerns_predictors,
+    grouped,
+    name_of,
+    value_of,
+)
+from hmmcos.report.plots.style import (
+    CHARACTER,
+    COLUMN_WIDTH,
+    DASHES,
+    LINE,
+    MARKERS,
+    PAGE_WIDTH,
+    distinct_colours,
+    label,
+    letter_panels,
+    ordered_colours,
+)
+from hmmcos.report.settings import setting_label
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-    from hmmcos.experiment.results import Result
-
-AXIS_NAMES = {
-    "stay": "Chance of staying",
-    "noise": "Emission noise",
-    "length": "Length",
-    "states": "States",
-    "symbols": "Symbols",
-    "concentration": "Dirichlet concentration",
-    "transitions": "Transitions",
-    "decoder": "Decoder",
-}
-MOST_SERIES, MOST_IN_LEGEND = 10, 20
+MOST_ACCURACY_PANELS = 12
+MOST_PREDICTED_LINES = 6
+MOST_NAMED_POINTS = 12
+DOT: Style = {"marker": "o", "fillstyle": "full"}
+PREDICTOR_MARKERS = "x+*1234"
 
 
-def draw_study(results: Sequence["Result"], varying: Sequence[str], title: str, figure: "Figure") -> None:
-    swept = next((key for key in AXIS_NAMES if key in varying), None)
-    figure.set_size_inches(10 if swept else 4.4, 4.2)
-    figure.suptitle(label(title, 80))
-    _predicted_against_measured(figure.add_subplot(1, 2 if swept else 1, 1), results, swept)
-    if swept:
-        _accuracy_against(figure.add_subplot(1, 2, 2), results, swept, [key for key in varying if key != swept])
+def draw_study(study: Study, results: Sequence[Result], varying: Sequence[str], figure: "Figure") -> None:
+    _StudyFigure(Arrangement(study, results, varying), figure).draw()
 
 
-def _predicted_against_measured(axes: "Axes", results: Sequence["Result"], swept: str | None) -> None:
-    import matplotlib
+class _StudyFigure:
+    """Accuracy against the swept setting; the predictors' errors against it; and measured against predicted."""
 
-    axes.axline((0, 0), (100, 100), color="0.6", linewidth=0.8, zorder=0)
-    defined = [result for result in results if result.formula.predicted is not None]
-    values = list(dict.fromkeys(result.case.setting.get(swept or "") for result in defined))
-    colours = matplotlib.colormaps["viridis"](np.linspace(0.15 if len(values) == 1 else 0, 0.9, len(values)))
-    labelled = set(np.linspace(0, len(values) - 1, MOST_SERIES).round())
-    dense = len(defined) > 200
-    for i, value in enumerate(values):
-        group = [result for result in defined if result.case.setting.get(swept or "") == value]
-        predicted = 100 * np.array([result.formula.predicted for result in group])
-        measured, low, high = 100 * np.array([(r.measured.accuracy, r.measured.low, r.measured.high) for r in group]).T
-        style: dict[str, Any] = {
-            "color": colours[i],
-            "label": setting_text(value) if i in labelled and value is not None else None,
-        }
-        if dense:
-            axes.scatter(predicted, measured, s=4, linewidths=0, alpha=0.6, rasterized=True, **style)
+    def __init__(self, plan: Arrangement, figure: "Figure") -> None:
+        self.plan, self.figure, names = plan, figure, list(plan.study.predictors)
+        self.facets = plan.series(plan.panel_keys) if plan.axes else []
+        if len(self.facets) > MOST_ACCURACY_PANELS:
+            message = "the figure shows the first %d of %d panels of accuracy; sweep fewer settings to see all"
+            logging.getLogger("hmmcos").warning(message, MOST_ACCURACY_PANELS, len(self.facets))
+            del self.facets[MOST_ACCURACY_PANELS:]
+        of_model = list(filter(concerns_predictors, plan.axes))
+        self.error_keys = of_model[:2] if len(names) > 1 and not plan.by_name else []
+        series = plan.series(plan.colour_keys)
+        lines = not plan.series_differ_in_forecasts or (
+            len(series) * len(names) <= MOST_PREDICTED_LINES and not self.error_keys
+        )
+        self.dashed = names if lines and plan.axes else []
+        shown_already = plan.by_name and plan.axes and (not of_model or len(self.dashed) > 1)
+        self.compared = [] if shown_already else names
+        # With one series, a cloud of models is told apart along the x axis instead.
+        self.point_keys = plan.colour_keys or ([] if plan.by_name or not self.compared else plan.axes[:1])
+        self._choose_styles(series, names)
+
+    def _choose_styles(self, series: list[Values], names: Sequence[str]) -> None:
+        """A colour means one thing throughout the figure."""
+        plan, coloured = self.plan, self.plan.series(self.point_keys)
+        numeric = len(self.point_keys) == 1 and plan.is_numeric(self.point_keys[0]) and (None,) not in coloured
+        self.ramp = numeric and len(coloured) > 2
+        if self.ramp:  # the palette's blues and greens are in the ramp too
+            warm = [colour for i, colour in enumerate(distinct_colours(2 * len(names) + 5)) if i not in (0, 2, 5)]
+            colours, own = ordered_colours(len(coloured)), warm
         else:
-            axes.errorbar(predicted, measured, (measured - low, high - measured), fmt="o", markersize=4, **style)
-    if swept and defined:
-        axes.legend(title=AXIS_NAMES[swept], loc="best" if not dense else "upper left", markerscale=3 if dense else 1)
-    if not defined:
-        axes.text(50, 25, "The formula is undefined here", ha="center")
-    over = " or ".join(dict.fromkeys(result.case.scenario.cosine.over for result in results))
-    axes.set(xlim=(0, 102), ylim=(0, 102), aspect="equal")
-    axes.set(xlabel=f"Predicted from cosines over {over} (%)", ylabel="Measured accuracy (%)")
+            colours = distinct_colours(len(coloured) + len(names))
+            own = colours[len(coloured) :]
+        joined = not plan.axes or plan.is_numeric(plan.axes[0])
+        # Open markers of different shapes keep series that coincide visible.
+        look: Style = {"linestyle": "-" if joined else "none", "fillstyle": "none" if len(coloured) > 1 else "full"}
+        marks = cycle(MARKERS if len(coloured) <= MOST_SERIES else ".")
+        self.points = {v: look | {"color": c, "marker": next(marks)} for v, c in zip(coloured, colours, strict=False)}
+        self.series = (
+            self.points if plan.colour_keys or not self.point_keys else {(): look | {"color": "0.35", "marker": "o"}}
+        )
+        if plan.axes and len(plan.values[plan.axes[0]]) > MOST_MARKED_POINTS:
+            self.series = {values: style | {"marker": ""} for values, style in self.series.items()}
+        shapes = cycle(PREDICTOR_MARKERS if self.error_keys or not joined else [""])
+        self.predictors: dict[str, Style] = {
+            name: {
+                "color": colour,
+                "linestyle": (0, dashes) if joined else "none",
+                "marker": next(shapes),
+                "markersize": 5.5,
+            }
+            for name, colour, dashes in zip(names, own, cycle(DASHES))
+        }
+
+    def draw(self) -> None:
+        plan = self.plan
+        if not plan.axes and not self.compared:
+            return self._draw_accuracy_alone()
+        entries = self._legend_entries()
+        everything = self._lay_out(entries)
+        made = iter(everything)
+        curves, facets = [next(made) for _ in self.facets], grouped(plan.results, plan.panel_keys)
+        for axes, values in zip(curves, self.facets, strict=True):
+            dashed = {name: self.predictors[name] for name in self.dashed}
+            panels.draw_accuracy(axes, plan, facets[values], self.series, dashed)
+            axes.set_title(name_of(plan.panel_keys, values).replace(", ", ",\n" if len(curves) > 2 else ", "))
+        panels.share_limits(curves)
+        for key in self.error_keys:
+            panels.draw_errors(next(made), plan, key, self.predictors)
+        clouds = list(made)
+        styles = [self.points[tuple(value_of(result, key) for key in self.point_keys)] for result in plan.results]
+        for axes, name in zip(clouds, self.compared, strict=True):
+            panels.draw_agreement(axes, plan.results, name, styles)
+            if len(clouds) == 1:
+                axes.set_xlabel(f"Predicted by {self._predictor_name(name)} (%)")
+            else:
+                axes.set_title(self._predictor_name(name))
+        for axes in (*curves[1:], *clouds[1:]):
+            if (place := axes.get_subplotspec()) and not place.is_first_col():
+                axes.set_ylabel("")
+        panels.share_limits(clouds, both=True)
+        letter_panels(everything)
+        if self.ramp and len(self.points) > MOST_SERIES:
+            self._add_colour_bar(everything if plan.colour_keys else clouds)
+        if clouds and len(plan.results) <= MOST_NAMED_POINTS:
+            self._name_points(clouds)
+        return None
+
+    def _draw_accuracy_alone(self) -> None:
+        [axes] = self._lay_out([])
+        panels.draw_ranking(axes, self.plan.results, self.points[()])
+
+    def _predictor_name(self, name: str) -> str:
+        """With the form that is drawn, where there are several."""
+        forms = dict.fromkeys(result.forecasts[name].form for result in self.plan.results)
+        return label(name, 32) + ("" if None in forms else f" over {' or '.join(map(str, forms))}")
+
+    def _legend_entries(self) -> list[tuple[str, Style]]:
+        plan, entries = self.plan, []
+        if not plan.colour_keys and (self.dashed or self.point_keys):
+            entries.append(("measured", self.series[()]))
+        if self.point_keys and not (self.ramp and len(self.points) > MOST_SERIES):
+            on_axis = grouped((r for r in plan.results if value_of(r, plan.axes[0]) is not None), self.point_keys)
+            for values, style in (self.series if plan.colour_keys else self.points).items():
+                look = (
+                    {}
+                    if plan.colour_keys
+                    else UNJOINED | (DOT if len(plan.results) > MOST_POINTS_WITH_INTERVALS else {})
+                )
+                level = {"marker": "", "linestyle": "-"} if plan.colour_keys and values not in on_axis else {}
+                entries.append((name_of(self.point_keys, values), style | look | level))
+        if self.error_keys or self.dashed:
+            shared = {"color": "0.35"} if self.dashed and plan.series_differ_in_forecasts else {}
+            drawn = [name for name in self.predictors if not np.isnan(panels.predicted(plan.results, name)).all()]
+            entries += [(self._predictor_name(name), self.predictors[name] | shared) for name in drawn]
+        return entries
+
+    def _lay_out(self, entries: Sequence[tuple[str, Style]]) -> list["Axes"]:
+        """The panels in reading order, under the title and over the legend."""
+        from matplotlib.lines import Line2D
+
+        layout, counts = self.plan.study.figure, [len(self.facets) + len(self.error_keys), len(self.compared)]
+        total = max(1, sum(counts))
+        width = layout.width or (COLUMN_WIDTH if total == 1 else PAGE_WIDTH)
+        most = max(1, min(4, int(width / (1.75 if counts[1] == 4 else 2.2)))) if width > COLUMN_WIDTH * 1.2 else 1
+        # Several predictors' panels get rows of their own. Otherwise all panels are of one size.
+        apart = total > 3 and counts[1] > 1
+        rows = [size for count in (counts if apart else [total]) for size in _even_rows(count, most)]
+        slots = rows if apart else [max(rows)] * len(rows)
+        heights = [min(2.9, 0.45 + width / max(size, min(2, max(rows))) * 0.85) for size in slots]
+        title = textwrap.wrap(label(layout.title, 200), int(width / (1.3 * CHARACTER))) if layout.title else []
+        longest = max((len(name) for name, _ in entries), default=0)
+        legend_rows = _even_rows(len(entries), max(1, int(width / (0.5 + CHARACTER * longest))))
+        self.figure.set_size_inches(width, layout.height or sum(heights) + LINE * (len(title) + len(legend_rows)))
+        if title:
+            self.figure.suptitle("\n".join(title))
+        if entries:
+            # The legend hides a label that begins with "_".
+            labels = [f" {name}" if name.startswith("_") else name for name, _ in entries]
+            handles = [Line2D([], [], **style) for _, style in entries]
+            self.figure.legend(
+                handles, labels, loc="outside lower center", ncols=legend_rows[0], handlelength=2.8, columnspacing=1.2
+            )
+        grid = self.figure.add_gridspec(len(rows), 1, height_ratios=heights)
+        cells = [grid[i].subgridspec(1, size) for i, size in enumerate(slots)]
+        return [self.figure.add_subplot(row[i]) for row, size in zip(cells, rows, strict=True) for i in range(size)]
+
+    def _add_colour_bar(self, beside: Sequence["Axes"]) -> None:
+        from matplotlib.cm import ScalarMappable
+        from matplotlib.colors import ListedColormap, Normalize
+
+        values: list[Any] = [value for (value,) in self.points]
+        colours = ListedColormap([style["color"] for style in self.points.values()])
+        scale = ScalarMappable(Normalize(-0.5, len(values) - 0.5), colours)
+        bar = self.figure.colorbar(scale, ax=beside[-1], label=setting_label(self.point_keys[0]))
+        ticks = list(range(0, len(values), math.ceil(len(values) / 6)))
+        bar.set_ticks(ticks, labels=[tick_text(values[i]) for i in ticks])
+
+    def _name_points(self, clouds: Sequence["Axes"]) -> None:
+        """With whatever their colour does not say."""
+        plan = self.plan
+        keys = [SCENARIO] if len(plan.values[SCENARIO]) > 1 or not plan.varying else []
+        keys = [
+            key for key in (*keys, *(k for k in plan.varying if k in plan.study.grid)) if key not in self.point_keys
+        ]
+        self.figure.draw_without_rendering()
+        for axes, name in zip(clouds, self.compared, strict=True):
+            points = np.column_stack([panels.predicted(plan.results, name), panels.measured(plan.results)[0]])
+            shown = np.flatnonzero(~np.isnan(points[:, 0])).tolist()
+            rows = [tuple(value_of(plan.results[i], key) for key in keys) for i in shown]
+            names = [tick_text(row[0]) if keys == plan.axes[:1] != [] else name_of(keys, row) for row in rows]
+            name_points(axes, points[shown], names)
 
 
-def _accuracy_against(axes: "Axes", results: Sequence["Result"], swept: str, others: Sequence[str]) -> None:
-    """A line for each scenario if they are few, else for their mean; the formula's prediction is dashed."""
-    names = {result.case.task.source.name for result in results}
-    by_name = len(names) <= MOST_SERIES and not any(result.case.scenario.family for result in results)
-    series: dict[str, dict[Any, list[Result]]] = {}
-    for result in results:
-        setting = result.case.setting
-        if swept in setting:
-            parts = [label(result.case.task.source.name)] if by_name else []
-            parts += [f"{key} {setting_text(setting[key])}" for key in others if key in setting]
-            series.setdefault(", ".join(parts) or "measured", {}).setdefault(setting[swept], []).append(result)
-    handles, everywhere = [], sorted({x for line in series.values() for x in line})
-    for i, line in enumerate(series.values()):
-        x = sorted(line)
-        measured, low, high, predicted = 100 * np.array([_point(line[value]) for value in x]).T
-        # Open markers of different shapes keep lines that coincide visible.
-        style: dict[str, Any] = {"color": f"C{i}", "marker": MARKERS[i % len(MARKERS)], "fillstyle": "none"}
-        handles.append(axes.errorbar(x, measured, (measured - low, high - measured), markersize=5, capsize=2, **style))
-        axes.plot(x, predicted, "--", color=f"C{i}", linewidth=1)
-    [dashed] = axes.plot([], [], "--", color="0.4", linewidth=1)
-    # The legend hides a label that begins with "_".
-    labels = [f" {name}" if name.startswith("_") else name for name in series][:MOST_IN_LEGEND]
-    more = f"{len(labels)} of {len(series)} lines" if len(series) > len(labels) else None
-    place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1)} if len(series) > 1 else {}
-    axes.legend([*handles[: len(labels)], dashed], [*labels, "cosine formula"], title=more, **place)
-    if not isinstance(everywhere[0], str) and swept not in ("stay", "noise"):
-        if everywhere[-1] >= 10 * everywhere[0]:
-            axes.set_xscale("log")
-        axes.minorticks_off()
-        ticks = everywhere[:: len(everywhere) // 8 + 1]
-        axes.set_xticks(ticks, [f"{tick:,}" for tick in ticks])
-    what = "Accuracy" if by_name else "Mean accuracy over models"
-    axes.set(xlabel=AXIS_NAMES[swept], ylabel=f"{what} (%, with 95% intervals)")
-    axes.set_ylim(max(axes.get_ylim()[0], 0), min(axes.get_ylim()[1], 102))
-
-
-def _point(group: Sequence["Result"]) -> tuple[float, float, float, float]:
-    """Accuracy, its interval and the prediction: of one model, or the mean over several."""
-    predictions = [result.formula.predicted for result in group if result.formula.predicted is not None]
-    predicted = float(np.mean(predictions)) if predictions else np.nan
-    if len(group) == 1:
-        return group[0].measured.accuracy, group[0].measured.low, group[0].measured.high, predicted
-    measured = np.array([result.measured.accuracy for result in group])
-    mean, half = measured.mean(), margin_of_mean(measured)
-    return mean, max(0, mean - half), min(1, mean + half), predicted
+def _even_rows(count: int, most: int) -> list[int]:
+    """How many go in each row, if there are as few rows as can be and the longest is as short as can be."""
+    rows = math.ceil(count / most)
+    return [count // rows + (i < count % rows) for i in range(rows)]

@@ -30,6 +30,8 @@ STYLE: dict[Any, Any] = {
 DPI = 300
 # In inches: one column of a journal's page, and both.
 COLUMN_WIDTH, PAGE_WIDTH = 3.5, 7.0
+# In inches too: a line of text, and an average character.
+LINE, CHARACTER = 0.18, 0.062
 
 # The first are Okabe and Ito's, which colour-blind readers tell apart.
 PALETTE = (
