@@ -16,7 +16,8 @@ from hmmcos.errors import ModelError, choices_hint, quote
 from hmmcos.model import chains
 from hmmcos.model.emissions.categorical import Channel
 from hmmcos.model.emissions.family import Family
-from hmmcos.model.validation import ReadOnly, checked_labels, checked_rows, require_distinct
+from hmmcos.model.labels import agreed_labels, by_label, indexes_of, positions
+from hmmcos.model.validation import ReadOnly, checked_labels, checked_rows, default_labels, require_distinct
 
 PLAIN_CHANNEL = "symbol"
 MOST_JOINT_SYMBOLS = 2**16
@@ -27,7 +28,7 @@ class HMM(ReadOnly):
     """A hidden Markov model. Rows are from-states; a row within 0.01 of 1 is rescaled.
 
     Give either `emission` (with `symbols` and `unknown`) or `channels`. `initial` may also be "uniform"
-    or "stationary", and `transition` may be "uniform".
+    or "stationary", and `transition` may be "uniform". Series and DataFrames go by their labels.
     """
 
     name: str
@@ -55,6 +56,11 @@ class HMM(ReadOnly):
         if emission is not None:
             channels = [Channel(PLAIN_CHANNEL, emission, symbols, unknown)]
         n = _state_count(channels)
+        indexes = [*indexes_of(transition), *(c.state_index for c in channels if c.state_index), *indexes_of(initial)]
+        if indexes:
+            states = agreed_labels(states, indexes)
+            initial, transition = by_label(initial, "initial", states), _square_by_label(transition, states)
+            channels = [_in_order(channel, states) for channel in channels]
         labels = checked_labels(states, "states", "S", n, "rows")
         moves = _transition(transition, n)
         vars(self).update(
@@ -71,9 +77,15 @@ class HMM(ReadOnly):
 
     def replace(self, **changes: Any) -> "HMM":
         """A copy with these arguments changed."""
+        kept = {field: getattr(self, field) for field in self.__dataclass_fields__}
+        # Labels that nobody chose give way to a DataFrame's.
+        if self.states == default_labels("S", len(self.states)) and not self.groups:
+            kept["states"] = None
+        if indexes_of(changes.get("emission")) and self.symbols == default_labels("E", len(self.symbols)):
+            changes.setdefault("symbols", None)
         if emitted := {key: changes.pop(key) for key in ("emission", "symbols", "unknown") if key in changes}:
             changes["channels"] = [self._only_channel().replace(**emitted)]
-        return HMM(**{field: getattr(self, field) for field in self.__dataclass_fields__} | changes)
+        return HMM(**kept | changes)
 
     def reordered(self, order: Sequence[int]) -> "HMM":
         """The same model, in which state i is what was state `order[i]`."""
@@ -147,6 +159,20 @@ def _state_count(channels: Sequence[Family]) -> int:
             problem = f"has emissions for {channel.states} states, but the first channel has {n}"
             raise ModelError(f"channel {quote(channel.name)} {problem}", "channels", i, "emission")
     return n
+
+
+def _in_order(channel: Family, states: Sequence[str] | None) -> Family:
+    if channel.state_index is None:
+        return channel
+    field = "emission" if channel.name == PLAIN_CHANNEL else f"channel {quote(channel.name)}"
+    return channel.for_states(positions(channel.state_index, states, field) or list(range(channel.states)))
+
+
+def _square_by_label(transition: ArrayLike, states: Sequence[str] | None) -> ArrayLike:
+    orders = [positions(index, states, "transition") for index in indexes_of(transition)]
+    if None in orders and any(order and order != sorted(order) for order in orders):
+        raise ModelError("transition is in another order than the states, so label both its rows and its columns")
+    return by_label(transition, "transition", states, states)
 
 
 def _transition(given: ArrayLike, n: int) -> Floats:

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from hmmcos.arrays import Flags, Floats, Ints, Observations, log
 from hmmcos.errors import ModelError, quote
 from hmmcos.model.emissions.family import Draws, Family, Prior
+from hmmcos.model.labels import agreed_labels, by_label, indexes_of
 from hmmcos.model.validation import checked_labels, checked_rows, matching_order
 
 # Inside the package only. Callers mark a missing symbol with a mask, so that a stray -1 is an error.
@@ -32,6 +33,10 @@ class Channel(Family):
     def __init__(
         self, name: str, emission: ArrayLike, symbols: Iterable[object] | None = None, unknown: str | None = None
     ) -> None:
+        if indexes := indexes_of(emission):
+            symbols = agreed_labels(symbols, indexes[1:])
+            emission = by_label(emission, "emission", None, symbols)
+            self._remember(indexes)
         matrix = checked_rows(emission, "emission", dimensions=2)
         labels = checked_labels(symbols, "symbols", "E", matrix.shape[1], "columns")
         unknown = None if unknown is None else str(unknown)

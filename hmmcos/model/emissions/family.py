@@ -6,6 +6,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 from hmmcos.arrays import Flags, Floats, Ints, Observations
 from hmmcos.errors import ModelError, quote
+from hmmcos.model.labels import Index
 from hmmcos.model.validation import ReadOnly
 
 
@@ -33,6 +34,8 @@ class Family(ReadOnly, ABC):
     family: ClassVar[str]
     missing: ClassVar[float]
     name: str
+    # The states' labels, where pandas brought them. A model puts the channel in its own order, and drops them.
+    state_index: Index | None = None
 
     @property
     @abstractmethod
@@ -56,7 +59,12 @@ class Family(ReadOnly, ABC):
         return f"{self.family} {self.name!r}"
 
     def replace(self, **changes: Any) -> Self:
-        return type(self)(**vars(self) | changes)
+        arguments = {key: value for key, value in vars(self).items() if key != "state_index"}
+        return type(self)(**arguments | changes)
+
+    def _remember(self, indexes: Sequence[Index]) -> None:
+        if indexes:
+            vars(self)["state_index"] = indexes[0]
 
     def for_states(self, chosen: Sequence[int] | Ints) -> Self:
         """The channel of a model whose states are these of ours; they may repeat."""

@@ -12,6 +12,7 @@ from hmmcos.arrays import Flags, Floats, Observations
 from hmmcos.errors import ModelError
 from hmmcos.model.emissions.family import Draws, Prior
 from hmmcos.model.emissions.numeric import Numeric, Quadratic
+from hmmcos.model.labels import Index, agreed_labels, by_label, indexes_of
 from hmmcos.model.validation import checked_numbers
 
 FLOOR_SHARE = 1e-3
@@ -31,6 +32,10 @@ class Gaussian(Numeric):
     sd: Floats
 
     def __init__(self, name: str, mean: ArrayLike, sd: ArrayLike) -> None:
+        if indexes := indexes_of(mean) + indexes_of(sd):
+            states = agreed_labels(None, indexes)
+            mean, sd = by_label(mean, "mean", states), by_label(sd, "sd", states)
+            self._remember([Index(states, False)] if states else indexes)
         most = limits.MEASUREMENT
         means = checked_numbers(mean, "mean", -most, most, f"a number within +/-{most:g}")
         sds = checked_numbers(sd, "sd", SMALLEST_SD, most, f"above 0 (from {SMALLEST_SD:g} to {most:g})")

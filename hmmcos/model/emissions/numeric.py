@@ -68,7 +68,7 @@ class Numeric(Family):
 
     @property
     def parameters(self) -> dict[str, Floats]:
-        return {key: value for key, value in vars(self).items() if key != "name"}
+        return {key: value for key, value in vars(self).items() if isinstance(value, np.ndarray)}
 
     def file_form(self) -> dict[str, Any]:
         return {self.family: self.parameters}

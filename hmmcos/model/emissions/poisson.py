@@ -12,6 +12,7 @@ from hmmcos import limits
 from hmmcos.arrays import Flags, Floats, Observations, log
 from hmmcos.model.emissions.family import Draws, Prior
 from hmmcos.model.emissions.numeric import Numeric, Quadratic
+from hmmcos.model.labels import indexes_of
 from hmmcos.model.validation import checked_numbers
 
 LISTED_FACTORIALS = 1024
@@ -26,6 +27,7 @@ class Poisson(Numeric):
     rate: Floats
 
     def __init__(self, name: str, rate: ArrayLike) -> None:
+        self._remember(indexes_of(rate))
         vars(self).update(name=name, rate=checked_numbers(rate, "rate", 0, limits.COUNT, f"from 0 to {limits.COUNT:g}"))
 
     @classmethod
