@@ -5,8 +5,8 @@ import random
 import pytest
 from click.testing import CliRunner
 from conftest import M_YAML
+from test_csv_matrices import MATRICES
 from test_data_files import THREE
-from test_model_files import MATRICES
 
 from hmmcos.cli.main import cli
 

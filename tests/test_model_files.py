@@ -1,13 +1,22 @@
+import json
+import os
+import subprocess
+import sys
+import threading
 from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import M_YAML
+import yaml
+from conftest import M_YAML, ROOT
 from oracles import M
 
 import hmmcos
+from hmmcos import HMM, Channel, Gaussian, Poisson
+from hmmcos.files import yaml_tree
 
 E = "emission: [[1, 0], [0, 1]]\n"
+G = "channels:\n  - name: x\n    "
 BOMB = "a0: &a0 [x,x,x,x,x,x,x,x,x]\n" + "".join(f"a{i + 1}: &a{i + 1} [{f'*a{i},' * 9}]\n" for i in range(12))
 
 
@@ -17,7 +26,7 @@ BOMB = "a0: &a0 [x,x,x,x,x,x,x,x,x]\n" + "".join(f"a{i + 1}: &a{i + 1} [{f'*a{i}
         ("emission:\n  - [1, 0]\n  - [0.5, 0.3]", 3, "row 2 sums to 0.8"),
         ("emission:\n  - [1.5, -0.5]", 2, "holds -0.5"),
         ("normalize: true\nemission:\n  - [3, 1]\n  - [-1, -1]", 4, "holds -1"),
-        ("normalize: true\nemission:\n  - [0, 0]", 3, "sums to 0"),
+        ("normalize: true\nemission:\n  - [0, 0]", 3, "row 1 is all zeros"),
         ("emission:\n  - [1, 0]\n  - [.nan, 1]", 3, "'.nan'"),
         ("emission:\n  - [1, 0]\n  - [1/0, 1]", 3, "'1/0'"),
         ("emission:\n  - [1, 0]\n  - [1]", 3, "row 2 has 1 entries"),
@@ -53,6 +62,23 @@ BOMB = "a0: &a0 [x,x,x,x,x,x,x,x,x]\n" + "".join(f"a{i + 1}: &a{i + 1} [{f'*a{i}
         pytest.param("a: " + "[" * 100, 1, "nested deeper", id="nesting"),
         pytest.param("a: " + "[" * 100_000, 1, "nest", id="deep nesting"),
         pytest.param(BOMB, 8, "aliases expanded", id="aliases"),
+        ("emission: [\n  [1,\n   0],\n  [0.5,\n   0.3]]", 4, "row 2 sums to 0.8"),
+        ("emission: [[1,\r\n  0]]\r\nstates: [a, b]", 3, "2 labels"),
+        ('{\n\t"emission": [\n\t\t[1, 0],\n\t\t[null, 1]\n\t]\n}', 4, "but is empty"),
+        ('{"emission": [[1]],\n"emission": [[1]]}', 2, "duplicate key"),
+        ('{"emission": [[1]],\n"name": "\\ud83d"}', 2, "invalid"),
+        (G + "gaussian:\n      mean: [0, 1]\n      sd: [1,\n        0]", 6, "sd of state 2 is 0"),
+        (G + "gaussian:\n      mean: [0, 1]\n      sd: [1]", 5, "but sd has 1"),
+        (G + "gaussian: {mean: [0, 1]}", 3, "gaussian needs `sd`"),
+        (G + "gaussian: {mean: [0], variance: [1]}", 3, "unknown key 'variance'"),
+        (G + "gaussian: {mean: [0, NA], sd: [1, 1]}", 3, "but is 'NA'"),
+        (G + "gaussian: {mean: [1,5, 2,5], sd: [1, 1]}", 3, "decimal commas"),
+        (G + "poisson: {rate: [2, -1]}", 3, "rate of state 2 is -1"),
+        (G + "poisson: {rate: 2}", 3, "must be a list"),
+        (G + "poisson: {rate: [2]}\n    symbols: [a]", 4, "numeric channel has no `symbols`"),
+        (G + "poisson: {rate: [2]}\n    emission: [[1]]", 2, "just one of"),
+        (G + "poisson: {rate: [2]}\n  - {name: y, poisson: {rate: [1, 2]}}", 4, "for 2 states"),
+        (E + "as_written: [[1, 1], [0, 1]]", 2, "no longer rescales"),
         ("a: &a [*a]", 1, "no finished anchor"),
     ],
 )
@@ -107,88 +133,81 @@ def test_one_of_several_models_is_picked_by_name(sh):
     )
 
 
-MATRICES = {
-    "MATLAB writematrix": "0.8,0.2\n0.3,0.7\n",
-    "MATLAB save -ascii": "   8.0000000e-01   2.0000000e-01\n   3.0000000e-01   7.0000000e-01\n",
-    "MATLAB writetable": "Var1,Var2\n0.8,0.2\n0.3,0.7\n",
-    "R write.csv": '"","a","b"\n"X",0.8,0.2\n"Y",0.3,0.7\n',
-    "R write.csv, no names": '"","V1","V2"\n"1",0.8,0.2\n"2",0.3,0.7\n',
-    "R write.csv2": '"";"a";"b"\n"X";0,8;0,2\n"Y";0,3;0,7\n',
-    "R write.table": '"a" "b"\n"X" 0.8 0.2\n"Y" 0.3 0.7\n',
-    "pandas": ",0,1\n0,0.8,0.2\n1,0.3,0.7\n",
-    "pandas, no index": "0,1\n0.8,0.2\n0.3,0.7\n",
-    "pandas, no header": "0,0.8,0.2\n1,0.3,0.7\n",
-    "numpy": "# a b\n0.8 0.2\n0.3 0.7\n",
-    "another order": "state\tb\ta\nY\t0.7\t0.3\nX\t0.2\t0.8",
-    "row names only": "Y,30%,70%\nX,4/5,1/5\n",
-    "spreadsheet": "\ufeffEmissions, as measured;;;\r\n;;;\r\n;a;b;\r\nX; 0,8 ;0,2;\r\n\r\nY;0,3;0,7;\r\n;;;\r\n",
-    "a title between spaces": "Emission matrix\n0.8 0.2\n0.3 0.7\n",
-    "another case": ",B,A\ny,.7,.3\nx,.2,.8\n",
-    "MATLAB array2table": "B_1,B_2\n0.8,0.2\n0.3,0.7\n",
-    "a row commented out": ".8,.2;\n#.5,.5\n.3,.7;\n",
-    "MATLAB writetable of B": "B1,B2\n0.8,0.2\n0.3,0.7\n",
-    "a title over counted labels": "Casino, as fitted, 2020\n,1,2\n1,0.8,0.2\n2,0.3,0.7\n",
-    "title only": "Emissions\n\n0.8,0.2\n0.3,0.7\n",
-    "quoted decimal commas": '"0,8","0,2"\n"0,3","0,7"\n',
-}
+def test_json_is_read_as_json(sh):
+    labels = ["\U0001f600", "null", 'a "b" \\ /', "\x85\u2028\x7f", "[1, 2]"]
+    model = {"symbols": labels, "unknown": None, "transition": None, "emission": [[0.2] * 5]}
+    for text in (json.dumps(model), "\ufeff" + json.dumps(model, ensure_ascii=False, indent="\t").replace(":", "\n:")):
+        [channel] = hmmcos.load(sh.write("m.json", text)).channels
+        assert (channel.symbols, channel.unknown) == (tuple(labels), None)
 
 
-@pytest.mark.parametrize("kind", MATRICES)
-def test_csv_matrices_as_programs_export_them(sh, kind):
-    Path("a folder").mkdir()
-    sh.write("a folder/b.csv", MATRICES[kind])
-    sh.write("a folder/m.yaml", M_YAML.replace("[[.8, .2], [.3, .7]]", "b.csv"))
-    assert hmmcos.load("a folder/m.yaml").digest == M.digest
+def test_a_list_of_numbers_stays_text_where_text_is_meant(sh):
+    text = "# was [1, 0]\nname: run [1, 2]\nstates: ['[3]']\nsymbols: [1.50, 1e3]\nemission: &e [[0.5, 0.5]]"
+    for name in ("run [1, 2]", "run"):
+        hmm = hmmcos.load(sh.write("t.yaml", text.replace("run [1, 2]", name).replace("[3]", name)))
+        assert (hmm.name, hmm.states, hmm.symbols) == (name, (name,), ("1.50", "1e3"))
 
 
-def test_csv_labels_are_adopted_and_matched_between_matrices(sh):
-    sh.write("a.csv", ",雨,été\nété,.2,.8\n雨,.9,.1\n")
-    sh.write("b.csv", "state,10,20\n雨,.8,.2\nété,.3,.7\n")
-    hmm = hmmcos.load(sh.write("x.yaml", "transition: a.csv\nemission: b.csv"))
-    assert (hmm.states, hmm.symbols) == (("été", "雨"), ("10", "20"))
-    assert np.array_equal(hmm.transition, M.transition[::-1, ::-1])
-    assert np.array_equal(hmm.emission, M.emission[::-1])
+@pytest.mark.parametrize("name", ["big.yaml", "big.json"])
+def test_a_saved_matrix_is_read_without_a_node_for_each_number(sh, monkeypatch, name):
+    rows = np.random.default_rng(0).dirichlet(np.full(200, 0.02), 200)
+    hmmcos.save(hmm := HMM(transition=rows, emission=rows), name)
+    nodes, make = [], yaml_tree.Node.__init__
+    monkeypatch.setattr(yaml_tree.Node, "__init__", lambda *arguments: nodes.append(make(*arguments)))
+    assert hmmcos.load(name).digest == hmm.digest
+    assert len(nodes) < 2000
 
 
-@pytest.mark.parametrize(
-    ("declared", "matrix", "cause"),
-    [
-        ("", "0,1\n0.8,0.2\n0.3,0.7\n", "cannot tell whether 0, 1 are labels"),
-        ("symbols: [b, a]\nnormalize: true\n", ",n,n\nsymbol,a,b\nstate,,\nX,4,1\nY,1,4\n", "b.csv:3: this line"),
-        ("", ",b,a\nX,,\nY,.8,.2\n", "b.csv:2: this line"),
-        ("", "a,b\n#DIV/0!,#DIV/0!\n.8,.2\n", "b.csv:2: this line"),
-        ("normalize: true\n", ',a,b\nX,"1,200",300\n', "thousands separator"),
-        ("normalize: true\n", ",a,b,All\nX,1,2,3\nAll,1,2,3\n", "looks like totals"),
-        ("", ",a,b,Sum\nX,.8,.2,1\n", "looks like totals"),
-        ("", "0,8,0,2\n0,3,0,7\n", "decimal commas"),
-        ("", "0.8,O.2\n0.3,0.7\n", "b.csv:1: an entry of emission must be a number"),
-        ("", "1,1,0\n0,0.5,0.5\n", "b.csv:1: emission row 1 sums to 2"),
-        ("", "a,b\n0.8,0.2\n0.3,0.5\n", "b.csv:3: emission row 2 sums to 0.8"),
-        ("", "0.8,0.2\n0.3,0.3,0.4\n", "b.csv:2: emission row 2 has 3 entries"),
-        ("states: [X, Y]\nsymbols: [a, b]\n", ",X,Y\na,.8,.3\nb,.2,.7\n", "transposed"),
-    ],
-)
-def test_a_doubtful_csv_matrix_is_refused(sh, declared, matrix, cause):
-    sh.write("b.csv", matrix)
-    assert cause in sh.refusal("run", sh.write("x.yaml", declared + "emission: b.csv"))
+def test_a_pipe_is_read_to_its_end(sh, monkeypatch):
+    os.mkfifo("pipe")
+    threading.Thread(target=sh.write, args=("pipe", "#\n" * 100_000 + M_YAML), daemon=True).start()
+    # macOS gives the bytes that a pipe holds at the moment as its size.
+    real = os.fstat
+    monkeypatch.setattr(os, "fstat", lambda file: os.stat_result((*real(file)[:6], 512, 0, 0, 0)))
+    assert hmmcos.load("pipe").digest == M.digest
 
 
-@pytest.mark.parametrize(
-    ("model", "matrix", "symbols"),
-    [
-        ("", "state,0,1\nX,.8,.2\nY,.3,.7\n", ("0", "1")),
-        ("normalize: true\n", "state,10,20\nX,8,2\nY,3,7\n", ("10", "20")),
-        ("initial: [.5, .5]\n", "0,1\n.8,.2\n.3,.7\n", ("0", "1")),
-        ("transition: a.csv\n", ",a,b\nX,.8,.2\nY,.3,.7\n", ("a", "b")),
-    ],
-)
-def test_labels_that_are_numbers(sh, model, matrix, symbols):
-    sh.write("a.csv", ",0,1\n0,.9,.1\n1,.2,.8\n")
-    sh.write("b.csv", matrix)
-    hmm = hmmcos.load(sh.write("x.yaml", model + "emission: b.csv"))
-    assert (hmm.symbols, hmm.emission.tolist()) == (symbols, M.emission.tolist())
+def test_pyyaml_without_libyaml_gives_one_line(sh, monkeypatch):
+    monkeypatch.setattr(yaml, "__with_libyaml__", False)
+    monkeypatch.delattr(yaml, "CBaseLoader")
+    [line] = sh.refusal("run", "m.yaml").splitlines()
+    assert "without libyaml" in line
 
 
-def test_reordered_transition_rows_need_a_header(sh):
-    sh.write("a.csv", "Y,.2,.8\nX,.9,.1\n")
-    assert "add a header" in sh.refusal("run", sh.write("x.yaml", M_YAML.replace("[[.9, .1], [.2, .8]]", "a.csv")))
+def test_numeric_channels_are_saved_tidily(sh):
+    hmm = HMM(channels=[Gaussian("light", [30, 460], [90, 40]), Poisson("calls", [2, 4]), Channel("door", np.eye(2))])
+    hmmcos.save(hmm, "n.yaml")
+    assert Path("n.yaml").read_text().partition("channels:\n")[2].splitlines()[:7] == [
+        '  - name: "light"',
+        "    gaussian:",
+        "      mean: [30.0, 460.0]",
+        "      sd: [90.0, 40.0]",
+        '  - name: "calls"',
+        "    poisson:",
+        "      rate: [2.0, 4.0]",
+    ]
+    assert hmmcos.load("n.yaml").digest == hmm.digest
+
+
+@pytest.mark.parametrize("suffix", ["yaml", "json"])
+def test_models_saved_by_the_first_release_open_whole(suffix):
+    fitted = hmmcos.load(ROOT / f"tests/released/fitted.{suffix}")
+    assert (fitted.states, fitted.symbols, fitted.channels[0].unknown) == (("X", "Y"), ("a", "b", "<unk>"), "<unk>")
+    assert fitted.digest.hex() == "5bd862de9ccbc9212dc7cf3f4fc0939b"
+    saved = hmmcos.load(ROOT / f"tests/released/saved.{suffix}")
+    assert (saved.name, saved.states, saved.groups) == (
+        "a: [1, 2]",
+        ("no", "rest", "雨\u2028😀"),
+        {"null": ("no", "rest")},
+    )
+    assert [(c.name, c.symbols, c.unknown) for c in saved.channels] == [
+        ("p", ("01", "null"), "null"),
+        ("q", ("#", '"'), None),
+    ]
+    assert saved.transition.tolist() == [[1 / 3, 2 / 3, 0], [1e-300, 0.5, 0.5], [0, 0, 1]]
+    assert saved.digest.hex() == "3a9b2e1da8f1ec3293101ccfc5ed903c"
+
+
+def test_loading_imports_neither_numba_nor_pandas(sh):
+    code = "import hmmcos, sys; hmmcos.load('m.yaml'); print({'numba', 'pandas'} & sys.modules.keys())"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

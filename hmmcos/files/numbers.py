@@ -3,11 +3,17 @@
 import re
 from decimal import Decimal
 
+import msgspec
+import numpy as np
+
+from hmmcos.arrays import Floats
+
 _DECIMAL = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]{1,4})?"
 _PLAIN = re.compile(_DECIMAL)
 _RATIO = re.compile(rf"({_DECIMAL})\s*(?:%|/\s*({_DECIMAL}))")
 _GROUPED = re.compile(r"[1-9][0-9]{0,2}(?:[,_ ][0-9]{3})+")
 _LONGEST = 400
+_LIST = msgspec.json.Decoder(list[float])
 
 
 def parse_number(text: str) -> float | None:
@@ -23,6 +29,15 @@ def parse_number(text: str) -> float | None:
     return float(ratio[1]) / float(ratio[2]) if float(ratio[2]) else None
 
 
+def parse_list(text: bytes) -> Floats | None:
+    """Many numbers at once, if they are a list such as [0.5, 1e-3] in JSON's strict form."""
+    try:
+        numbers = _LIST.decode(text)
+    except ValueError:
+        return None
+    return np.fromiter(numbers, float, len(numbers))
+
+
 def parse_whole(text: str) -> int | None:
     """1000, 1e3, or digits grouped in threes."""
     text = re.sub("[,_ ]", "", text) if _GROUPED.fullmatch(text) else text
@@ -30,3 +45,8 @@ def parse_whole(text: str) -> int | None:
         return None
     value = Decimal(text)
     return int(value) if value == int(value) else None
+
+
+def dotted(cell: str) -> str:
+    """With a decimal point in place of a decimal comma."""
+    return cell.replace(",", ".") if cell.count(",") == 1 and "." not in cell and " " not in cell.strip(" %") else cell

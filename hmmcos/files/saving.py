@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from hmmcos.arrays import Floats
 from hmmcos.errors import printable
 from hmmcos.files.output import replacing
 from hmmcos.model.hmm import HMM, PLAIN_CHANNEL
@@ -72,10 +73,15 @@ def _write(content: dict[str, Any], path: Path) -> None:
 
 def _json(value: Any) -> str:
     """JSON is YAML too, and msgspec writes numbers far faster than PyYAML does."""
-    text = msgspec.json.format(msgspec.json.encode(value, enc_hook=np.ndarray.tolist), indent=0).decode()
+    text = msgspec.json.format(msgspec.json.encode(value, enc_hook=_as_list), indent=0).decode()
     if text.isascii() and "\x7f" not in text:
         return text
     return _UNREADABLE.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+
+
+def _as_list(array: Floats) -> list[Any]:
+    """A matrix gives its rows as arrays, so that only one at a time becomes Python floats."""
+    return list(array) if array.ndim == 2 else list(array.tolist())
 
 
 def _yaml_lines(content: dict[str, Any]) -> Iterator[str]:

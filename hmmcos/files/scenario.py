@@ -12,15 +12,18 @@ import numpy as np
 from hmmcos import limits
 from hmmcos.arrays import Floats
 from hmmcos.errors import InputError, ModelError, choices_hint, quote
-from hmmcos.files.matrix import Labels, Matrix, matrix_of, vector_of
-from hmmcos.files.matrix_csv import Axis, CsvMatrix
+from hmmcos.files.matrix import Labels, Matrix, matrix_of, numbers_of, vector_of
+from hmmcos.files.matrix_csv import read_matrix, read_vector
+from hmmcos.files.numbers import parse_number
 from hmmcos.files.parameters import check_parameter_use, read_parameters
+from hmmcos.files.sheet import Axis, Expected
 from hmmcos.files.yaml_tree import Node, Source, read_yaml
 from hmmcos.model import chains
 from hmmcos.model.emissions import NUMERIC_FAMILIES
 from hmmcos.model.emissions.categorical import Channel
 from hmmcos.model.emissions.family import Family
 from hmmcos.model.hmm import HMM, PLAIN_CHANNEL
+from hmmcos.model.labels import are_counted
 from hmmcos.model.parameters import REST, Template
 from hmmcos.model.scenario import COSINE_CHOICES, CosineRule, Erratum, Published, Scenario, Setting
 from hmmcos.model.validation import checked_rows, normalized
@@ -125,6 +128,7 @@ class ModelReader:
     def __init__(self, fields: Mapping[str, Node], states: Labels = None) -> None:
         self.fields = fields
         self.states = states or _labels(fields.get("states"), "states")
+        self.lists_states = self.states is not None
         self.weights = "normalize" in fields and fields["normalize"].flag("normalize")
         self.parameters = read_parameters(fields.get("parameters"))
         self.names = [*self.parameters, REST]
@@ -154,16 +158,17 @@ class ModelReader:
         parts: dict[str, Any] = {}
         if (node := self.fields.get("transition")) and isinstance(node.value, dict):
             stay = node.fields("transition", ["stay"], required=["stay"])["stay"]
-            parts["transition"] = chains.sticky(
-                n, float(self._filled(vector_of([stay], "stay", self.parameters), "stay")[0])
-            )
+            [chance] = self._filled(numbers_of([stay], "stay", self.parameters), "stay")
+            parts["transition"] = chains.sticky(n, float(chance))
         elif node:
             parts["transition"] = "uniform" if self.transition is None else self.transition
-        if (node := self.fields.get("initial")) and isinstance(node.value, str):
+        if (node := self.fields.get("initial")) and _names_file(node):
+            vector = self._adopting_states(read_vector(node.linked_file("initial"), "initial", self._expected(n, None)))
+            parts["initial"] = self._stochastic(vector, "initial")[1]
+        elif node and isinstance(node.value, str):
             parts["initial"] = node.choice("initial", ("uniform", "stationary"))
         elif node:
-            vector = vector_of(node.numeric_items("initial"), "an entry of initial", self.names)
-            parts["initial"] = self._stochastic(vector._replace(rows=[node]), "initial")[1]
+            parts["initial"] = self._stochastic(vector_of(node, "initial", self.names), "initial")[1]
         return parts
 
     def _listed_start(self) -> int | None:
@@ -174,7 +179,7 @@ class ModelReader:
         node = self.fields.get("transition")
         if not node or node.is_word("uniform") or isinstance(node.value, dict):
             return None
-        if isinstance(node.value, str) and not set(node.value) & set("./"):
+        if isinstance(node.value, str) and not _names_file(node):
             node.fail(f"transition must be uniform, {{stay: 0.9}}, a matrix or a CSV file, not {quote(node.value)}")
         return self._stochastic(self._matrix(node, "transition", None, None), "transition")[1]
 
@@ -194,11 +199,7 @@ class ModelReader:
         [key] = fields.keys() & NUMERIC_FAMILIES
         keys = NUMERIC_FAMILIES[key].parameter_names()
         parameters = {
-            parameter: self._filled(
-                vector_of(entries.numeric_items(parameter), f"an entry of {parameter}", self.parameters),
-                parameter,
-                index,
-            )
+            parameter: self._filled(vector_of(entries, parameter, self.parameters), parameter, index)
             for parameter, entries in fields[key].fields(key, keys, required=keys).items()
         }
         with fields[key].blamed():
@@ -207,9 +208,15 @@ class ModelReader:
     def _matrix(self, node: Node, name: str, n: int | None, columns: Axis | None) -> Matrix:
         if not isinstance(node.value, str) or not node.value:
             return matrix_of(node.items(name), name, self.names)
-        rows = Axis(self.states, len(self.states) if self.states else n)
-        matrix = CsvMatrix(name, rows, columns, self.weights).read(node.linked_file(name))
-        self.states = self.states or matrix.row_labels
+        return self._adopting_states(read_matrix(node.linked_file(name), name, self._expected(n, columns)))
+
+    def _expected(self, n: int | None, columns: Axis | None) -> Expected:
+        were_counted = bool(self.states and not self.lists_states and are_counted(self.states))
+        rows = Axis(self.states, len(self.states) if self.states else n, were_counted)
+        return Expected(rows, columns, self.names, self.weights)
+
+    def _adopting_states(self, matrix: Matrix) -> Matrix:
+        self.states = matrix.row_labels or self.states
         return matrix
 
     def _filled(self, matrix: Matrix, part: str, channel: int | None = None, holds_weights: bool = False) -> Floats:
@@ -230,6 +237,10 @@ class ModelReader:
             what = f"{name} row {row + 1}" if written.ndim == 2 else name
             self.rescaled.append((matrix.rows[row], f"{what} sums to {sums[row]:g}"))
         return written, rows
+
+
+def _names_file(node: Node) -> bool:
+    return isinstance(node.value, str) and parse_number(node.value) is None and bool(set(node.value) & set("./"))
 
 
 def _as_written(node: Node, emission: Floats) -> Floats:

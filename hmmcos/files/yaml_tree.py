@@ -1,12 +1,12 @@
-"""YAML as a tree of text that knows its lines.
+"""YAML or JSON as a tree of text that knows its lines.
 
 PyYAML's loaders would turn `no` into false and `010` into 8, let a duplicate key win, and expand aliases
 without bound, so the tree is built from the parser's events.
 """
 
-import stat
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+import os
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NoReturn
@@ -14,9 +14,11 @@ from typing import Any, NoReturn
 import yaml
 
 from hmmcos import limits
+from hmmcos.arrays import Floats
 from hmmcos.errors import InputError, ModelError, choices_hint, quote
 from hmmcos.files.cells import NOT_UTF8
 from hmmcos.files.numbers import parse_number, parse_whole
+from hmmcos.files.yaml_text import NULL_TAG, ROW_TAG, Row, is_json, json_as_yaml, without_rows
 
 
 @dataclass(frozen=True)
@@ -29,13 +31,11 @@ class Source:
     def read(self) -> bytes:
         self.opened.add(self.path)
         with self.path.open("rb") as file:
-            status = self.path.stat()
-            too_large = stat.S_ISREG(status.st_mode) and status.st_size > limits.FILE_BYTES
-            content = b"" if too_large else file.read(status.st_size or limits.FILE_BYTES + 1)
+            too_large = os.fstat(file.fileno()).st_size > limits.FILE_BYTES
+            # The size of a pipe is only what it holds just now, so it cannot say how much to read.
+            content = b"" if too_large else file.read(limits.FILE_BYTES + 1)
         if too_large or len(content) > limits.FILE_BYTES:
             raise InputError(f"the file is over the limit of {limits.FILE_BYTES >> 20} MiB", self.path)
-        if max(map(content.count, (b",", b";", b"\t", b"\n"))) > limits.FILE_VALUES:
-            raise InputError(f"the file is over the limit of {limits.FILE_VALUES:,} values", self.path)
         return content
 
 
@@ -150,28 +150,66 @@ class Node:
         return Source(path, self.source.opened)
 
 
+class NumberList(Node):
+    """A list of plain numbers that were parsed together. Its items become nodes only if `value` is asked for."""
+
+    __slots__ = ("first_line", "numbers", "text_inside")
+
+    def __init__(self, text_inside: memoryview, numbers: Floats, source: Source, line: int) -> None:
+        self.text_inside, self.numbers, self.source = text_inside, numbers, source
+        self.line = self.first_line = line
+        self.has_decimal_commas = False
+
+    def __getattr__(self, name: str) -> list[Node]:
+        if name != "value":
+            raise AttributeError(name)
+        lines = enumerate(str(self.text_inside, "ascii").replace(",", " ").split("\n"), self.first_line)
+        self.value = items = [Node(item, self.source, line) for line, text in lines for item in text.split()]
+        return items
+
+
 def read_yaml(source: Source) -> Node:
+    if not yaml.__with_libyaml__:
+        raise InputError(
+            "this PyYAML was built without libyaml; run `pip install --force-reinstall --only-binary :all: pyyaml`"
+        )
     content = source.read()
-    if content.count(b",") > limits.SYMBOLS and any(part.count(b",") > limits.SYMBOLS for part in content.split(b"]")):
+    respelt = json_as_yaml if is_json(content) else bytes
+    rest, rows = without_rows(content)
+    if max(map(rest.count, (b",", b"\t", b"\n"))) + sum(len(row.numbers) for row in rows.values()) > limits.FILE_VALUES:
+        raise InputError(f"the file is over the limit of {limits.FILE_VALUES:,} values", source.path)
+    if rest.count(b",") > limits.SYMBOLS and any(part.count(b",") > limits.SYMBOLS for part in rest.split(b"]")):
         raise InputError(f"a list is over the limit of {limits.SYMBOLS:,} symbols", source.path)
     try:
-        return _TreeBuilder(source).build(yaml.parse(content, yaml.CBaseLoader))
+        # What looked like a row may have been part of some text, and then the file is read as it stands.
+        with suppress(_RowInTextError, *([yaml.YAMLError] if rows else [])):
+            return _TreeBuilder(source, rows).build(respelt(rest))
+        return _TreeBuilder(source, {}).build(respelt(content))
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else None
         opened = f" ({error.context} from line {error.context_mark.line + 1})" if error.context_mark else ""
         hint = "; put a label such as ? or > in quotes" if "parsing a flow" in opened else ""
-        raise InputError(f"invalid YAML: {error.problem}{opened}{hint}", source.path, line) from None
+        raise InputError(
+            f"invalid {'JSON' if source.path.suffix.lower() == '.json' else 'YAML'}: {error.problem}{opened}{hint}",
+            source.path,
+            line,
+        ) from None
     except (yaml.YAMLError, UnicodeError):
         raise InputError(NOT_UTF8, source.path) from None
 
 
+class _RowInTextError(Exception):
+    pass
+
+
 class _TreeBuilder:
-    def __init__(self, source: Source) -> None:
-        self.source = source
+    def __init__(self, source: Source, rows: Mapping[str, Row]) -> None:
+        self.source, self.rows = source, rows
         self.anchors: dict[str, tuple[Node, int]] = {}
         self.values = 0
 
-    def build(self, events: Iterator[Any]) -> Node:
+    def build(self, content: bytes) -> Node:
+        events: Iterator[Any] = yaml.parse(content, yaml.CBaseLoader)
         self.events = events
         documents = [self._node(next(events), 0) for event in events if type(event) is yaml.DocumentStartEvent]
         documents = [document for document in documents if document.value != ""]
@@ -186,6 +224,8 @@ class _TreeBuilder:
         self.values += 1
         if type(event) is yaml.ScalarEvent:
             node.value = event.value
+            if self.rows and ROW_TAG in event.value:
+                raise _RowInTextError
         elif type(event) is yaml.AliasEvent:
             if event.anchor not in self.anchors:
                 node.fail(f"*{event.anchor} names no finished anchor; if it is a label, put it in quotes")
@@ -194,6 +234,11 @@ class _TreeBuilder:
             node.value, node.has_decimal_commas = known.value, known.has_decimal_commas
         elif depth == limits.NESTING:
             node.fail(f"lists and mappings are nested deeper than the limit of {limits.NESTING}")
+        elif type(event) is yaml.SequenceStartEvent and (row := self.rows.get(event.tag or "")):
+            node = NumberList(*row, self.source, node.line)
+            self.values += len(row.numbers)
+            _require_at_most(node, len(row.numbers), most_items)
+            next(self.events)
         elif type(event) is yaml.SequenceStartEvent:
             self._fill_list(node, depth + 1, most_items)
         else:
@@ -209,8 +254,7 @@ class _TreeBuilder:
         node.value, touching, apart, end = [], False, False, -2
         while type(event := next(self.events)) is not yaml.SequenceEndEvent:
             node.value.append(item := self._node(event, depth, most_items))
-            if len(node.value) > most_items:
-                node.fail(f"this list is over the limit of {most_items:,} entries")
+            _require_at_most(node, len(node.value), most_items)
             if event.start_mark.index == end + 1:
                 sides = node.value[-2].value, item.value
                 touching = touching or all(isinstance(side, str) and side.isdigit() for side in sides)
@@ -227,8 +271,15 @@ class _TreeBuilder:
             if key.text("a key") in entries:
                 key.fail(f"duplicate key {quote(key.value)}, first on line {entries[key.value].line}; remove one")
             most_items = limits.STATES if key.value in ("states", "initial", "transition") else limits.SYMBOLS
-            entries[key.value] = self._node(next(self.events), depth, most_items)
+            if getattr(first := next(self.events), "tag", None) == NULL_TAG:
+                continue
+            entries[key.value] = self._node(first, depth, most_items)
             entries[key.value].line = key.line
             if key.value == "<<" and not getattr(event, "style", None):
                 merged = entries.pop("<<").one_or_more("<<")
         node.value = {key: value for base in reversed(merged) for key, value in base.entries("<<").items()} | entries
+
+
+def _require_at_most(node: Node, items: int, most: int) -> None:
+    if items > most:
+        node.fail(f"this list is over the limit of {most:,} entries")

@@ -1,0 +1,12 @@
+name: "fitted"
+description: "Fitted 2 states from 1 sequence (7 steps) by counting, pseudocount 0.01. Log-likelihood -4.411603."
+states: ["X", "Y"]
+initial: [0.9901960784313726, 0.00980392156862745]
+transition:
+  - [0.6655629139072848, 0.3344370860927153]
+  - [0.3344370860927153, 0.6655629139072848]
+symbols: ["a", "b", "<unk>"]
+unknown: "<unk>"
+emission:
+  - [0.7468982630272953, 0.250620347394541, 0.002481389578163772]
+  - [0.3333333333333334, 0.6633663366336635, 0.003300330033003301]
