@@ -4,12 +4,14 @@ import pty
 import stat
 import subprocess
 import sys
+import time
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 
 import hmmcos
+from hmmcos import parallel
 from hmmcos.accuracy.monte_carlo.task import Task
 from hmmcos.cli.main import cli
 
@@ -25,9 +27,10 @@ def awkward(sh):
 
 
 def on_terminal(*args, **environment):
+    """Standard error is kept off the terminal, where a slow run would draw a progress bar."""
     ours, theirs = pty.openpty()
     process = subprocess.Popen(
-        [*HMMCOS, *args], stdout=theirs, stderr=theirs, env=os.environ | {"TERM": "xterm"} | environment
+        [*HMMCOS, *args], stdout=theirs, stderr=subprocess.DEVNULL, env=os.environ | {"TERM": "xterm"} | environment
     )
     os.close(theirs)
     shown = b""
@@ -187,6 +190,55 @@ def test_first_runs_at_once_share_a_compile_cache(sh, tmp_path):
         assert [process.communicate()[0] for process in started] == expected
     assert len(list(tmp_path.glob("cache/*/*.nbc"))) == 2
     assert not list(tmp_path.glob("cache/*/*.nbi"))
+    for share, build in zip((0, 0.5), tmp_path.glob("cache/*/*.nbc"), strict=True):
+        os.truncate(build, int(share * build.stat().st_size))
+    assert [subprocess.check_output([*HMMCOS, *words], env=environment) for words in commands[:2]] == expected[:2]
+
+
+def test_numba_switched_off_is_one_line(sh):
+    done = subprocess.run(
+        [*HMMCOS, "run", "m.yaml"], capture_output=True, text=True, env=os.environ | {"NUMBA_DISABLE_JIT": "1"}
+    )
+    assert (done.returncode, done.stderr.count("\n"), "NUMBA_DISABLE_JIT" in done.stderr) == (2, 1, True)
+
+
+def test_sigterm_leaves_no_draft(sh):
+    sh.write("d.csv", "earlier")
+    before = set(Path().iterdir())
+    with subprocess.Popen(
+        [*HMMCOS, "sample", "m.yaml", "--count", "1e9", "-o", "d.csv"], stderr=subprocess.PIPE
+    ) as process:
+        while process.poll() is None and not drafts_seen_twice():
+            pass
+        process.terminate()
+        assert process.wait() == 143
+    assert (set(Path().iterdir()), Path("d.csv").read_text()) == (before, "earlier")
+
+
+def drafts_seen_twice():
+    """The probe for a writable folder is gone again at once."""
+    drafts = set(Path().glob(".hmmcos-*"))
+    time.sleep(0.05)
+    return drafts & set(Path().glob(".hmmcos-*"))
+
+
+@pytest.mark.parametrize(
+    ("files", "cpus"),
+    [
+        ({"cpu.max": "250000 100000\n"}, 3),
+        ({"cpu.max": "max 100000\n"}, 64),
+        ({"cpu/cpu.cfs_quota_us": "50000\n", "cpu/cpu.cfs_period_us": "100000\n"}, 1),
+        ({"cpu/cpu.cfs_quota_us": "-1\n", "cpu/cpu.cfs_period_us": "100000\n"}, 64),
+    ],
+)
+def test_a_containers_quota_limits_the_threads(files, cpus, tmp_path, monkeypatch):
+    (tmp_path / "cpu").mkdir()
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    monkeypatch.setattr(parallel, "CGROUP", tmp_path)
+    monkeypatch.setattr(parallel, "_cpu_quota", parallel._cpu_quota.__wrapped__)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64), raising=False)
+    assert parallel.usable_cpus() == cpus
 
 
 def test_redirected_files_are_not_replaced(sh):

@@ -4,8 +4,9 @@ import gc
 import io
 import logging
 import os
+import signal
 import sys
-from typing import Any
+from typing import Any, NoReturn
 
 import click
 
@@ -21,7 +22,15 @@ from hmmcos.cli.sample import sample
 from hmmcos.cli.score import score
 from hmmcos.errors import InputError, printable
 
-BAD_INPUT, INTERRUPTED = 2, 130
+BAD_INPUT, INTERRUPTED, TERMINATED = 2, 130, 143
+
+
+class _Terminated(KeyboardInterrupt):
+    """SIGTERM, which is how a batch system says Ctrl-C."""
+
+
+def _terminate(*_: object) -> NoReturn:
+    raise _Terminated
 
 
 def _say(message: str) -> None:
@@ -49,7 +58,7 @@ class _Commands(click.Group):
             _say("out of memory; try fewer --jobs or shorter sequences")
         except KeyboardInterrupt as interrupt:
             _say(" ".join(["interrupted.", *getattr(interrupt, "__notes__", [])]))
-            raise SystemExit(INTERRUPTED) from None
+            raise SystemExit(TERMINATED if isinstance(interrupt, _Terminated) else INTERRUPTED) from None
         finally:
             log.removeHandler(notes)
         raise SystemExit(BAD_INPUT)
@@ -70,7 +79,7 @@ def cli() -> None:
       hmmcos run configs/table1.yaml --check
       hmmcos predict scenarios/casino.yaml --length 300
 
-    Exit codes: 0 done, 1 a check failed, 2 bad input, 130 interrupted.
+    Exit codes: 0 done, 1 a check failed, 2 bad input, 130 interrupted, 143 terminated.
     """
 
 
@@ -84,10 +93,11 @@ def main() -> None:
             setattr(sys, name, open(os.devnull, "r+"))  # noqa: SIM115
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    signal.signal(signal.SIGTERM, _terminate)
     try:
         cli(prog_name="hmmcos")
     except SystemExit as end:
-        if end.code == INTERRUPTED:
-            os._exit(INTERRUPTED)  # a normal exit would wait for the threads to finish their trials
+        if end.code in (INTERRUPTED, TERMINATED):
+            os._exit(end.code)  # a normal exit would wait for the threads to finish their trials
         gc.freeze()
         raise
