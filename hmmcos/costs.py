@@ -14,7 +14,7 @@ EXACT_BUDGET = 4e9
 # In a study, the exact column may spend half the work of a row's trials, plus the row's share of this.
 STUDY_EXACT_BUDGET = 2e9
 SIMULATION_BUDGET = 2.5e9
-BREAKDOWN_BUDGET = 1.2e9
+BREAKDOWN_BUDGET = 1.6e9
 ADVICE_BUDGET = 2e10
 REPLICATES_BUDGET = 6e8
 EACH_POSITION_BUDGET = 1e8

@@ -6,13 +6,15 @@ from typing import Literal
 
 import numpy as np
 
-from hmmcos.arrays import Floats, Ints
+from hmmcos.arrays import Flags, Floats, Ints
 
 Z95 = 1.959963984540054
+FEWEST_UNITS = 30
+SHORTEST_BLOCK = 50
 Method = Literal["closed-form", "exact", "bounded", "simulated", "measured"]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Estimate:
     """The bounds are a 95% interval if simulated or measured, and otherwise certain.
 
@@ -23,6 +25,10 @@ class Estimate:
     fewest_errors: float
     most_errors: float
     method: Method
+
+    def __repr__(self) -> str:
+        bounds = f", {self.low:.4%} to {self.high:.4%}" if self.margin > 1e-7 else ""
+        return f"<{type(self).__name__}: accuracy {self.accuracy:.4%}{bounds} ({self.method})>"
 
     @property
     def accuracy(self) -> float:
@@ -71,25 +77,61 @@ class Tally:
         error_rate = (steps - self.hits) / steps
         # Trials that happen to agree still leave the doubt of one position.
         scatter = max(self.scatter(length), 0.5 / length**2) + unseen_scatter
-        return Estimate(error_rate, *interval(error_rate, self.trials, scatter, self.flawed), "simulated")
+        positions = independent_positions(error_rate, self.trials, scatter, self.flawed)
+        return Estimate(error_rate, *interval(error_rate, positions), "simulated")
 
 
-def interval(error_rate: float, units: int, scatter: float, flawed: int) -> tuple[float, float]:
-    """The Agresti-Coull 95% interval for an error rate, at the effective number of independent positions.
+def independent_positions(error_rate: float, units: int, scatter: float, flawed: int) -> float:
+    """How many independent positions would leave as much doubt as these units do.
 
     `dispersion` is 1 if a unit is wholly right or wholly wrong, and 1 / length if its errors are
     independent. Few flawed units say little about how errors cluster, so it is then pulled towards 1.
     """
     variance = error_rate * (1 - error_rate)
-    if units > 1 and variance > 0:
-        dispersion = min(1, scatter / (units - 1) / variance * (student_t95(units - 1) / Z95) ** 2)
-        dispersion **= flawed / (flawed + 1)
-    else:
-        dispersion = 1
-    pull = Z95**2 * dispersion / units
+    if units == 1 or variance == 0:
+        return units
+    dispersion = min(1, scatter / (units - 1) / variance * (student_t95(units - 1) / Z95) ** 2)
+    return units / dispersion ** (flawed / (flawed + 1)) if dispersion else math.inf
+
+
+def interval(error_rate: float, positions: float) -> tuple[float, float]:
+    """The Agresti-Coull 95% interval for an error rate."""
+    pull = Z95**2 / positions
     centre = (error_rate + pull / 2) / (1 + pull)
     half = math.sqrt(centre * (1 - centre) * pull / (1 + pull))
     return max(0, min(error_rate, centre - half)), min(1, max(error_rate, centre + half))
+
+
+def block_starts(offsets: Ints) -> Ints:
+    """Where the units of real data begin. A sequence is one, unless it is over a thirtieth of the data, and is cut."""
+    longest, lengths = max(SHORTEST_BLOCK, math.ceil(offsets[-1] / FEWEST_UNITS)), np.diff(offsets)
+    cuts = [
+        np.linspace(offsets[s], offsets[s + 1], math.ceil(lengths[s] / longest), endpoint=False).astype(np.int64)
+        for s in (lengths > longest).nonzero()[0]
+    ]
+    return np.unique(np.concatenate([offsets[:-1], *cuts]))
+
+
+def measured_in_blocks(right: Flags, labelled: Flags, offsets: Ints, most_positions: float = math.inf) -> Estimate:
+    """The accuracy on real sequences.
+
+    Blocks of one sequence may err together, and a few units can agree by luck. In those cases the data counts as
+    no more than `most_positions` independent ones.
+    """
+    starts = block_starts(offsets)
+    steps = np.add.reduceat(labelled, starts, dtype=np.int64)
+    errors = steps - np.add.reduceat(right, starts, dtype=np.int64)
+    error_rate = float(errors.sum() / steps.sum())
+    # Kish's effective number: small units beside large ones add little.
+    units = round(float(steps.sum()) ** 2 / float(steps @ steps))
+    scatter = max(float(((errors - error_rate * steps) ** 2).sum()), 0.5) * (units / float(steps.sum())) ** 2
+    flawed = int(np.count_nonzero(errors))
+    # Real data has few units, so the doubt about how errors cluster must fade sooner than it does for trials.
+    positions = independent_positions(error_rate, units, scatter, flawed**2)
+    if len(starts) >= len(offsets) or units < FEWEST_UNITS:
+        # The lesser of two fair estimates is too small on average, so the limit has some slack.
+        positions = min(positions, 1.1 * most_positions)
+    return Estimate(error_rate, *interval(error_rate, positions), "measured")
 
 
 def margin_of_mean(values: Floats) -> float:

@@ -5,7 +5,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from hmmcos.accuracy.monte_carlo.simulation import Ledger, run_tasks
+from hmmcos.accuracy.monte_carlo.runner import Ledger, run_trials
 from hmmcos.accuracy.predictors.own import OwnFunction
 from hmmcos.experiment.results import forecasts_of, results_of
 from hmmcos.files.config import read_study
@@ -30,5 +30,5 @@ def run(
     forecasts = forecasts_of(study)
     ledger = Ledger() if store is None else Store(Path(store), writing=True)
     with threads(jobs) as workers:
-        tallies = run_tasks([case.task for case in study.cases], study.stopping, workers, ledger)
+        tallies = run_trials([case.task for case in study.cases], study.stopping, workers, ledger)
         return list(StudyRows(results_of(study, forecasts, tallies, workers)))

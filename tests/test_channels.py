@@ -110,7 +110,7 @@ def test_ties_do_not_chain():
 
 @pytest.mark.parametrize("seed", range(4))
 def test_a_state_too_rare_to_sample_widens_the_balanced_interval(seed, monkeypatch):
-    monkeypatch.setattr("hmmcos.accuracy.advice.BUDGET", 1e9)
+    monkeypatch.setattr("hmmcos.costs.ADVICE_BUDGET", 1e9)
     hmm = HMM("stationary", [[1 - 1e-7, 1e-7]] * 2, [[0.99999, 1e-5], [0.5, 0.5]])
     [twice] = [c for c in hmmcos.advise(hmm, objective="balanced", seed=seed).changes if c.change == "repeat"]
     assert twice.low < 0.125 < twice.high  # the rare state's recall goes from 0 to 1/4

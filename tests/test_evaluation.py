@@ -4,6 +4,8 @@ import pytest
 
 import hmmcos
 from hmmcos import HMM
+from hmmcos.inference.sample import Sampler
+from hmmcos.model.sequences import offsets_of
 
 
 def test_on_its_own_samples_all_three_figures_agree(sh):
@@ -26,15 +28,28 @@ def test_the_prediction_is_for_the_datas_own_lengths_and_gaps():
     assert (blind.predicted.accuracy, blind.accuracy) == (pytest.approx(0.5, abs=0.002), None)
 
 
-@pytest.mark.parametrize(("count", "length"), [(1, 3000), (60, 50)])
-def test_intervals_cover_and_false_alarms_are_rare(count, length, monkeypatch):
-    monkeypatch.setattr("hmmcos.accuracy.on_data.evaluation.TWIN_BUDGET", 5e6)
-    truth, found = hmmcos.predict(oracles.CASINO, length).accuracy, []
-    for seed in range(1, 121):
-        drawn = hmmcos.sample(oracles.CASINO, count=count, length=length, seed=seed)
-        found.append(hmmcos.evaluate(oracles.CASINO, drawn.symbols, drawn.states, jobs=1))
-    assert np.mean([one.measured.low <= truth <= one.measured.high for one in found]) > 0.9
-    assert sum(one.misfit for one in found) <= 2
+def evaluations(hmm, lengths, seeds):
+    """Of the model on its own samples of these lengths."""
+    for seed in range(1, seeds + 1):
+        states, data = Sampler(hmm, seed).sequences(0, offsets_of(lengths))
+        yield hmmcos.evaluate(hmm, *(np.split(x, data.offsets[1:-1]) for x in (data.observations, states)), jobs=1)
+
+
+@pytest.mark.parametrize("lengths", [[3000], [50] * 60, [5000] + [10] * 29, [3000] * 2 + [20] * 60], ids=len)
+def test_intervals_cover_any_mix_of_lengths_and_false_alarms_are_rare(lengths, monkeypatch):
+    monkeypatch.setattr("hmmcos.costs.REPLICATES_BUDGET", 8e6)
+    exact = {length: hmmcos.predict(oracles.CASINO, length).accuracy for length in set(lengths)}
+    truth, found = np.average([*map(exact.get, lengths)], weights=lengths), [*evaluations(oracles.CASINO, lengths, 400)]
+    assert 0.92 <= np.mean([one.measured.low <= truth <= one.measured.high for one in found]) <= 0.98
+    assert sum(one.misfit for one in found) <= 6
+
+
+def test_blocks_that_err_together_get_the_variance_of_the_models_own_samples(monkeypatch):
+    monkeypatch.setattr("hmmcos.costs.REPLICATES_BUDGET", 4e6)
+    # A sequence keeps its first state's accuracy, of 95% or 55%, so its blocks all agree.
+    emission = [[0.95, 0.05, 0, 0], [0.05, 0.95, 0, 0], [0, 0, 0.55, 0.45], [0, 0, 0.45, 0.55]]
+    hmm = HMM("uniform", np.kron(np.eye(2), np.full((2, 2), 0.5)), emission)
+    assert np.mean([one.measured.low <= 0.75 <= one.measured.high for one in evaluations(hmm, [1500] * 2, 40)]) > 0.9
 
 
 def test_data_from_another_process_is_called_out(sh):

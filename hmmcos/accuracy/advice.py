@@ -2,17 +2,17 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import takewhile
+from typing import Self
 
 import numpy as np
 
 from hmmcos import costs
 from hmmcos.accuracy.exact.survivors import exact_accuracy
 from hmmcos.accuracy.monte_carlo.rare_states import episodes, occupancy, unseen_scatter
-from hmmcos.accuracy.monte_carlo.rounds import PRECISION, affordable, spans
-from hmmcos.accuracy.monte_carlo.simulation import Stopping
+from hmmcos.accuracy.monte_carlo.runner import FIRST_CHECKPOINT, PRECISION, Experiment, PerTrial, Stopping, run_trials
 from hmmcos.accuracy.monte_carlo.task import Task, hits_by_trial
 from hmmcos.arrays import Floats, Ints
 from hmmcos.errors import InputError, choices_hint
@@ -20,11 +20,9 @@ from hmmcos.inference.decoders import POSTERIOR, VITERBI, Decoder
 from hmmcos.intervals import Z95, Estimate, margin_of_mean
 from hmmcos.model.hmm import HMM
 from hmmcos.model.sequences import Sequences
-from hmmcos.parallel import Workers, threads
+from hmmcos.parallel import threads
 
-BUDGET = 2e10
 FEWEST_TRIALS, MOST_TRIALS = 8, 4_000_000
-TRIAL_OVERHEAD = 400
 
 
 @dataclass(frozen=True)
@@ -87,16 +85,15 @@ _Objective = _Overall | _Balanced
 OBJECTIVES: dict[str, type[_Objective]] = {"overall": _Overall, "balanced": _Balanced}
 
 
-@dataclass
+@dataclass(frozen=True, eq=False)
 class _Variant:
-    """A way to decode some columns of the doubled readings, with its loss in each trial so far."""
+    """A way to decode some columns of the doubled observations."""
 
     change: str
     channel: str | None
     model: HMM
     columns: list[int]
     decoder: Decoder = VITERBI
-    losses: Floats = field(default_factory=lambda: np.empty(0))
 
 
 def advise(
@@ -119,12 +116,15 @@ def advise(
         raise InputError(f"advise reads every channel twice, and then {error}") from None
     task, goal = Task(doubled, doubled, length, seed=seed), OBJECTIVES[objective](hmm, length)
     unchanged, variants = _Variant("", None, hmm, present), _variants(hmm)
+    comparison = _Comparison(task, goal, unchanged, variants, costs.ADVICE_BUDGET)
+    first_round = Stopping.within(costs.ADVICE_BUDGET / 2, comparison.trial_work, FEWEST_TRIALS)
+    most = MOST_TRIALS if first_round.trials > FIRST_CHECKPOINT else first_round.trials
     with threads(jobs) as workers:
-        _compare(task, goal, unchanged, variants, precision, workers, progress)
+        [losses] = run_trials([comparison], Stopping(most, precision, first_round.fewest), workers, progress=progress)
     exact = exact_accuracy(Task(hmm, hmm, length), costs.EXACT_BUDGET / 8) if objective == "overall" else None
-    loss, margin = min(1, float(unchanged.losses.mean())), _margin(unchanged.losses, goal)
+    loss, margin = min(1, float(losses[unchanged].mean())), _margin(losses[unchanged], goal)
     baseline = exact or Estimate(loss, max(0, loss - margin), min(1, loss + margin), "simulated")
-    return Advice(baseline, _ranked(unchanged, variants, goal))
+    return Advice(baseline, _ranked(losses, unchanged, variants, goal))
 
 
 def _reading(hmm: HMM, channels: Sequence[int]) -> HMM:
@@ -142,52 +142,43 @@ def _variants(hmm: HMM) -> list[_Variant]:
     return variants
 
 
-def _compare(
-    task: Task,
-    goal: _Objective,
-    unchanged: _Variant,
-    variants: list[_Variant],
-    precision: float,
-    workers: Workers,
-    progress: Callable[[float], None],
-) -> None:
-    """Add to the variants' losses in rounds; one whose gain is precise enough sits the rest out."""
-    budget, fewest = BUDGET, affordable(BUDGET / 2, _trial_work(task, [unchanged, *variants]), FEWEST_TRIALS).fewest
-    for checkpoint in Stopping(MOST_TRIALS, precision, fewest).checkpoints():
-        tried, done = [unchanged, *variants], len(unchanged.losses)
-        work = _trial_work(task, tried)
-        stop = min(checkpoint, max(FEWEST_TRIALS, done + int(budget / work)))
-        if not variants or stop <= done:
-            return
-        parts = []
-        for (first, last), losses in workers.map(partial(_try, task, goal, tried), spans(done, stop, work)):
-            parts.append(losses)
-            progress((last - first) * work)
-        for variant, losses in zip(tried, np.concatenate(parts, axis=1), strict=True):
-            variant.losses = np.concatenate([variant.losses, losses])
-        budget -= (stop - done) * work
-        variants = [variant for variant in variants if _margin(_lead(variant, unchanged), goal) > precision]
+@dataclass(frozen=True)
+class _Comparison(Experiment[PerTrial]):
+    """Each variant's loss in each trial. `budget` is what was left when `trials` had been run."""
 
+    task: Task
+    goal: _Objective
+    unchanged: _Variant
+    variants: list[_Variant]
+    budget: float
+    trials: int = 0
 
-def _trial_work(task: Task, variants: list[_Variant]) -> float:
-    decoding = sum(4 + variant.decoder.step_work(variant.model) for variant in variants)
-    return task.length * (4 + 2 * len(task.source.channels) + decoding) + TRIAL_OVERHEAD * len(variants)
+    @property
+    def trial_work(self) -> float:
+        tried = [self.unchanged, *self.variants]
+        decoding = sum(costs.SAMPLED_STEP + variant.decoder.step_work(variant.model) for variant in tried)
+        sampling = costs.SAMPLED_STEP + 2 * len(self.task.source.channels)
+        return self.task.length * (sampling + decoding) + costs.PER_TRIAL_FIGURE * len(tried)
 
+    def nothing(self) -> PerTrial:
+        return PerTrial()
 
-def _try(task: Task, goal: _Objective, variants: list[_Variant], span: tuple[int, int]) -> Floats:
-    """losses[variant, trial]"""
+    def run(self, first: int, stop: int) -> PerTrial:
+        def losses(variant: _Variant, states: Ints, data: Sequences) -> Floats:
+            observed = data.columns(variant.columns, variant.model)
+            return self.goal.losses(states, variant.decoder.paths(variant.model, observed))
 
-    def losses(variant: _Variant, states: Ints, data: Sequences) -> Floats:
-        readings = Sequences(data.observations.take(variant.columns, axis=1), data.offsets)
-        return goal.losses(states, variant.decoder.paths(variant.model, readings))
+        tried = [self.unchanged, *self.variants]
+        table = np.hstack([[losses(variant, *block) for variant in tried] for block in self.task.sampled(first, stop)])
+        return PerTrial(stop - first, {first: dict(zip(tried, table, strict=True))})
 
-    return np.hstack([[losses(variant, *block) for variant in variants] for block in task.sampled(*span)])
-
-
-def _lead(variant: _Variant, other: _Variant) -> Floats:
-    """What `variant` gains on `other` in each trial that both have had."""
-    shared = min(len(variant.losses), len(other.losses))
-    return other.losses[:shared] - variant.losses[:shared]
+    def continued(self, found: PerTrial, stopping: Stopping) -> Self | None:
+        """A variant whose gain is precise enough sits the rest out."""
+        baseline, budget = found[self.unchanged], self.budget - (found.trials - self.trials) * self.trial_work
+        doubtful = [v for v in self.variants if _margin(baseline - found[v], self.goal) > (stopping.precision or 0)]
+        rest = replace(self, variants=doubtful, budget=budget, trials=found.trials)
+        # A round adds at most half as many trials again.
+        return rest if doubtful and found.trials / 2 * rest.trial_work <= budget else None
 
 
 def _margin(values: Floats, goal: _Objective) -> float:
@@ -196,17 +187,24 @@ def _margin(values: Floats, goal: _Objective) -> float:
     return math.hypot(margin_of_mean(values), goal.doubt(len(values))) + unseen
 
 
-def _ranked(unchanged: _Variant, variants: list[_Variant], goal: _Objective) -> list[Change]:
+def _ranked(found: PerTrial, unchanged: _Variant, variants: list[_Variant], goal: _Objective) -> list[Change]:
+    losses = {variant: found[variant] for variant in (unchanged, *variants)}
+
+    def lead_of(variant: _Variant, other: _Variant) -> Floats:
+        """What `variant` gains on `other` in each trial that both have had."""
+        shared = min(len(losses[variant]), len(losses[other]))
+        return losses[other][:shared] - losses[variant][:shared]
+
     def tied(first: _Variant, second: _Variant) -> bool:
-        lead = _lead(first, second)
+        lead = lead_of(first, second)
         return abs(float(lead.mean())) <= _margin(lead, goal)
 
     def ties(variant: _Variant, others: Sequence[_Variant]) -> int:
         return sum(1 for _ in takewhile(partial(tied, variant), others))
 
-    changes, ordered = [], sorted(variants, key=lambda variant: -_lead(variant, unchanged).mean())
+    changes, ordered = [], sorted(variants, key=lambda variant: -lead_of(variant, unchanged).mean())
     for i, variant in enumerate(ordered):
-        gains = _lead(variant, unchanged)
+        gains = lead_of(variant, unchanged)
         gain, margin = float(gains.mean()), _margin(gains, goal)
         figures = np.clip([gain, gain - margin, gain + margin], -1, 1).tolist()
         places = i + 1 - ties(variant, ordered[:i][::-1]), i + 1 + ties(variant, ordered[i + 1 :])

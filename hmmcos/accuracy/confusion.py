@@ -22,6 +22,10 @@ class Outcomes:
         n = len(labels)
         return cls(labels, np.zeros((n, n), np.int64), np.zeros(n, np.int64), np.zeros(n, np.int64))
 
+    def __add__(self, other: "Outcomes") -> "Outcomes":
+        segments = self.segments + other.segments, self.segments_hit + other.segments_hit
+        return Outcomes(self.labels, self.confusion + other.confusion, *segments)
+
     def add(self, states: Ints, path: Ints, offsets: Ints) -> None:
         count_outcomes(states, path, offsets, self.confusion, self.segments, self.segments_hit)
 

@@ -7,8 +7,7 @@ from hmmcos import costs
 from hmmcos.accuracy.exact.survivors import exact_accuracy
 from hmmcos.accuracy.monte_carlo.breakdown import Details, simulate_details
 from hmmcos.accuracy.monte_carlo.rare_states import occupancy
-from hmmcos.accuracy.monte_carlo.rounds import affordable
-from hmmcos.accuracy.monte_carlo.simulation import run_tasks
+from hmmcos.accuracy.monte_carlo.runner import Stopping, run_trials
 from hmmcos.accuracy.monte_carlo.task import Task
 from hmmcos.accuracy.predictors.each_position_alone import each_position_alone
 from hmmcos.arrays import Floats
@@ -20,7 +19,7 @@ from hmmcos.parallel import threads
 FEWEST_SEGMENTS = 10
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Prediction(Estimate):
     """The accuracy, with what to judge it by. Each of the other figures is worked out when first asked for."""
 
@@ -78,6 +77,6 @@ def predict(hmm: HMM, length: int, *, seed: int = 0, jobs: int | None = None) ->
     estimate = exact_accuracy(task)
     if estimate is None:
         with threads(jobs) as workers:
-            [tally] = run_tasks([task], affordable(costs.SIMULATION_BUDGET, task.trial_work, at_least=8), workers)
+            [tally] = run_trials([task], Stopping.within(costs.SIMULATION_BUDGET, task.trial_work, at_least=8), workers)
         estimate = task.estimate(tally)
     return Prediction(**vars(estimate), task=task, jobs=jobs)

@@ -36,6 +36,7 @@ def advise(
     Example:
       hmmcos advise scenarios/smart_home.yaml --objective balanced
     """
+    from hmmcos import costs
     from hmmcos.accuracy import advice
     from hmmcos.cli.destinations import Destinations
     from hmmcos.files.scenario import read_one
@@ -45,7 +46,7 @@ def advise(
     source = Source(model)
     chosen = read_one(source, scenario)
     destinations = Destinations(format_name, paths, source.opened, options.TABLE_FORMATS)
-    with progress_bar("Comparing", advice.BUDGET) as advance:
+    with progress_bar("Comparing", costs.ADVICE_BUDGET) as advance:
         found = advice.advise(
             chosen.model, length, objective, precision=precision, seed=seed, jobs=jobs, progress=advance
         )

@@ -78,7 +78,7 @@ def run(
       hmmcos run configs/states.yaml --store runs -o rows.csv -o figure.png
       hmmcos run configs/states.yaml --predictor mine.py:predict --summary
     """
-    from hmmcos.accuracy.monte_carlo.simulation import Ledger, Shard, run_tasks, trials_to_run
+    from hmmcos.accuracy.monte_carlo.runner import Ledger, Shard, run_trials, trials_to_run
     from hmmcos.cli.destinations import Destinations
     from hmmcos.experiment.check import check
     from hmmcos.experiment.cluster import cluster
@@ -118,7 +118,7 @@ def run(
             forecasts = [] if shard else forecasts_of(study, advance)
         with cluster(scheduler) if scheduler else threads(jobs) as workers:
             with progress_bar("Trials", study.stopping.trials * sum(task.trial_work for task in tasks)) as advance:
-                tallies = run_tasks(tasks, study.stopping, workers, ledger, part, advance)
+                tallies = run_trials(tasks, study.stopping, workers, ledger, part, advance)
             if shard:
                 logging.getLogger("hmmcos").warning(
                     "shard %d/%d is done; the command without --shard gathers, reports and checks", *shard

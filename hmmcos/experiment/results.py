@@ -7,7 +7,7 @@ from typing import NamedTuple
 from hmmcos import costs
 from hmmcos.accuracy.exact.closed_form import closed_form
 from hmmcos.accuracy.exact.survivors import merge_scores
-from hmmcos.accuracy.monte_carlo.simulation import Stopping
+from hmmcos.accuracy.monte_carlo.runner import Stopping
 from hmmcos.accuracy.monte_carlo.task import Task
 from hmmcos.accuracy.predictors.cosine import CosineForecast, cosine
 from hmmcos.accuracy.predictors.forecast import Forecast
@@ -90,5 +90,5 @@ def results_of(
 
 
 def _result(case: Case, tally: Tally, exact: Estimate | None, forecasts: Forecasts, stopping: Stopping) -> Result:
-    stopped = "precision" if stopping.is_precise(case.task, tally) else "trials"
+    stopped = "precision" if stopping.is_precise(case.task.estimate(tally)) else "trials"
     return Result(case, tally, case.task.estimate(tally), exact, forecasts, stopped)

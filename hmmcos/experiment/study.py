@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from hmmcos.accuracy.monte_carlo.simulation import Stopping
+from hmmcos.accuracy.monte_carlo.runner import Stopping
 from hmmcos.accuracy.monte_carlo.task import Task
 from hmmcos.accuracy.predictors.forecast import Predictor
 from hmmcos.errors import InputError, ModelError, quote

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from hmmcos import limits
-from hmmcos.accuracy.monte_carlo.simulation import Stopping
+from hmmcos.accuracy.monte_carlo.runner import Stopping
 from hmmcos.accuracy.predictors.catalogue import DEFAULT_PREDICTORS, PREDICTORS
 from hmmcos.accuracy.predictors.forecast import Predictor
 from hmmcos.accuracy.predictors.own import OwnFunction, own_predictor

@@ -13,7 +13,7 @@ from typing import Annotated
 
 import msgspec
 
-from hmmcos.accuracy.monte_carlo.simulation import Chunk, Ledger
+from hmmcos.accuracy.monte_carlo.runner import Chunk, Ledger
 from hmmcos.accuracy.monte_carlo.task import Task
 from hmmcos.errors import InputError
 from hmmcos.intervals import Tally

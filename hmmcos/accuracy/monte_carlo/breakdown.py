@@ -1,76 +1,135 @@
-"""What accuracy alone hides, by simulation: confusions, segments, spread, and the posterior decoder's gain."""
+"""What accuracy alone hides, by simulation: confusions, segments, spread, and what other decoders would gain."""
 
+from collections import Counter
 from dataclasses import dataclass
-from functools import partial
+from typing import Self
 
 import numpy as np
 
+from hmmcos import costs
 from hmmcos.accuracy.confusion import Outcomes
 from hmmcos.accuracy.exact.closed_form import is_memoryless
-from hmmcos.accuracy.monte_carlo.rounds import affordable, spans
+from hmmcos.accuracy.monte_carlo.runner import Experiment, Stopping, run_trials
 from hmmcos.accuracy.monte_carlo.task import Task, hits_by_trial
 from hmmcos.arrays import Ints
-from hmmcos.inference.decoders import POSTERIOR, VITERBI
-from hmmcos.inference.viterbi import viterbi_paths
+from hmmcos.inference.decoders import POSTERIOR, VITERBI, Posterior
 from hmmcos.intervals import Tally
 from hmmcos.parallel import Workers
 
-BUDGET = 1.2e9
+RIVALS = (POSTERIOR, Posterior(lag=0))
 
 
 @dataclass(frozen=True)
+class _Level:
+    """Counts for states or for groups. `by_hits` says how many trials had each number of right steps."""
+
+    outcomes: Outcomes
+    by_hits: Counter[int]
+
+    def __add__(self, other: "_Level") -> "_Level":
+        return _Level(self.outcomes + other.outcomes, self.by_hits + other.by_hits)
+
+    def record(self, states: Ints, path: Ints, offsets: Ints) -> Ints:
+        self.outcomes.add(states, path, offsets)
+        hits = hits_by_trial(states, path, int(offsets[1]))
+        values, trials = np.unique(hits, return_counts=True)
+        self.by_hits.update(dict(zip(values.tolist(), trials.tolist(), strict=True)))
+        return hits
+
+    def spread(self, length: int) -> tuple[float, float]:
+        hits, trials = np.array(sorted(self.by_hits.items())).T
+        low, high = np.quantile(hits, [0.05, 0.95], method="inverted_cdf", weights=trials) / length
+        return float(low), float(high)
+
+
+@dataclass(frozen=True, repr=False)
 class Details:
     """A spread holds the accuracy of the middle 90% of single sequences. Without groups, `groups` is None."""
 
-    trials: int
-    states: Outcomes
-    spread: tuple[float, float]
-    groups: Outcomes | None
-    group_spread: tuple[float, float] | None
-    posterior_gain: float
+    length: int
+    tally: Tally
+    levels: list[_Level]
+    rival_hits: Ints
+
+    def __add__(self, other: "Details") -> "Details":
+        levels = [ours + theirs for ours, theirs in zip(self.levels, other.levels, strict=True)]
+        return Details(self.length, self.tally + other.tally, levels, self.rival_hits + other.rival_hits)
+
+    def __repr__(self) -> str:
+        return f"<Details of {self.trials:,} trials: .states, .groups, .spread, .group_spread>"
+
+    @property
+    def trials(self) -> int:
+        return self.tally.trials
+
+    @property
+    def states(self) -> Outcomes:
+        return self.levels[0].outcomes
+
+    @property
+    def groups(self) -> Outcomes | None:
+        return self.levels[1].outcomes if len(self.levels) > 1 else None
+
+    @property
+    def spread(self) -> tuple[float, float]:
+        return self.levels[0].spread(self.length)
+
+    @property
+    def group_spread(self) -> tuple[float, float] | None:
+        return self.levels[1].spread(self.length) if len(self.levels) > 1 else None
+
+    @property
+    def posterior_gain(self) -> float:
+        """Over Viterbi. Smoothing cannot be worse in expectation, so a negative difference is noise."""
+        return max(0, self._gain(0))
+
+    @property
+    def filtering_gain(self) -> float:
+        """Over Viterbi, so usually negative."""
+        return min(self._gain(1), self.posterior_gain)
+
+    def _gain(self, rival: int) -> float:
+        return (int(self.rival_hits[rival]) - self.tally.hits) / (self.trials * self.length)
+
+
+@dataclass(frozen=True)
+class _Breakdown(Experiment[Details]):
+    task: Task
+    memoryless: bool
+
+    @property
+    def trial_work(self) -> float:
+        decoding = sum(decoder.step_work(self.task.source) for decoder in (VITERBI, *RIVALS))
+        return self.task.length * (2 * costs.SAMPLED_STEP + decoding)
+
+    @property
+    def chunk_trials(self) -> int:
+        """Each chunk has a confusion matrix of its own."""
+        return max(super().chunk_trials, int(10 * self.task.source.transition.size / self.trial_work))
+
+    def nothing(self) -> Details:
+        hmm = self.task.source
+        labels = [hmm.states, hmm.grouping()[0]] if hmm.groups else [hmm.states]
+        levels = [_Level(Outcomes.empty(names), Counter()) for names in labels]
+        return Details(self.task.length, Tally(), levels, np.zeros(len(RIVALS), np.int64))
+
+    def run(self, first: int, stop: int) -> Details:
+        hmm, found, tally = self.task.source, self.nothing(), Tally()
+        _, group_of = hmm.grouping()
+        for states, data in self.task.sampled(first, stop):
+            path = VITERBI.paths(hmm, data)
+            tally += Tally.of(found.levels[0].record(states, path, data.offsets), found.length)
+            if hmm.groups:
+                found.levels[1].record(group_of[states], group_of[path], data.offsets)
+            for r, rival in enumerate(RIVALS):
+                found.rival_hits[r] += np.count_nonzero(states == (path if self.memoryless else rival.paths(hmm, data)))
+        return Details(found.length, tally, found.levels, found.rival_hits)
+
+    def continued(self, found: Details, stopping: Stopping) -> Self | None:
+        return self if self.task.continued(found.tally, stopping) else None
 
 
 def simulate_details(task: Task, workers: Workers) -> Details:
-    hmm, length = task.source, task.length
-    group_names, group_of = hmm.grouping()
-    by_state, by_group = Outcomes.empty(hmm.states), Outcomes.empty(group_names)
-    hits, group_hits, posterior_hits, tally = [], [], 0, Tally()
-    trial_work = length * (8 + VITERBI.step_work(hmm) + POSTERIOR.step_work(hmm))
-    stopping = affordable(BUDGET, trial_work, at_least=2)
-    decode = partial(_decode, task, is_memoryless(hmm))
-    for checkpoint in stopping.checkpoints():
-        for _, blocks in workers.map(decode, spans(tally.trials, checkpoint, trial_work)):
-            for states, path, offsets, right_by_posterior in blocks:
-                by_state.add(states, path, offsets)
-                hits.append(hits_by_trial(states, path, length))
-                tally += Tally.of(hits[-1], length)
-                posterior_hits += right_by_posterior
-                if hmm.groups:
-                    states, path = group_of[states], group_of[path]
-                    by_group.add(states, path, offsets)
-                    group_hits.append(hits_by_trial(states, path, length))
-        if stopping.is_precise(task, tally):
-            break
-    return Details(
-        tally.trials,
-        by_state,
-        _spread(hits, length),
-        by_group if hmm.groups else None,
-        _spread(group_hits, length) if hmm.groups else None,
-        # Posterior decoding cannot be worse in expectation, so a negative difference is noise.
-        posterior_gain=max(0, posterior_hits - tally.hits) / (tally.trials * length),
-    )
-
-
-def _decode(task: Task, memoryless: bool, span: tuple[int, int]) -> list[tuple[Ints, Ints, Ints, int]]:
-    hmm, blocks = task.source, []
-    for states, data in task.sampled(*span):
-        path = viterbi_paths(hmm, data)
-        best = path if memoryless else POSTERIOR.paths(hmm, data)
-        blocks.append((states, path, data.offsets, int(np.count_nonzero(best == states))))
-    return blocks
-
-
-def _spread(hits: list[Ints], length: int) -> tuple[float, float]:
-    low, high = np.quantile(np.concatenate(hits), [0.05, 0.95], method="inverted_cdf") / length
-    return float(low), float(high)
+    breakdown = _Breakdown(task, is_memoryless(task.source))
+    [details] = run_trials([breakdown], Stopping.within(costs.BREAKDOWN_BUDGET, breakdown.trial_work, 2), workers)
+    return details

@@ -5,11 +5,13 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Self
 
 import numpy as np
 
 from hmmcos import costs, limits
 from hmmcos.accuracy.monte_carlo.rare_states import unseen_scatter
+from hmmcos.accuracy.monte_carlo.runner import Experiment, Stopping
 from hmmcos.arrays import Ints
 from hmmcos.errors import ImpossibleSequenceError, InputError, quote
 from hmmcos.inference.decoders import VITERBI, Decoder
@@ -25,13 +27,13 @@ LANES = 32
 MOST_STATES_IN_LANES = 40
 MOST_EMISSIONS_IN_LANES = 256
 MOST_POINTERS_IN_A_LANE = 2**20
-BLOCK_READINGS = 2**18
+BLOCK_OBSERVATIONS = 2**18
 
 sampler_for = lru_cache(maxsize=8)(Sampler)
 
 
 @dataclass(frozen=True, slots=True)
-class Task:
+class Task(Experiment[Tally]):
     """Sample from `source`, and decode with `believed`, which is the same model or one `aligned_with` it."""
 
     source: HMM
@@ -74,13 +76,13 @@ class Task:
 
     def _blocks(self, first: int, stop: int, lanes: int) -> Iterator[tuple[int, int, Ints]]:
         """Runs of trials small enough to hold at once: the first, their number, and the sampler's offsets."""
-        size = lanes * max(1, BLOCK_READINGS // (self.length * len(self.source.channels) * lanes))
+        size = lanes * max(1, BLOCK_OBSERVATIONS // (self.length * len(self.source.channels) * lanes))
         for start in range(first, stop, size):
             count = min(size, stop - start)
             yield start, count, np.arange(math.ceil(count / lanes) + 1) * self.length
 
     def sampled(self, first: int, stop: int) -> Iterator[tuple[Ints, Sequences]]:
-        """The states and readings of these trials, a block at a time."""
+        """The states and observations of these trials, a block at a time."""
         sampler = sampler_for(self.source, self.seed)
         return (sampler.sequences(start, offsets) for start, _, offsets in self._blocks(first, stop, 1))
 
@@ -93,6 +95,12 @@ class Task:
         except ImpossibleSequenceError:
             raise self._undecodable() from None
 
+    def nothing(self) -> Tally:
+        return Tally()
+
+    def continued(self, found: Tally, stopping: Stopping) -> Self | None:
+        return None if stopping.is_precise(self.estimate(found)) else self
+
     def estimate(self, tally: Tally) -> Estimate:
         return tally.estimate(self.length, unseen_scatter(self.source, self.length, tally.trials))
 
@@ -103,8 +111,8 @@ class Task:
     def _hits_in_lanes(self, first: int, stop: int) -> Iterator[Ints]:
         sampler, decode = sampler_for(self.source, self.seed), lane_decoder(self.believed, self.length, LANES)
         for start, count, offsets in self._blocks(first, stop, LANES):
-            states, symbols = sampler.in_lanes(start, offsets, LANES)
-            path = decode(symbols)
+            states, observations = sampler.in_lanes(start, offsets, LANES)
+            path = decode(observations)
             if not self.matched and len(self.source.states) in path[:: self.length].ravel()[:count]:
                 raise self._undecodable()
             yield hits_by_trial(states, path, self.length)[:count]
