@@ -89,6 +89,7 @@ def test_csv_labels_are_adopted_and_matched_between_matrices(sh):
         (WEIGHTS, ",a,b\nA,0,0\nB,1,2", "b.csv:2: emission row 1 is all zeros"),
         ("", "a,b\n.6,.3\n.2,.7", "chance of stopping, rescaling gives another model"),
         ("symbols: [0, 1]\n", ",True,False\nA,.9,.1\nB,.2,.8", "are not the model's"),
+        ("symbols: [0, 1]\n", '"TRUE" "FALSE"\n"A" .9 .1\n"B" .2 .8', "are not the model's"),
         ("states: [1, 2]\n", ",a,b\nsun,.9,.1\nrain,.2,.8", "are not the model's"),
         ("", "0,8,0,2\n0,3,0,7\n", "decimal commas"),
         ("", "0.8,O.2\n0.3,0.7\n", "b.csv:1: an entry of emission must be a number"),

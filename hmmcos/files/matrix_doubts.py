@@ -57,7 +57,7 @@ def _refuse_thousands(rows: list[Node], separator: str) -> None:
 def _refuse_labels_as_entries(sheet: Sheet, layout: Layout, model: Expected, columns: Axis) -> None:
     """Where no size settles it, a first row or column of whole numbers could be either."""
     row, column = layout.rows[0].value, [row.value[0] for row in layout.rows]
-    may_lack_header = not layout.header or (sheet.separator == " " and not columns.labels)
+    may_lack_header = not layout.header or (sheet.splits_words and not columns.labels)
     if may_lack_header and not model.rows.size and len(column) > 1:
         is_bare = not (layout.header or layout.names or columns.labels) and model.allows(row) and sums_over_one(row)
         if (model.holds_weights and is_bare) or (model.suggests_labels(row) and len(column) > 2):

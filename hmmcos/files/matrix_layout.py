@@ -17,7 +17,7 @@ def layout_of(sheet: Sheet, model: Expected) -> Layout:
     first, *below = rows = lines[len(titles) :]
     comment = [line for line in sheet.comments if line.line < first.line][-1:]
     headers = [line for line in [*titles, *comment] if _fits(line, rows, model) and not sheet.is_prose(line, model)]
-    is_settled = headers and sheet.separator != " "
+    is_settled = headers and not sheet.splits_words
     if below and not is_settled and _fits(first, below, model) and _is_header_of_numbers(rows, model):
         headers, rows = [first], below
     # Beneath a line of words alone, one that has numbers too is a row with a slip in it.

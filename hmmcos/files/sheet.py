@@ -23,15 +23,16 @@ _CORNER = re.compile(r"|states?|rows?|row labels|names?|from\b.*", re.IGNORECASE
 
 
 class Sheet(NamedTuple):
-    """Each node holds the cells of one line."""
+    """Each node holds the cells of one line. Between spaces and without quotes, a title `splits_words` into cells."""
 
     lines: list[Node]
     comments: list[Node]
     separator: str
+    splits_words: bool
 
     def is_prose(self, line: Node, model: "Expected") -> bool:
         """A comment, or words between spaces, that has none of the labels which the model lists."""
-        could_be = self.separator == " " or line in self.comments
+        could_be = self.splits_words or line in self.comments
         return could_be and bool((model.columns or model.rows).labels) and not any(map(model.lists, line.value))
 
 
@@ -133,4 +134,4 @@ def read_sheet(source: Source, model: Expected) -> Sheet:
             line.value = [cell for i, cell in enumerate(line.value) if i not in blank_columns]
         while not line.value[-1]:
             line.value.pop()
-    return Sheet(lines, comments, dialect.separator)
+    return Sheet(lines, comments, dialect.separator, dialect.separator == " " and '"' not in filled[0])
