@@ -7,8 +7,9 @@ from hmmcos.errors import quote
 from hmmcos.files.matrix import Labels, Matrix, matrix_of
 from hmmcos.files.matrix_doubts import refuse_doubtful
 from hmmcos.files.matrix_layout import layout_of
-from hmmcos.files.numbers import dotted, parse_list
+from hmmcos.files.numbers import dotted
 from hmmcos.files.sheet import Axis, Expected, Layout, Sheet, is_number, read_sheet
+from hmmcos.files.yaml_text import parse_list
 from hmmcos.files.yaml_tree import Node, NumberList, Source
 from hmmcos.model.labels import are_counted, mismatch, order_of
 

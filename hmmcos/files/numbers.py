@@ -3,17 +3,11 @@
 import re
 from decimal import Decimal
 
-import msgspec
-import numpy as np
-
-from hmmcos.arrays import Floats
-
 _DECIMAL = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]{1,4})?"
 _PLAIN = re.compile(_DECIMAL)
 _RATIO = re.compile(rf"({_DECIMAL})\s*(?:%|/\s*({_DECIMAL}))")
 _GROUPED = re.compile(r"[1-9][0-9]{0,2}(?:[,_ ][0-9]{3})+")
 _LONGEST = 400
-_LIST = msgspec.json.Decoder(list[float])
 
 
 def parse_number(text: str) -> float | None:
@@ -27,15 +21,6 @@ def parse_number(text: str) -> float | None:
     if ratio[2] is None:
         return float(Decimal(ratio[1]) / 100)  # in decimal, so that 7% is the very same float as 0.07
     return float(ratio[1]) / float(ratio[2]) if float(ratio[2]) else None
-
-
-def parse_list(text: bytes) -> Floats | None:
-    """Many numbers at once, if they are a list such as [0.5, 1e-3] in JSON's strict form."""
-    try:
-        numbers = _LIST.decode(text)
-    except ValueError:
-        return None
-    return np.fromiter(numbers, float, len(numbers))
 
 
 def parse_whole(text: str) -> int | None:

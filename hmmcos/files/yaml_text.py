@@ -9,10 +9,10 @@ import msgspec
 
 from hmmcos import limits
 from hmmcos.arrays import Floats
-from hmmcos.files.numbers import parse_list
 
 ROW_TAG = "!hmmcos-row-"
 NULL_TAG = "!hmmcos-null"
+_LIST = msgspec.json.Decoder(list[float])
 _TOUCHING = re.compile(rb",[0-9]")
 _APART = re.compile(rb",\s")
 _STRING_OR_NULL = re.compile(rb'("(?:[^"\\]++|\\.)*+")(?:(\s+):)?|null')
@@ -21,6 +21,15 @@ _STRING_OR_NULL = re.compile(rb'("(?:[^"\\]++|\\.)*+")(?:(\s+):)?|null')
 class Row(NamedTuple):
     text: memoryview
     numbers: Floats
+
+
+def parse_list(text: bytes) -> Floats | None:
+    """Many numbers at once, if they are a list such as [0.5, 1e-3] in JSON's strict form."""
+    try:
+        numbers = _LIST.decode(text)
+    except ValueError:
+        return None
+    return np.fromiter(numbers, float, len(numbers))
 
 
 def without_rows(content: bytes) -> tuple[bytes, dict[str, Row]]:
