@@ -6,6 +6,7 @@ import re
 from typing import NamedTuple
 
 import msgspec
+import numpy as np
 
 from hmmcos import limits
 from hmmcos.arrays import Floats
