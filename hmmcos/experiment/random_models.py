@@ -35,8 +35,10 @@ class RandomModels:
             family: Setting = {"states": n, "symbols": m, "concentration": concentration, "transitions": kind}
             name = f"{n}x{m}" + (f"-c{concentration:g}" if len(self.concentration) > 1 else "")
             name += f"-{kind}" if len(self.transitions) > 1 else ""
-            for i in range(self.count):
-                transition = moves.dirichlet(np.ones(n), n) if kind == "dirichlet" else "uniform"
-                emission = emissions.dirichlet(np.full(m, concentration), n)
-                model = HMM("uniform", transition, emission, name=f"{name}#{i + 1}")
+            # One call draws the same rows as one for each model would.
+            matrices = emissions.dirichlet(np.full(m, concentration), (self.count, n))
+            chains = moves.dirichlet(np.ones(n), (self.count, n)) if kind == "dirichlet" else None
+            start, uniform = np.full(n, 1 / n), np.full((n, n), 1 / n)
+            for i, emission in enumerate(matrices):
+                model = HMM(start, uniform if chains is None else chains[i], emission, name=f"{name}#{i + 1}")
                 yield Scenario(model, cosine=cosine, assumed_uniform=kind == "uniform", family=family)

@@ -74,12 +74,13 @@ class Study:
     def cases(self) -> list[Case]:
         """A ModelError's field is the axis whose value is at fault."""
         cases, axes = [], self.axes_changing("model")
+        trials = [(n, decoder, {"length": n, **own}) for n in self.grid["length"] for decoder, own in self.decoders.items()]
         for base in self.scenarios:
-            for scenario, values in _variants(base, axes):
+            for scenario, values in _variants(base, axes) if axes else [(base, {})]:
                 believed = self.decode_with(scenario.model) if self.decode_with else scenario.model
-                for length, (decoder, chosen) in itertools.product(self.grid["length"], self.decoders.items()):
+                for length, decoder, setting in trials:
                     task = Task(scenario.model, believed, length, decoder, self.seed)
-                    cases.append(Case(scenario, {**base.family, **values, "length": length, **chosen}, task))
+                    cases.append(Case(scenario, {**base.family, **values, **setting}, task))
         return cases
 
 
