@@ -262,5 +262,6 @@ def test_a_scheduler_of_another_version_is_named(sh, dask, package, version, nam
     from distributed.versions import get_versions
 
     dask.scheduler.handlers["versions"] = lambda **_: {"packages": get_versions()["packages"] | {package: version}}
+    dask.scheduler.handlers["identity"] = lambda: {}  # as in older versions, where a newer client's greeting fails
     said = sh.refusal("run", "m.yaml", "--scheduler", dask.scheduler_address)
     assert f"the scheduler at {dask.scheduler_address} has {named}, but this machine has {named.split()[0]} " in said

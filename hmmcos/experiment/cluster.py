@@ -1,5 +1,6 @@
 """Workers on a Dask cluster. Dask does the scheduling, and reruns what a lost worker held."""
 
+import asyncio
 import logging
 import time
 import warnings
@@ -25,10 +26,13 @@ def cluster(address: str) -> Iterator[Workers]:
     for name in ("distributed", "distributed.client"):  # they log tracebacks for what is also raised
         logging.getLogger(name).setLevel(logging.CRITICAL)
     try:
+        _require_same_versions("scheduler", address, asyncio.run(_scheduler_versions(address)))
         with warnings.catch_warnings(action="ignore", category=distributed.versions.VersionMismatchWarning):
             client: Any = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except InputError:
+        raise
     except (OSError, ValueError) as error:
-        raise InputError(f"cannot reach a Dask scheduler at {address}: {error}") from None
+        raise InputError(f"cannot reach a Dask scheduler at {address}: {str(error) or 'it does not answer'}") from None
 
     counted_at, slots = -float("inf"), 0
 
@@ -40,7 +44,6 @@ def cluster(address: str) -> Iterator[Workers]:
         return 8 * max(slots, 4)
 
     try:
-        _require_same_versions("scheduler", address, client.sync(client.scheduler.versions))
         if not client.nthreads():
             logging.getLogger("hmmcos").warning("waiting for a worker to join %s", address)
             client.wait_for_workers(1)
@@ -54,6 +57,18 @@ def cluster(address: str) -> Iterator[Workers]:
         raise InputError(f"lost the cluster at {address} ({type(error).__name__}); run the command again") from None
     finally:
         client.close(timeout=0.5)
+
+
+async def _scheduler_versions(address: str) -> Mapping[str, Any]:
+    """Asked without a client, because a client's greeting is among the things that differ between versions."""
+    from distributed import Security, rpc
+
+    credentials = Security().get_connection_args("client")
+    async with (
+        asyncio.timeout(2 * CONNECT_SECONDS),
+        rpc(address, timeout=CONNECT_SECONDS, connection_args=credentials) as scheduler,
+    ):
+        return await scheduler.versions()
 
 
 def _require_same_versions(role: str, address: str, versions: Mapping[str, Any]) -> None:
