@@ -37,6 +37,11 @@ def test_the_swept_parameter_is_the_x_axis_and_the_axes_fit(figure_of):
     assert (curves.get_title("left"), cloud.get_title("left"), figure.get_suptitle()) == ("(a)", "(b)", "")
 
 
+def test_a_log_range_gets_round_ticks(figure_of):
+    axes = figure_of("scenarios: m.yaml\nsweep: {noise: {from: 1e-4, to: 0.3, count: 9, scale: log}}").axes[0]
+    assert [tick.get_text() for tick in axes.get_xticklabels()] == ["0.0001", "0.001", "0.01", "0.1"]
+
+
 def test_a_config_sets_the_title_and_the_size(figure_of):
     figure = figure_of("scenarios: m.yaml\ntitle: Mine\nfigure: {width: 3.3, height: 2.5}")
     assert (figure.get_suptitle(), list(figure.get_size_inches())) == ("Mine", [3.3, 2.5])
@@ -54,6 +59,7 @@ def test_a_few_points_carry_names_that_do_not_overlap(figure_of):
     [
         ("scenarios: scenarios/paper_3x3.yaml\nsweep: {stay: [0.5, 0.9]}", 10),
         ("scenarios: m.yaml\nsweep: {lag: [0, 1, none], decoder: [viterbi, posterior]}", 4),
+        ("scenarios: m.yaml\nsweep: {noise: [0, 0.1, 0.2, 0.3], stay: [0.5, 0.9, 0.99]}", 4),
         ("random: {count: 3, states: [2, 3, 4]}\nsweep: {stay: [0.5, 0.9]}\npredictors: [cosine, switching]", 5),
     ],
 )

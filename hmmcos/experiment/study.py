@@ -74,7 +74,9 @@ class Study:
     def cases(self) -> list[Case]:
         """A ModelError's field is the axis whose value is at fault."""
         cases, axes = [], self.axes_changing("model")
-        trials = [(n, decoder, {"length": n, **own}) for n in self.grid["length"] for decoder, own in self.decoders.items()]
+        trials = [
+            (n, decoder, {"length": n, **own}) for n in self.grid["length"] for decoder, own in self.decoders.items()
+        ]
         for base in self.scenarios:
             for scenario, values in _variants(base, axes) if axes else [(base, {})]:
                 believed = self.decode_with(scenario.model) if self.decode_with else scenario.model

@@ -86,6 +86,8 @@ def _require_valid_cases(study: Study, fields: Mapping[str, Node]) -> None:
 
 def _fields_and_scenarios(root: Node) -> tuple[dict[str, Node], list[Scenario]]:
     if root.child("scenarios") or root.child("random"):
+        if node := root.child("parameters"):
+            node.fail("`parameters` belong in a scenario; a config sets their values under `sweep`")
         fields = root.fields("a config", CONFIG_KEYS)
         return fields, _listed_scenarios(fields)
     for key, node in root.fields("the file", MODEL_KEYS + CONFIG_KEYS).items():
@@ -142,7 +144,7 @@ def _predictors(node: Node | None, own: Mapping[str, OwnFunction]) -> dict[str, 
 
     names: Iterable[str] = DEFAULT_PREDICTORS
     if node:
-        names = [] if node.value == [] else map(name_of, node.one_or_more("predictors"))
+        names = [] if node.value == [] or node.is_word("none") else map(name_of, node.one_or_more("predictors"))
     if not isinstance(own, Mapping):
         raise InputError('predictors maps names to functions, as in {"mine": f}; the config chooses built-in ones')
     return {name: PREDICTORS[name] for name in names} | {name: own_predictor(name, own[name]) for name in own}

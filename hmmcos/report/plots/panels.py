@@ -9,7 +9,7 @@ from hmmcos.arrays import Floats
 from hmmcos.experiment.results import Result
 from hmmcos.intervals import margin_of_mean
 from hmmcos.report.plots.scales import set_percent_limits, set_x_axis
-from hmmcos.report.plots.series import Arrangement, Values, grouped, value_of
+from hmmcos.report.plots.series import Arrangement, Values, grouped, mean_of, measured, predicted, value_of
 from hmmcos.report.plots.style import label
 from hmmcos.report.settings import setting_label
 
@@ -20,21 +20,6 @@ Style = dict[str, Any]
 UNJOINED: Style = {"linestyle": "none"}
 MOST_MARKED_POINTS = 25
 MOST_POINTS_WITH_INTERVALS = 60
-
-
-def measured(results: Sequence[Result]) -> Floats:
-    """Accuracies, and the low and high ends of their intervals, in percent."""
-    return 100 * np.array([(r.measured.accuracy, r.measured.low, r.measured.high) for r in results]).T
-
-
-def predicted(results: Sequence[Result], name: str) -> Floats:
-    """In percent; NaN where it is undefined."""
-    return 100 * np.array([result.forecasts[name].accuracy for result in results], float)
-
-
-def _mean(values: Floats) -> float:
-    known = values[~np.isnan(values)]
-    return float(known.mean()) if len(known) else np.nan
 
 
 def _mean_accuracy(group: Sequence[Result]) -> Sequence[float]:
@@ -66,13 +51,15 @@ def draw_accuracy(
     key, marked = plan.axes[0], len(plan.values[plan.axes[0]]) <= MOST_MARKED_POINTS
     for values, line in grouped(results, plan.colour_keys).items():
         style = series[values]
-        colour: Style = {"color": style["color"]} if plan.series_differ_in_forecasts else {}
+        split = {
+            name: predictors[name] | {"color": style["color"]} for name in predictors if name in plan.split_predictors
+        }
         if level := [result for result in line if value_of(result, key) is None]:
             accuracy, low, high = _mean_accuracy(level)
             axes.axhline(accuracy, color=style["color"])
             axes.axhspan(low, high, color=style["color"], alpha=0.15, linewidth=0)
-            for name, dashed in predictors.items() if colour else ():
-                axes.axhline(_mean(predicted(level, name)), **dashed | colour)
+            for name, dashed in split.items():
+                axes.axhline(mean_of(predicted(level, name)), **dashed)
         x, groups = _along(plan, key, line)
         if not groups:
             continue
@@ -85,9 +72,9 @@ def draw_accuracy(
         else:
             axes.plot(x, accuracy, **style)
             axes.fill_between(x, low, high, color=style["color"], alpha=0.2, linewidth=0)
-        for i, (name, dashed) in enumerate(predictors.items(), 1):
-            y = [_mean(predicted(group, name)) for group in groups]
-            axes.plot(x + i * gap, y, zorder=1.9, markevery=len(x) // MOST_MARKED_POINTS + 1, **dashed | colour)
+        for i, (name, dashed) in enumerate({**predictors, **split}.items(), 1):
+            y = [mean_of(predicted(group, name)) for group in groups]
+            axes.plot(x + i * gap, y, zorder=1.9, markevery=len(x) // MOST_MARKED_POINTS + 1, **dashed)
     set_x_axis(axes, plan.values[key])
     axes.set(xlabel=setting_label(key), ylabel="Accuracy (%)" if plan.by_name else "Mean accuracy (%)")
 
@@ -98,7 +85,9 @@ def draw_errors(axes: "Axes", plan: Arrangement, key: str, predictors: Mapping[s
     joining = {} if plan.is_numeric(key) else UNJOINED
     accuracies = [measured(group)[0] for group in groups]
     for name, style in predictors.items():
-        errors = [_mean(np.abs(predicted(g, name) - accuracy)) for g, accuracy in zip(groups, accuracies, strict=True)]
+        errors = [
+            mean_of(np.abs(predicted(g, name) - accuracy)) for g, accuracy in zip(groups, accuracies, strict=True)
+        ]
         axes.plot(x, errors, clip_on=False, markevery=len(x) // MOST_MARKED_POINTS + 1, **style | joining)
     set_x_axis(axes, plan.values[key])
     axes.set(xlabel=setting_label(key), ylabel="Mean error (percentage points)", ylim=(0, None))

@@ -1,5 +1,6 @@
 """Axes that fit their data, and names that keep clear of each other."""
 
+import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -42,12 +43,23 @@ def set_x_axis(axes: "Axes", values: Sequence[Any]) -> None:
     scale = axes.xaxis.get_transform()
     places = scale.transform(places)
     axes.set_xlim(*scale.inverted().transform(places[[0, -1]] + np.ptp(places) * np.array([-0.05, 0.05])))
-    inches = (places - places[0]) / np.ptp(places) * axes.bbox.width / axes.figure.dpi
+    ends = places[[0, -1]]
+    if logarithmic and any(float(f"{value:.2g}") != value for value in values):
+        values = [*values[: len(values) - len(positive)], *_round_numbers(positive[0], positive[-1])]
+        places = scale.transform(np.array(values, float))
+    inches = (places - ends[0]) / np.ptp(ends) * axes.bbox.width / axes.figure.dpi
     clear = _clear_of_each_other(inches, [tick_text(value) for value in values])
     if logarithmic or (len(values) <= MOST_TICKS and len(clear) >= len(values) - 1):
         axes.set_xticks([values[i] for i in clear], [tick_text(values[i]) for i in clear])
     else:
         axes.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=isinstance(values[0], int)))
+
+
+def _round_numbers(low: float, high: float) -> list[float]:
+    """Powers of ten, and twice and five times them if that would be few."""
+    powers = range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
+    numbers = (float(f"{first}e{power}") for power in powers for first in ((1,) if high >= 100 * low else (1, 2, 5)))
+    return [int(number) if number >= 1 else number for number in numbers if low <= number <= high]
 
 
 def _clear_of_each_other(places: Floats, texts: Sequence[str]) -> list[int]:

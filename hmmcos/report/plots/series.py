@@ -6,6 +6,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
+from hmmcos.arrays import Floats
 from hmmcos.experiment.axes import axis_named
 from hmmcos.experiment.results import Result
 from hmmcos.experiment.study import Study
@@ -25,6 +28,21 @@ def value_of(result: Result, key: str) -> Any:
         setting = key.removeprefix(LACKING)
         return None if setting in result.case.setting else setting_phrase(setting, None)
     return result.case.task.source.name if key == SCENARIO else result.case.setting.get(key)
+
+
+def measured(results: Sequence[Result]) -> Floats:
+    """Accuracies, and the low and high ends of their intervals, in percent."""
+    return 100 * np.array([(r.measured.accuracy, r.measured.low, r.measured.high) for r in results]).T
+
+
+def predicted(results: Sequence[Result], name: str) -> Floats:
+    """In percent; NaN where it is undefined."""
+    return 100 * np.array([result.forecasts[name].accuracy for result in results], float)
+
+
+def mean_of(values: Floats) -> float:
+    known = values[~np.isnan(values)]
+    return float(known.mean()) if len(known) else np.nan
 
 
 def concerns_predictors(key: str) -> bool:
@@ -109,9 +127,20 @@ class Arrangement:
     def panel_keys(self) -> list[str]:
         return [key for key in self._others if key not in self.colour_keys] if self.axes else []
 
-    @property
-    def series_differ_in_forecasts(self) -> bool:
-        return any(map(concerns_predictors, self.colour_keys))
+    @cached_property
+    def split_predictors(self) -> list[str]:
+        """Those that need a line for each series. The cosine is the same for every chance of staying, so needs one."""
+        if not self.colour_keys:
+            return []
+        if concerns_predictors(self.axes[0]) and (None,) in grouped(self.results, self.axes[:1]):
+            return list(self.study.predictors)
+        places = grouped(self.results, [self.axes[0], *self.panel_keys]).values()
+        series = [list(grouped(results, self.colour_keys).values()) for results in places]
+        return [
+            name
+            for name in self.study.predictors
+            if any(len({f"{mean_of(predicted(group, name)):.6f}" for group in groups}) > 1 for groups in series)
+        ]
 
     def series(self, keys: Sequence[str]) -> list[Values]:
         """The combinations that occur, in the order of their values."""

@@ -21,7 +21,9 @@ from hmmcos.report.plots.series import (
     Values,
     concerns_predictors,
     grouped,
+    measured,
     name_of,
+    predicted,
     value_of,
 )
 from hmmcos.report.plots.style import (
@@ -45,6 +47,7 @@ if TYPE_CHECKING:
 MOST_ACCURACY_PANELS = 12
 MOST_PREDICTED_LINES = 6
 MOST_NAMED_POINTS = 12
+NEUTRAL = "0.35"
 DOT: Style = {"marker": "o", "fillstyle": "full"}
 PREDICTOR_MARKERS = "x+*1234"
 
@@ -66,9 +69,8 @@ class _StudyFigure:
         of_model = list(filter(concerns_predictors, plan.axes))
         self.error_keys = of_model[:2] if len(names) > 1 and not plan.by_name else []
         series = plan.series(plan.colour_keys)
-        lines = not plan.series_differ_in_forecasts or (
-            len(series) * len(names) <= MOST_PREDICTED_LINES and not self.error_keys
-        )
+        split = len(series) * len(plan.split_predictors)
+        lines = not split or (split <= MOST_PREDICTED_LINES and not self.error_keys)
         self.dashed = names if lines and plan.axes else []
         shown_already = plan.by_name and plan.axes and (not of_model or len(self.dashed) > 1)
         self.compared = [] if shown_already else names
@@ -93,7 +95,7 @@ class _StudyFigure:
         marks = cycle(MARKERS if len(coloured) <= MOST_SERIES else ".")
         self.points = {v: look | {"color": c, "marker": next(marks)} for v, c in zip(coloured, colours, strict=False)}
         self.series = (
-            self.points if plan.colour_keys or not self.point_keys else {(): look | {"color": "0.35", "marker": "o"}}
+            self.points if plan.colour_keys or not self.point_keys else {(): look | {"color": NEUTRAL, "marker": "o"}}
         )
         if plan.axes and len(plan.values[plan.axes[0]]) > MOST_MARKED_POINTS:
             self.series = {values: style | {"marker": ""} for values, style in self.series.items()}
@@ -166,9 +168,12 @@ class _StudyFigure:
                 level = {"marker": "", "linestyle": "-"} if plan.colour_keys and values not in on_axis else {}
                 entries.append((name_of(self.point_keys, values), style | look | level))
         if self.error_keys or self.dashed:
-            shared = {"color": "0.35"} if self.dashed and plan.series_differ_in_forecasts else {}
-            drawn = [name for name in self.predictors if not np.isnan(panels.predicted(plan.results, name)).all()]
-            entries += [(self._predictor_name(name), self.predictors[name] | shared) for name in drawn]
+            for name, style in self.predictors.items():
+                if not np.isnan(predicted(plan.results, name)).all():
+                    in_every_colour = self.dashed and name in plan.split_predictors
+                    entries.append(
+                        (self._predictor_name(name), style | ({"color": NEUTRAL} if in_every_colour else {}))
+                    )
         return entries
 
     def _lay_out(self, entries: Sequence[tuple[str, Style]]) -> list["Axes"]:
@@ -221,7 +226,7 @@ class _StudyFigure:
         ]
         self.figure.draw_without_rendering()
         for axes, name in zip(clouds, self.compared, strict=True):
-            points = np.column_stack([panels.predicted(plan.results, name), panels.measured(plan.results)[0]])
+            points = np.column_stack([predicted(plan.results, name), measured(plan.results)[0]])
             shown = np.flatnonzero(~np.isnan(points[:, 0])).tolist()
             rows = [tuple(value_of(plan.results[i], key) for key in keys) for i in shown]
             names = [tick_text(row[0]) if keys == plan.axes[:1] != [] else name_of(keys, row) for row in rows]
