@@ -90,5 +90,5 @@ def results_of(
 
 
 def _result(case: Case, tally: Tally, exact: Estimate | None, forecasts: Forecasts, stopping: Stopping) -> Result:
-    stopped = "precision" if stopping.is_precise(case.task.estimate(tally)) else "trials"
-    return Result(case, tally, case.task.estimate(tally), exact, forecasts, stopped)
+    measured = case.task.estimate(tally)
+    return Result(case, tally, measured, exact, forecasts, "precision" if stopping.is_precise(measured) else "trials")
