@@ -10,7 +10,7 @@ import numpy as np
 import hmmcos
 from benchmarks.measure import HMMCOS, ROOT, Usage, figure, process, random_model, ratio, table, timed
 from hmmcos import HMM, Channel
-from hmmcos.files.data.reader import DataFile
+from hmmcos.files.data.reader import DataFiles
 from hmmcos.inference.decoding import decode_data
 from hmmcos.model import chains
 from hmmcos.report.columns import Labelled
@@ -78,7 +78,7 @@ def budgets(scratch: Path, advise_model: Path | None) -> None:
     rows = ([name, _usage(process(*HMMCOS, *words, runs=2))] for name, words in commands.items())
     table("Commands, compiled code cached", ["", "Time and memory"], rows)
     hmm = hmmcos.load(CPG)
-    reading = timed(lambda: DataFile(genome, None, (), None, None, hmm=hmm).whole())
+    reading = timed(lambda: DataFiles([genome]).whole(hmm, with_states=False))
     decoding = timed(partial(decode_data, hmm, reading.answer.data, "viterbi"))
     writing = timed(partial(Labelled(decoding.answer.path, hmm.states, hmm.grouping()).runs, by_group=True))
     parts = (figure(part.seconds) for part in (reading, decoding, writing))

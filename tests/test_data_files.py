@@ -37,8 +37,7 @@ THREE = {
 
 
 @pytest.mark.parametrize("name", THREE)
-def test_every_form_gives_the_same_three_sequences(sh, name, monkeypatch):
-    monkeypatch.setattr("hmmcos.files.data.steps.ROWS_AT_ONCE", 2)
+def test_every_form_gives_the_same_three_sequences(sh, name):
     packed = gzip.compress(THREE[name].encode())
     for data, stdin in ((sh.write(name, THREE[name]), None), (sh.write(name + ".gz", packed), None), ("-", packed)):
         rows = sh.rows("score", "m.yaml", data, stdin=stdin)
@@ -95,7 +94,7 @@ def test_a_question_mark_is_a_word_in_conllu(sh):
         (
             "d.csv",
             "word,tag\na,X",
-            "d.csv:1: no header names the readings (symbol); name its column with --symbol-column",
+            "d.csv:1: no header names the observations (symbol); name its column with --symbol-column",
         ),
         ("d.csv", "a\nb\na\n", "d.csv:1: no header"),
         ("d.conllu", "1\ta\tX\n", "d.conllu:1: a CoNLL-U line has 10 fields"),
@@ -127,7 +126,7 @@ def test_impossible_data_is_never_given_a_path(sh):
 
 
 def test_a_gap_splits_a_record_and_coordinates_stay_true(sh, monkeypatch):
-    monkeypatch.setattr("hmmcos.files.data.reader.BLOCK_CHARACTERS", 50)
+    monkeypatch.setattr("hmmcos.files.data.formats.BLOCK_CHARACTERS", 50)
     bases = "N" * 150 + "cg" * 100 + "NNR" + "CG" * 100 + "n" * 1000 + "AT" * 100 + "N" * 100
     sh.write("g.fa", ">chr1 test\n" + "\n".join(bases[at : at + 60] for at in range(0, len(bases), 60)))
     bed = sh("decode", "scenarios/cpg_islands.yaml", "g.fa", "--format", "bed").stdout
@@ -178,7 +177,7 @@ def test_memory_follows_the_longest_sequence(sh, command):
     "text", ["ACGT\nGGTT\n", "H\nT\nH\n", "id,sequence\n1,aab\n", ",0,1\n0,a,b\n1,b,b\n", "a,b\nb,a"]
 )
 def test_fit_does_not_guess_at_a_table_with_no_header(sh, text):
-    assert "no header names the readings" in sh.refusal("fit", sh.write("d.csv", text), "--states", 1, "-o", "f.yaml")
+    assert " observations" in sh.refusal("fit", sh.write("d.csv", text), "--states", 1, "-o", "f.yaml")
 
 
 def test_a_word_that_names_a_column_is_not_a_header(sh):

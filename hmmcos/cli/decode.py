@@ -39,7 +39,8 @@ def decode(
       hmmcos decode scenarios/cpg_islands.yaml genome.fa.gz -o islands.bed
     """
     from hmmcos.cli.destinations import Destinations
-    from hmmcos.files.data.reader import DataFile
+    from hmmcos.files.data.batches import locating
+    from hmmcos.files.data.reader import DataFiles
     from hmmcos.files.scenario import read_one
     from hmmcos.files.yaml_tree import Source
     from hmmcos.inference import viterbi
@@ -55,21 +56,22 @@ def decode(
     source = Source(model)
     chosen = read_one(source, scenario)
     hmm = chosen.model
-    file = DataFile(**reading, hmm=hmm)
-    destinations = Destinations(format_name, paths, [*source.opened, file.path], FORMATS, quiet=True)
+    files = DataFiles(**reading)
+    destinations = Destinations(format_name, paths, [*source.opened, *files.paths], FORMATS, quiet=True)
     # BED has no place for the figures, and they take longer than the path itself.
     with_figures, grouping = destinations.formats != {"bed"}, hmm.grouping()
     if (posteriors or trellis) and not with_figures:
         raise click.UsageError("BED has no place for --posteriors or --trellis; use another format")
 
     def rows() -> Iterator[dict[str, Any]]:
-        for batch in file.batches():
-            with batch.located():
+        for batch in files.batches(hmm):
+            with locating([batch.place]):
                 decoding = decode_data(hmm, batch.data, decoder)
             offsets = batch.data.offsets.tolist()
-            for s, record in enumerate(batch.records):
+            for s, name in enumerate(batch.place.names):
                 steps = slice(offsets[s], offsets[s + 1])
-                row = record.identity()
+                observed = batch.data.observations[steps]
+                row: dict[str, Any] = {"sequence": name, "start": batch.place.starts[s] + 1, "length": len(observed)}
                 if with_figures:
                     log_probability = decoding.log_probability.item(s)
                     row["log_probability"] = log_probability if log_probability > -math.inf else None
@@ -78,10 +80,10 @@ def decode(
                 if posteriors:
                     row["posteriors"] = decoding.posteriors[steps]
                 if trellis:
-                    if len(record.symbols) > LONGEST_TRELLIS:
-                        problem = f"--trellis is for up to {LONGEST_TRELLIS} steps, not {len(record.symbols):,}"
-                        raise InputError(problem, file.name, record.line)
-                    row["trellis"] = trellis_entry(hmm, record.symbols, viterbi.trellis(hmm, record.symbols))
+                    if len(observed) > LONGEST_TRELLIS:
+                        problem = f"--trellis is for up to {LONGEST_TRELLIS} steps, not {len(observed):,}"
+                        raise InputError(problem, batch.place.file, batch.place.lines[s])
+                    row["trellis"] = trellis_entry(hmm, observed, viterbi.trellis(hmm, observed))
                 yield row
 
     destinations.stream(partial(decode_report, chosen, str(decoder)), rows())

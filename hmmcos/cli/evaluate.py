@@ -34,8 +34,7 @@ def evaluate(
     """
     from hmmcos.accuracy.on_data.evaluation import evaluate_data
     from hmmcos.cli.destinations import Destinations
-    from hmmcos.files.data.labels import true_state_labels
-    from hmmcos.files.data.reader import DataFile
+    from hmmcos.files.data.reader import DataFiles
     from hmmcos.files.scenario import read_one
     from hmmcos.files.yaml_tree import Source
     from hmmcos.inference.decoders import decoder_named
@@ -44,12 +43,11 @@ def evaluate(
     decoder = decoder_named(decoder_name, lag=lag)
     source = Source(model)
     chosen = read_one(source, scenario)
-    file = DataFile(**reading, hmm=chosen.model, with_states=True)
-    destinations = Destinations(format_name, paths, [*source.opened, file.path], options.TABLE_FORMATS)
+    files = DataFiles(**reading)
+    destinations = Destinations(format_name, paths, [*source.opened, *files.paths], options.TABLE_FORMATS)
     with progress_bar("Evaluating"):
-        batch = file.whole()
-        labels = true_state_labels(batch, file.coding, chosen.model.states)
-        found = evaluate_data(chosen.model, batch.data, batch.states, labels, decoder, seed, jobs)
+        dataset = files.whole(chosen.model)
+        found = evaluate_data(chosen.model, dataset.data, dataset.states, dataset.state_labels, decoder, seed, jobs)
     destinations.write(evaluation_report(chosen, found, str(decoder), seed))
     if found.misfit and destinations.printed != "table":
         logging.getLogger("hmmcos").warning("the data fits the model much worse than the model's own samples do")

@@ -7,7 +7,7 @@ from hmmcos import limits
 from hmmcos.cli import options
 from hmmcos.cli.progress import progress_bar
 from hmmcos.cli.stdout import say
-from hmmcos.errors import printable
+from hmmcos.errors import InputError, printable
 
 
 @click.command(short_help="Estimate a model from your sequences.")
@@ -44,14 +44,12 @@ def fit(
       hmmcos fit train.conllu -o tagger.yaml
       hmmcos fit rolls.csv --states 2 -o guess.yaml
     """
-    from hmmcos.files.data.labels import learnt_states, learnt_symbols
-    from hmmcos.files.data.reader import DataFile
+    from hmmcos.files.data.reader import DataFiles
     from hmmcos.files.output import require_writable
     from hmmcos.files.saving import save
     from hmmcos.files.scenario import read_one
     from hmmcos.files.yaml_tree import Source
     from hmmcos.learning import counts, fitting
-    from hmmcos.model.validation import default_labels
     from hmmcos.report.fit import fit_summary
 
     if states and start:
@@ -66,21 +64,26 @@ def fit(
     pseudocount = counts.PSEUDOCOUNT if pseudocount is None else pseudocount
     source = Source(start or Path())
     first = read_one(source, scenario).model if start else None
-    file = DataFile(**reading, hmm=first, with_states=not (states or start))
-    require_writable([output], [*source.opened, file.path])
-    batch = file.whole()
+    files = DataFiles(**reading)
+    require_writable([output], [*source.opened, *files.paths])
     if first:
-        with progress_bar("Baum-Welch", iterations) as advance, batch.located():
-            found = fitting.improve(first, batch.data, iterations, pseudocount, advance)
-    elif states:
-        restarts = restarts or fitting.RESTARTS
-        symbols, data = learnt_symbols(batch, file.coding)
-        shape = fitting.uniform_model(default_labels("S", states), symbols)
-        with progress_bar("Baum-Welch", iterations * restarts) as advance:
-            found = fitting.fit_restarts(shape, data, iterations, restarts, pseudocount, seed, jobs, advance)
+        dataset = files.whole(first, with_states=False)
+        data = dataset.data
+        with progress_bar("Baum-Welch", iterations) as advance, dataset.located():
+            found = fitting.improve(first, data, iterations, pseudocount, advance)
     else:
-        (names, truth), (symbols, data) = learnt_states(batch, file.coding), learnt_symbols(batch, file.coding)
-        found = fitting.fit_counts(fitting.uniform_model(names, symbols), data, truth, pseudocount)
-    summary = fit_summary(found, batch.data, pseudocount, restarts if states else None, seed)
+        training = files.training(with_states=not states)
+        data = training.data
+        if states:
+            shape, restarts = training.blank_model(states), restarts or fitting.RESTARTS
+            with progress_bar("Baum-Welch", iterations * restarts) as advance:
+                found = fitting.fit_restarts(shape, data, iterations, restarts, pseudocount, seed, jobs, advance)
+        elif training.states is None:
+            raise InputError(
+                "has no true states to count; give --state-column, --states N or --start MODEL", files.name
+            )
+        else:
+            found = fitting.fit_counts(training.blank_model(), data, training.states, pseudocount)
+    summary = fit_summary(found, data, pseudocount, restarts if states else None, seed)
     save(found.model.replace(name=output.stem), output, summary)
     say(printable(f"Wrote {output}. {summary}"))

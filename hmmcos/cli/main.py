@@ -16,6 +16,7 @@ from hmmcos.cli.decode import decode
 from hmmcos.cli.evaluate import evaluate
 from hmmcos.cli.fit import fit
 from hmmcos.cli.init import init
+from hmmcos.cli.options import refuse_repeats
 from hmmcos.cli.predict import predict
 from hmmcos.cli.run import run
 from hmmcos.cli.sample import sample
@@ -43,6 +44,12 @@ class _Notes(logging.Handler):
 
 
 class _Commands(click.Group):
+    def resolve_command(self, context: click.Context, args: list[str]) -> Any:
+        name, command, rest = super().resolve_command(context, args)
+        if command and not context.resilient_parsing:
+            refuse_repeats(command, rest, context)
+        return name, command, rest
+
     def invoke(self, context: click.Context) -> Any:
         log, notes = logging.getLogger("hmmcos"), _Notes()
         log.addHandler(notes)

@@ -77,11 +77,23 @@ decoder = _together(
         "--lag", type=Number(0, limits.LAG), help="Decode by posterior, this many steps late; 0 is filtering."
     ),
 )
-data = _together(
-    click.argument("data", type=PATH),
+
+
+def _wide(context: click.Context, parameter: click.Parameter, value: str | None) -> str | None:
+    if value is not None and ":" not in value[1:-1]:
+        raise click.BadParameter("write the names of the first and the last column of steps, as in Jan:Dec")
+    return value
+
+
+def _columns_of(family: str, what: str) -> Callable[[Any], Any]:
+    return click.option(f"--{family}", metavar="COLUMN", multiple=True, help=f"A channel of {what} (repeatable).")
+
+
+# With a parameter `data` that lists the files, these are the arguments of `DataFiles`.
+reading = _together(
     click.option(
         "--input-format",
-        type=click.Choice(["text", "csv", "fasta", "conllu"], case_sensitive=False),
+        type=click.Choice(["text", "csv", "fasta", "conllu", "chromhmm"], case_sensitive=False),
         help="The format of DATA.  [default: by its name and content]",
     ),
     click.option(
@@ -89,8 +101,29 @@ data = _together(
         "symbol_columns",
         metavar="NAME",
         multiple=True,
-        help="The column of readings; repeat it for several channels.",
+        help="The column of symbols; repeat it for several channels.",
     ),
+    _columns_of("categorical", "labels, even if they are numbers"),
+    _columns_of("gaussian", "measurements"),
+    _columns_of("poisson", "counts"),
     click.option("--state-column", metavar="NAME", help="The column of true states."),
     click.option("--sequence-column", metavar="NAME", help="The column that tells sequences apart."),
+    click.option("--one-sequence", is_flag=True, help="A table is one sequence, whatever its other columns."),
+    click.option("--wide", metavar="FIRST:LAST", callback=_wide, help="A sequence a row, its steps in these columns."),
+    click.option(
+        "--decimal",
+        type=click.Choice(["point", "comma"], case_sensitive=False),
+        callback=lambda context, parameter, value: {"point": ".", "comma": ","}.get(value),
+        help="The decimal mark, where the numbers leave it in doubt.",
+    ),
 )
+data = _together(click.argument("data", type=PATH, nargs=-1, required=True), reading)
+
+
+def refuse_repeats(command: click.Command, arguments: Sequence[str], parent: click.Context) -> None:
+    """Click would let the last of `--length 10 --length 20` win without a word."""
+    context = click.Context(command, parent, command.name, resilient_parsing=True)
+    _, _, given = command.make_parser(context).parse_args(list(arguments))
+    for option in given:
+        if isinstance(option, click.Option) and not (option.multiple or option.is_flag) and given.count(option) > 1:
+            raise click.UsageError(f"{max(option.opts, key=len)} takes one value, but is given more than once", context)

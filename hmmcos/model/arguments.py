@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from hmmcos import limits
 from hmmcos.arrays import Flags, Ints, Observations
 from hmmcos.errors import InputError, quote
-from hmmcos.model.alphabet import Alphabet
+from hmmcos.model.alphabet import Alphabet, BadStep, Cells
 from hmmcos.model.emissions.categorical import MISSING, Channel
 from hmmcos.model.emissions.numeric import Numeric
 from hmmcos.model.hmm import HMM
@@ -154,6 +154,6 @@ def encode(hmm: HMM, readings: Iterable[object]) -> Observations:
 
 def _indices(alphabet: Alphabet, texts: list[str]) -> Ints:
     try:
-        return np.fromiter(map(alphabet.__getitem__, texts), np.int64, len(texts))
-    except KeyError as error:
-        raise alphabet.refusal(error.args[0], texts.index(error.args[0]) + 1) from None
+        return alphabet.read(Cells.of(texts))
+    except BadStep as bad:
+        raise InputError(bad.at(f"position {bad.step + 1}")) from None

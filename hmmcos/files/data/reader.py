@@ -1,120 +1,139 @@
-"""Opens a sequence file, gzipped or not, and hands out its records."""
+"""The DATA of a command: sequence files, read as a stream, whole, or for a new model."""
 
-import gzip
-import io
-import sys
-import zlib
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 
 from hmmcos.arrays import Ints
-from hmmcos.errors import ImpossibleSequenceError, InputError, quote
-from hmmcos.files.cells import NOT_UTF8, reading_text
-from hmmcos.files.data.formats import read_records
-from hmmcos.files.data.records import Coding, Columns, Record
-from hmmcos.model.emissions.categorical import MISSING
+from hmmcos.errors import InputError, choices_hint, quote
+from hmmcos.files.data.batches import Batch, Place, locating
+from hmmcos.files.data.coding import Choices, Coding
+from hmmcos.files.data.formats import STANDARD_INPUT, read_file
+from hmmcos.files.data.new_channels import require_symbols
+from hmmcos.model.emissions import NUMERIC_FAMILIES
+from hmmcos.model.emissions.categorical import MISSING, Channel
 from hmmcos.model.hmm import HMM
-from hmmcos.model.sequences import Sequences, join
+from hmmcos.model.sequences import Sequences, offsets_of
+from hmmcos.model.training import Training, require_few_states, training_from
 
-BLOCK_CHARACTERS = 2**20
-BATCH_STEPS, BATCH_RECORDS = 2**18, 2**12
-GZIP_MAGIC = b"\x1f"
+# A few rare states may be new to a model. More than this share is the sign of another spelling.
+MOST_FOREIGN = 0.1
 
 
 @dataclass(frozen=True)
-class Records:
-    """Some records, with their readings end to end."""
+class Dataset:
+    """All the sequences, in a model's terms.
 
-    records: Sequence[Record]
+    `states` has the true states end to end, with MISSING for a step that has none; it is None if no step has one.
+    They index `state_labels`: the model's states, and then any others that the files have.
+    """
+
     data: Sequences
-    file: object
+    states: Ints | None
+    state_labels: tuple[str, ...]
+    places: Sequence[Place]
 
-    @cached_property
-    def states(self) -> Ints | None:
-        """The true states end to end, or None if no step has one."""
-        parts = [record.states for record in self.records if record.states is not None]
-        return np.concatenate(parts) if any((part != MISSING).any() for part in parts) else None
+    def located(self) -> AbstractContextManager[None]:
+        """Gives an ImpossibleSequenceError its file and line."""
+        return locating(self.places)
+
+
+class DataFiles:
+    """Takes the values of the command line's data options, by their names. `-` is standard input."""
+
+    def __init__(self, data: Sequence[Path], **options: Any) -> None:
+        kinds: Mapping[str, Sequence[str]] = {key: options.pop(key, ()) for key in (Channel.family, *NUMERIC_FAMILIES)}
+        self.choices = Choices(kinds=kinds, **options)
+        if self.choices.one_sequence and (self.choices.sequence_column or self.choices.wide):
+            raise InputError("--one-sequence cannot go with --sequence-column or --wide")
+        self.files = [STANDARD_INPUT if str(path) == "-" else str(path) for path in data]
+        # A file that is redirected to standard input must not be overwritten either.
+        self.paths = [Path("/dev/stdin") if str(path) == "-" else path for path in data]
+        self.name = self.files[0] + (f" and {len(data) - 1} more" if len(data) > 1 else "")
+        seen: set[Path] = set()
+        for path, file in zip(self.paths, self.files, strict=True):
+            if path.absolute() in seen:
+                raise InputError("is given twice as DATA", file)
+            seen.add(path.absolute())
+
+    def batches(self, hmm: HMM, with_coordinates: bool = False) -> Iterator[Batch]:
+        """A few sequences at a time, so that memory follows the longest sequence and not the files."""
+        return self._batches(Coding(self.choices, hmm, False, with_coordinates))
+
+    def whole(self, hmm: HMM, with_states: bool = True, other_states: bool = False) -> Dataset:
+        """True states that the model lacks are refused, unless they are rare or `other_states` allows any."""
+        coding = Coding(self.choices, hmm, with_states)
+        found = self._whole(coding)
+        if found.states is not None and (others := found.state_labels[len(hmm.states) :]):
+            with self._named():
+                require_few_states(others)
+            if not other_states:
+                _require_same_states(found, found.states, hmm.states)
+                coding.note(f"states that the model lacks count as errors: {quote(', '.join(others))}")
+        return found
+
+    def training(self, with_states: bool = True) -> Training:
+        """For a new model, whose channels, symbols and states are those that the files hold."""
+        coding = Coding(self.choices, None, with_states)
+        found = self._whole(coding)
+        if 2 < len(found.data) == found.data.steps and self.choices.input_format != "text":
+            problem = "every sequence has one step, which shows nothing of transitions"
+            raise InputError(f"{problem}; put a sequence's steps on one line, or in rows of one `sequence`", self.name)
+        require_symbols(coding)
+        if any("NA" in alphabet for alphabet in (*coding.alphabets.values(), coding.states) if alphabet):
+            coding.note("NA is taken as a label; write ? for what is missing")
+        with self._named():
+            return training_from(found.data, coding.channels, found.states, coding.states)
+
+    def _batches(self, coding: Coding) -> Iterator[Batch]:
+        for path, file in zip(self.paths, self.files, strict=True):
+            coding.file, is_empty = file, True
+            for batch in read_file(path, coding):
+                if len(self.files) > 1:
+                    names = [f"{file}:{name}" for name in batch.place.names]
+                    batch = replace(batch, place=batch.place._replace(names=names))
+                is_empty = False
+                yield replace(batch, bin_size=self.choices.bin_size or batch.bin_size)
+                del batch
+            if is_empty:
+                raise coding.error("holds no sequences")
+            for alphabet in coding.alphabets.values():
+                if alphabet.taken_as_unknown:
+                    example = f", such as {quote(alphabet.first_unknown)}" if alphabet.first_unknown else ""
+                    coding.note(f"{alphabet.taken_as_unknown:,} unknown observation(s){example}")
+                    alphabet.taken_as_unknown, alphabet.first_unknown = 0, ""
+        coding.file = self.name
+
+    def _whole(self, coding: Coding) -> Dataset:
+        batches = list(self._batches(coding))
+        data, states = batches[0].data, None
+        if len(batches) > 1:
+            lengths = np.concatenate([batch.data.lengths for batch in batches])
+            data = Sequences(np.concatenate([batch.data.observations for batch in batches]), offsets_of(lengths))
+        if any(batch.states is not None and (batch.states != MISSING).any() for batch in batches):
+            parts = [np.full(b.data.steps, MISSING, np.int32) if b.states is None else b.states for b in batches]
+            states = np.concatenate(parts)
+        labels = tuple(coding.states.labels) if coding.states else ()
+        return Dataset(data, states, labels, [batch.place for batch in batches])
 
     @contextmanager
-    def located(self) -> Iterator[None]:
-        """Tell where in the file an impossible sequence is."""
+    def _named(self) -> Iterator[None]:
         try:
             yield
-        except ImpossibleSequenceError as error:
-            record = self.records[error.sequence]
-            position = record.start + error.position
-            problem = f"sequence {quote(record.name)} is impossible under the model at position {position}"
-            raise InputError(f"{problem}: no path gives it a probability above 0", self.file, record.line) from None
+        except InputError as error:
+            raise InputError(str(error), self.name) from None
 
 
-class DataFile:
-    """A sequence file, or standard input for `-`, in the terms of a model or of the labels that it holds."""
-
-    def __init__(
-        self,
-        data: Path,
-        input_format: str | None,
-        symbol_columns: Sequence[str],
-        state_column: str | None,
-        sequence_column: str | None,
-        *,
-        hmm: HMM | None,
-        with_states: bool = False,
-    ) -> None:
-        self.piped, self.format = str(data) == "-", input_format
-        # A file that is redirected to standard input must not be overwritten either.
-        self.path = Path("/dev/stdin") if self.piped else data
-        self.name = "<stdin>" if self.piped else str(data)
-        columns = Columns(symbol_columns, state_column, sequence_column)
-        self.coding = Coding.for_model(self.name, columns, hmm, with_states)
-
-    def batches(self) -> Iterator[Records]:
-        """A few records at a time, so that memory follows the longest sequence and not the file."""
-        records, steps = [], 0
-        for record in self._records():
-            records.append(record)
-            steps += len(record.symbols)
-            if steps >= BATCH_STEPS or len(records) == BATCH_RECORDS:
-                yield self._batch(records)
-                records, steps = [], 0
-        if records:
-            yield self._batch(records)
-
-    def whole(self) -> Records:
-        return self._batch(list(self._records()))
-
-    def _batch(self, records: list[Record]) -> Records:
-        return Records(records, join([record.symbols for record in records]), self.name)
-
-    def _records(self) -> Iterator[Record]:
-        with ExitStack() as opened, reading_text(self.name):
-            raw: Any = sys.stdin.buffer if self.piped else opened.enter_context(self.path.open("rb"))
-            raw = raw if hasattr(raw, "peek") else io.BufferedReader(raw)
-            text = io.TextIOWrapper(gzip.open(raw) if raw.peek(1)[:1] == GZIP_MAGIC else raw, "utf-8")  # noqa: SIM115
-            opened.callback(text.detach)
-            try:
-                records = read_records(self._blocks(text), self.coding, self.format, self.path.name)
-                if (first := next(records, None)) is None:
-                    raise InputError("holds no sequences", self.name)
-                yield first
-                del first
-                yield from records
-            except (gzip.BadGzipFile, zlib.error, EOFError) as error:
-                raise InputError(f"the gzip data is damaged or cut short ({error})", self.name) from None
-        for alphabet in self.coding.channels.values():
-            if alphabet.taken_as_unknown:
-                example = f", such as {quote(alphabet.first_unknown)}" if alphabet.first_unknown else ""
-                self.coding.note(f"{alphabet.taken_as_unknown:,} unknown reading(s){example}")
-
-    def _blocks(self, text: IO[str]) -> Iterator[str]:
-        """The text in large pieces that end where lines end. Joined files have byte-order marks inside."""
-        while block := text.read(BLOCK_CHARACTERS):
-            if "\0" in block:
-                raise InputError(NOT_UTF8, self.name)
-            yield (block + text.readline()).replace("\ufeff", "")
+def _require_same_states(found: Dataset, truth: Ints, known: tuple[str, ...]) -> None:
+    others, folded = found.state_labels[len(known) :], set(map(str.casefold, known))
+    respelt = [label for label in others if label.casefold() in folded]
+    if respelt or np.count_nonzero(truth >= len(known)) > MOST_FOREIGN * np.count_nonzero(truth != MISSING):
+        label = (respelt or others)[0]
+        sequence = found.data.offsets.searchsorted((truth == found.state_labels.index(label)).argmax(), "right") - 1
+        file, line = [(place.file, line) for place in found.places for line in place.lines][sequence]
+        hint = choices_hint(label, known) if respelt else f"give its states ({quote(', '.join(known))}) these names"
+        raise InputError(f"the model has no state {quote(label)}; {hint}", file, line)

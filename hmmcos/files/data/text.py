@@ -2,33 +2,88 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 
-import numpy as np
-
+from hmmcos.errors import quote
 from hmmcos.files.cells import Dialect
-from hmmcos.files.data.records import Coding, Record, lines_of
-from hmmcos.model.alphabet import Alphabet
+from hmmcos.files.data.batches import Batch, Place, position_in
+from hmmcos.files.data.coding import Coding
+from hmmcos.model.alphabet import Alphabet, BadStep, Cells
+from hmmcos.model.sequences import Sequences, offsets_of
 
 SEPARATORS = "\t;,"
+LONGEST_WORD = 20
+ONE_A_LINE = (
+    "each line is a sequence, but these lines look like single steps; put a header such as `symbol` above them, "
+    "or give --input-format text if they are sequences"
+)
+
 _QUOTED_WORDS = re.compile(r'("[^"]+" *)++')
+_ONE_NUMBER = re.compile(r"[+-]?(\d{1,7}|\d*\.\d+([eE][+-]?\d+)?)")
 
 
-def read_text(blocks: Iterable[str], coding: Coding) -> Iterator[Record]:
-    alphabet = coding.only_alphabet("text")
-    lines: Iterable[str] = lines_of(blocks)
-    if alphabet.is_open:
-        lines = list(lines)
-    splitter, count = _Splitter(alphabet, lines if alphabet.is_open else ()), 0
-    for number, line in enumerate(lines, 1):
-        if tokens := splitter.split(line):
-            count += 1
-            if alphabet.is_open and isinstance(tokens, str) and len(tokens) > 1:
-                coding.note("a line with no separators is read a character at a time", number)
+def read_text(blocks: Iterable[str], coding: Coding) -> Iterator[Batch]:
+    coder, is_chosen = coding.only_channel("text"), bool(coding.choices.input_format)
+    coding.expect_numbers(" ")
+    split = _split_numbers
+    if isinstance(coder, Alphabet):
+        all_lines: list[str] = []
+        if coder.is_open:
+            blocks = list(blocks)
+            all_lines = "".join(blocks).split("\n")
+            if not is_chosen and _is_a_column(all_lines):
+                raise coding.error(ONE_A_LINE, 1)
+        split = _Splitter(coder, all_lines).split
+    number = count = 0
+    for block in blocks:
+        lines, sequences = [], []
+        for line in block.split("\n")[:-1]:
+            number += 1
             try:
-                symbols = np.fromiter(map(alphabet.__getitem__, tokens), np.int32, len(tokens))
-            except KeyError as error:
-                raise alphabet.refusal(error.args[0], [*tokens].index(error.args[0]) + 1, coding.file, number) from None
-            yield Record(str(count), number, symbols[:, None])
+                tokens = split(line)
+            except BadStep as bad:
+                raise coding.error(bad.at(f"position {bad.step + 1}"), number) from None
+            if tokens:
+                lines.append(number)
+                sequences.append(tokens)
+                if coding.is_learning and count + len(lines) < 100 and isinstance(tokens, str) and len(tokens) > 1:
+                    coding.note("a line with no separators is read a character at a time", number)
+        if not lines:
+            continue
+        offsets = offsets_of([*map(len, sequences)])
+        if not count and not is_chosen and 1 < len(lines) == offsets[-1]:
+            if not isinstance(coder, Alphabet):
+                raise coding.error(ONE_A_LINE, lines[0])
+            coding.note("each line is a sequence of one step; for one sequence, put the header `symbol` above them")
+        try:
+            observations = coder.read(Cells.of(sequences[0] if len(lines) == 1 else [*chain.from_iterable(sequences)]))
+        except BadStep as bad:
+            at = lines[int(offsets.searchsorted(bad.step, "right")) - 1]
+            raise coding.error(bad.at(position_in(offsets, bad.step)), at) from None
+        names = [str(count + s + 1) for s in range(len(lines))]
+        count += len(lines)
+        yield Batch(Place(coding.file, names, lines, [0] * len(lines)), Sequences(observations[:, None], offsets))
+
+
+def _is_a_column(lines: list[str]) -> bool:
+    """Whether lines that would be read a character at a time seem to be numbers or words instead."""
+    words = [word for line in lines if (word := line.strip()) and not word.startswith("# ")]
+    if len(words) < 2:
+        return False
+    if all(_ONE_NUMBER.fullmatch(word) or word in ("?", "NA") for word in words[1:]) and len(words) > 2:
+        return True
+    if any(len(word) > LONGEST_WORD or re.search(r"[\s;,]", word) for word in words):
+        return False
+    return all(len(word) == 1 for word in words[1:]) or len(set(words)) < 0.8 * len(words)
+
+
+def _split_numbers(line: str) -> Sequence[str]:
+    """A comma is a decimal mark wherever something else separates the numbers."""
+    line = line.strip().rstrip(SEPARATORS)
+    if not line or line.startswith("#"):
+        return ()
+    sign = next((sign for sign in ("\t", ";", ", ", " ", ",") if sign in line), " ")
+    return line.split(None if sign == " " else sign)
 
 
 class _Splitter:
@@ -48,18 +103,31 @@ class _Splitter:
 
     def split(self, line: str) -> Sequence[str]:
         if self.single_characters and " " in self.alphabet:
-            return line.removesuffix("\n")
-        line = line.strip(" \n")
+            return line
+        line = line.strip(" ")
         if line.startswith("# ") and "#" not in self.alphabet:
             return ()
         for sign in self.separators:
             if sign in line and (cells := self._cells(line, sign)) is not None:
-                return cells
+                return self._unless_characters(cells, tolerated=0)
         if line in self.alphabet:
             return [line]
         quoted = line.startswith('"') and '"' not in self.alphabet and _QUOTED_WORDS.fullmatch(line)
         words = Dialect(" ").cells(line) if quoted else line.split()
-        return words[0] if len(words) == 1 and self.single_characters and line != self.alphabet.unknown else words
+        if len(words) == 1 and self.single_characters and line != self.alphabet.unknown:
+            return words[0]
+        return self._unless_characters(words, tolerated=len(words) // 2)
+
+    def _unless_characters(self, tokens: list[str], tolerated: int) -> list[str]:
+        """Unspaced text with a comma or a space in it must not pass for a few unknown symbols."""
+        alphabet = self.alphabet
+        if self.single_characters and alphabet.unknown is not None:
+            long = [token for token in tokens if len(token.strip()) > 1 and token.strip() != alphabet.unknown]
+            long = [token for token in long if any(character in alphabet for character in token)]
+            if len(long) > tolerated:
+                hint = "separate all the symbols or none, or add the separator to the model's symbols"
+                raise BadStep(tokens.index(long[0]), f"{quote(long[0])} could be one symbol or several", hint)
+        return tokens
 
     def _cells(self, line: str, sign: str) -> list[str] | None:
         """None if the sign is only part of a symbol, in a line that spaces separate."""

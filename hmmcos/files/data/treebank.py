@@ -1,67 +1,114 @@
 """CoNLL-U: words are the symbols and their universal tags the states, unless other columns are chosen."""
 
+import re
 from collections.abc import Iterable, Iterator
 
 import numpy as np
-from conllu.exceptions import ParseException
-from conllu.parser import DEFAULT_FIELDS, parse_comment_line, parse_id_value
 
-from hmmcos.errors import InputError, choices_hint, quote
-from hmmcos.files.data.records import Coding, Record, lines_of
-from hmmcos.model.emissions.categorical import MISSING
+from hmmcos.arrays import Ints
+from hmmcos.errors import choices_hint, quote
+from hmmcos.files.data.batches import Batch, Place, position_in
+from hmmcos.files.data.coding import Coding
+from hmmcos.model.alphabet import BadStep, Cells
+from hmmcos.model.sequences import Sequences
 
+FIELDS = ("id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc")
 
-def read_conllu(blocks: Iterable[str], coding: Coding) -> Iterator[Record]:
-    alphabet = coding.only_alphabet("CoNLL-U")
-    alphabet.missing_marks.remove("?")
-    if len(coding.columns.symbols) > 1:
-        raise InputError("CoNLL-U is read with one --symbol-column", coding.file)
-    word = _field(next(iter(coding.columns.symbols), "form"), coding)
-    tag = _field(coding.columns.state or "upos", coding)
-    for count, (name, words) in enumerate(_sentences(blocks, coding), 1):
-        symbols, states = [], []
-        for position, (line, fields) in enumerate(words, 1):
-            try:
-                symbols.append(alphabet[fields[word]])
-            except KeyError as error:
-                raise alphabet.refusal(error.args[0], position, coding.file, line) from None
-            states.append(MISSING if coding.states is None or fields[tag] == "_" else coding.states[fields[tag]])
-        yield Record(name or str(count), words[0][0], np.array(symbols, np.int32)[:, None], np.array(states, np.int32))
+_SENTENCE_ID = re.compile(rb"\n#[ \t]*sent_id[ \t]*=(.*)")
+# A multiword token (3-4) or an empty node (8.1) is no word of the sentence.
+_ID = re.compile(r"([1-9][0-9]{0,8})|[0-9]+[-.][0-9]+")
 
 
-def _sentences(blocks: Iterable[str], coding: Coding) -> Iterator[tuple[str | None, list[tuple[int, list[str]]]]]:
-    """Each sentence's id, and the line and fields of its words. A sentence begins where word 1 does."""
-    name = next_name = None
-    words: list[tuple[int, list[str]]] = []
-    for number, line in enumerate(map(str.strip, lines_of(blocks)), 1):
-        if line.startswith("#"):
-            next_name = dict(parse_comment_line(line)).get("sent_id", next_name)
-        elif line and (index := _word_index(fields := line.split("\t"), coding, number)):
-            if index == 1:
-                if words:
-                    yield name, words
-                name, next_name, words = next_name, None, []
-            if index != len(words) + 1:
-                raise InputError(f"word {index} stands where word {len(words) + 1} should", coding.file, number)
-            words.append((number, fields))
-    if words:
-        yield name, words
+def read_conllu(blocks: Iterable[str], coding: Coding) -> Iterator[Batch]:
+    alphabet, chosen = coding.only_alphabet("CoNLL-U"), coding.choices
+    alphabet.missing_marks.discard("?")
+    word = _field(chosen.named[0][0] if chosen.named else "form", coding)
+    tag = _field(chosen.state_column or "upos", coding)
+    line, count = 1, 0
+    for text in _whole_sentences(blocks):
+        words = _Words(text, line, coding)
+        line += words.line_count
+        if not len(firsts := words.sentence_starts()):
+            continue
+        states = None
+        try:
+            symbols = alphabet.read(words.field(word))
+            if coding.states:
+                tags, which = words.field(tag)
+                states = coding.states.read(Cells(["" if label == "_" else label for label in tags], which))
+        except BadStep as bad:
+            raise coding.error(bad.at(position_in(firsts, bad.step)), words.lines[bad.step]) from None
+        names = [str(count + s + 1) for s in range(len(firsts))]
+        ids = list(_SENTENCE_ID.finditer(words.raw))
+        for found, s in zip(ids, words.edges[firsts, 0].searchsorted([i.end() for i in ids]).tolist(), strict=True):
+            if s < len(names):
+                names[s] = found[1].decode().strip() or names[s]
+        count += len(names)
+        place = Place(coding.file, names, words.lines[firsts].tolist(), [0] * len(names))
+        yield Batch(place, Sequences(symbols[:, None], np.append(firsts, len(symbols))), states)
+
+
+def _whole_sentences(blocks: Iterable[str]) -> Iterator[str]:
+    held: list[str] = []
+    for block in blocks:
+        whole, gap, rest = block.rpartition("\n\n")
+        if gap:
+            yield "".join([*held, whole, gap])
+            held.clear()
+        held.append(rest)
+    yield "".join(held)
 
 
 def _field(name: str, coding: Coding) -> int:
-    if name.casefold() not in DEFAULT_FIELDS:
-        raise InputError(f"CoNLL-U has no column {quote(name)}; {choices_hint(name, DEFAULT_FIELDS)}", coding.file)
-    return DEFAULT_FIELDS.index(name.casefold())
+    if name.casefold() not in FIELDS:
+        raise coding.error(f"CoNLL-U has no column {quote(name)}; {choices_hint(name, FIELDS)}")
+    return FIELDS.index(name.casefold())
 
 
-def _word_index(fields: list[str], coding: Coding, line: int) -> int | None:
-    """None for a multiword token (3-4) or an empty node (8.1), which are not words of the sentence."""
-    if len(fields) != len(DEFAULT_FIELDS):
-        raise InputError(f"a CoNLL-U line has 10 fields between tabs, not {len(fields)}", coding.file, line)
-    try:
-        index = parse_id_value(fields[0])
-    except (ParseException, ValueError):
-        index = None
-    if not index:
-        raise InputError(f"{quote(fields[0])} is not a CoNLL-U word number", coding.file, line)
-    return index if isinstance(index, int) else None
+class _Words:
+    """The word lines of some sentences. Field f of word w lies between the bytes `edges[w, f]` and `edges[w, f + 1]`.
+
+    Only the fields that are asked for become strings, which is most of the work of reading.
+    """
+
+    def __init__(self, text: str, line: int, coding: Coding) -> None:
+        self.coding = coding
+        rows, tabs = self._find_lines(text)
+        if (tabs != len(FIELDS) - 1).any():
+            rows, tabs = self._find_lines("\n".join(map(str.strip, text.split("\n"))))
+        self.lines = line + rows
+        if (wrong := tabs != len(FIELDS) - 1).any():
+            problem = f"a CoNLL-U line has 10 fields between tabs, not {tabs[wrong][0] + 1}"
+            raise coding.error(problem, self.lines[wrong][0])
+        self.edges = self.separators[self.breaks[rows, None] + np.arange(len(FIELDS) + 1)]
+
+    def _find_lines(self, text: str) -> tuple[Ints, Ints]:
+        """The lines that are neither blank nor comments, and the number of tabs in each."""
+        self.raw = b"\n" + text.encode()
+        self.bytes = np.frombuffer(self.raw, np.uint8)
+        self.separators = np.flatnonzero(self.bytes - np.uint8(ord("\t")) < 2)  # a tab or a line feed
+        self.breaks = np.flatnonzero(self.bytes[self.separators] == ord("\n"))
+        self.line_count = len(self.breaks) - 1
+        first = self.bytes[self.separators[self.breaks[:-1]] + 1]
+        rows = np.flatnonzero((first != ord("#")) & (first != ord("\n")))
+        return rows, np.diff(self.breaks)[rows] - 1
+
+    def field(self, f: int) -> Cells:
+        starts, sizes = self.edges[:, f] + 1, self.edges[:, f + 1] - self.edges[:, f]
+        gathered = self.bytes[np.repeat(starts - (sizes.cumsum() - sizes), sizes) + np.arange(sizes.sum())]
+        return Cells.of(gathered.tobytes().decode().split("\n" if f == len(FIELDS) - 1 else "\t")[:-1])
+
+    def sentence_starts(self) -> Ints:
+        """A sentence begins where word 1 does. Also drops the lines that are no words."""
+        ids = self.field(0)
+        found = [_ID.fullmatch(text.strip()) for text in ids.texts]
+        if None in found:
+            problem = f"{quote(ids.texts[found.index(None)])} is not a CoNLL-U word number"
+            raise self.coding.error(problem, self.lines[ids.first_step(found.index(None))])
+        numbers = np.array([int(match[1] or 0) for match in found if match], np.int64)[ids.which]
+        self.edges, self.lines, numbers = self.edges[numbers > 0], self.lines[numbers > 0], numbers[numbers > 0]
+        expected = np.append(0, numbers)[:-1] + 1
+        if (wrong := (numbers != 1) & (numbers != expected)).any():
+            problem = f"word {numbers[wrong][0]} stands where word {expected[wrong][0]} should"
+            raise self.coding.error(problem, self.lines[wrong][0])
+        return np.flatnonzero(numbers == 1)
