@@ -25,10 +25,10 @@ if TYPE_CHECKING:
     from hmmcos.inference.sample import sample as sample
     from hmmcos.learning.fitting import baum_welch as baum_welch
     from hmmcos.learning.fitting import fit as fit
-    from hmmcos.model.arguments import encode as encode
     from hmmcos.model.emissions.categorical import Channel as Channel
     from hmmcos.model.emissions.gaussian import Gaussian as Gaussian
     from hmmcos.model.emissions.poisson import Poisson as Poisson
+    from hmmcos.model.encoding import encode as encode
     from hmmcos.model.hmm import HMM as HMM
     from hmmcos.running import run as run
 
@@ -46,7 +46,7 @@ _NAMES = {
     "learning.fitting": ["baum_welch", "fit"],
     "inference.likelihood": ["backward", "forward", "log_likelihood", "posterior", "score"],
     "inference.sample": ["sample"],
-    "model.arguments": ["encode"],
+    "model.encoding": ["encode"],
     "model.emissions.categorical": ["Channel"],
     "model.emissions.gaussian": ["Gaussian"],
     "model.emissions.poisson": ["Poisson"],

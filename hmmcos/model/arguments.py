@@ -1,6 +1,10 @@
-"""What Python callers pass as sequences, checked and turned into `Sequences`."""
+"""What Python callers pass as sequences, checked and turned into `Sequences`.
 
-from collections.abc import Iterable, Sequence
+`fit` has no model to check them against, and goes through `training_arguments.training_data`.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -9,30 +13,32 @@ from numpy.typing import ArrayLike
 from hmmcos import limits
 from hmmcos.arrays import Flags, Ints, Observations
 from hmmcos.errors import InputError, quote
-from hmmcos.model.alphabet import Alphabet, BadStep, Cells
 from hmmcos.model.emissions.categorical import MISSING, Channel
 from hmmcos.model.emissions.numeric import Numeric
+from hmmcos.model.encoding import encode, frame_offsets, is_frame, is_labelled, place_of
 from hmmcos.model.hmm import HMM
 from hmmcos.model.sequences import LogLikelihoods, Sequences, join, offsets_of
 
-_NO_VALUE = dict.fromkeys(("None", "nan", "<NA>"), "")
+GIVE_A_LIST = "give a list of sequences, each an array with one row of observations a step"
+# A tall array with fewer columns than the paper's sequences have steps is more likely a table of sensors.
+FEWEST_STEPS_A_ROW = 15
 
 
-def _joined(sequences: Iterable[ArrayLike]) -> tuple[Sequences, Flags | None]:
+def joined(sequences: Iterable[ArrayLike]) -> tuple[Sequences, Flags | None]:
     """The sequences end to end, a column a channel, and which entries were masked."""
     if getattr(sequences, "shape", ())[1:] == (1,) and len(np.asarray(sequences)) > 1:
         raise InputError("a column could be one sequence or many of one step; write [x] or list(x) to say which")
     try:
         parts = [np.asanyarray(sequence) for sequence in sequences]
         masked = any(type(part) is not np.ndarray for part in parts)
-        joined = join([np.ma.filled(part, 0) for part in parts] if masked else parts)
+        data = join([np.ma.filled(part, 0) for part in parts] if masked else parts)
     except (TypeError, ValueError):
-        raise InputError("give a list of sequences, each an array with one row of observations a step") from None
+        raise InputError(GIVE_A_LIST) from None
     if not all(map(len, parts)):
         raise InputError("a sequence must have at least one step")
-    table = joined.observations[:, None] if joined.observations.ndim == 1 else joined.observations
+    table = data.observations[:, None] if data.observations.ndim == 1 else data.observations
     mask = np.concatenate([np.ma.getmaskarray(part) for part in parts]).reshape(table.shape) if masked else None
-    return Sequences(table, joined.offsets), mask
+    return Sequences(table, data.offsets), mask
 
 
 def _require_columns(data: Sequences, count: int, what: str) -> None:
@@ -43,14 +49,14 @@ def _require_columns(data: Sequences, count: int, what: str) -> None:
 def _refuse_first(data: Sequences, column: Observations, wrong: Flags, where: str, rule: str) -> None:
     if wrong.any():
         step = int(wrong.argmax())
-        s = int(data.offsets.searchsorted(step, "right")) - 1
-        place = f"position {step - data.offsets[s] + 1}" + (f" of sequence {s + 1}" if len(data) > 1 else "")
-        raise InputError(f"{where} holds {column[step]:g} at {place}, but {rule}")
+        raise InputError(f"{where} holds {column[step]:g} at {place_of(step, data.offsets)}, but {rule}")
 
 
 def checked(sequences: Iterable[ArrayLike], sizes: Sequence[int] | None, what: str = "symbol") -> Sequences:
     """A caller's index arrays, held to channels of these sizes if known. Masked entries are missing."""
-    data, mask = _joined(sequences)
+    if sizes is None:
+        refuse_tall_array(sequences)
+    data, mask = joined(sequences)
     symbols = data.observations
     if symbols.dtype.kind not in "iub":
         raise InputError(f"a sequence holds whole-number {what} indices; hmmcos.encode converts labels")
@@ -66,7 +72,7 @@ def checked(sequences: Iterable[ArrayLike], sizes: Sequence[int] | None, what: s
 
 def _checked_numbers(sequences: Iterable[ArrayLike], hmm: HMM) -> Sequences:
     """For a model with numeric channels: floats, in which NaN is missing and a symbol is its index."""
-    data, mask = _joined(sequences)
+    data, mask = joined(sequences)
     _require_columns(data, len(hmm.channels), "observation")
     try:
         values = np.ascontiguousarray(data.observations, float)
@@ -86,17 +92,50 @@ def _checked_numbers(sequences: Iterable[ArrayLike], hmm: HMM) -> Sequences:
     return Sequences(values, data.offsets)
 
 
-def for_model(hmm: HMM, sequences: Any, lengths: ArrayLike | None = None) -> Sequences:
-    """A list of sequences, or one flat array and the lengths that cut it up."""
-    parts = sequences if lengths is None else [sequences]
-    data = checked(parts, [c.width for c in hmm.channels]) if hmm.is_categorical else _checked_numbers(parts, hmm)
-    if lengths is None:
-        return data
+def is_one_table(value: Any) -> bool:
+    """A frame, or a Series of observations rather than of sequences."""
+    return is_frame(value) or (is_labelled(value) and not any(map(np.ndim, islice(value, 1))))
+
+
+def refuse_tall_array(sequences: Any) -> None:
+    if isinstance(sequences, np.ndarray) and sequences.ndim == 2 and len(sequences) > sequences.shape[1]:
+        rows, columns = sequences.shape
+        if columns < FEWEST_STEPS_A_ROW:
+            problem = f"a {rows:,} x {columns} array could be one sequence of {columns} channel(s), or a sequence a row"
+            raise InputError(f"{problem}; write [X] or list(X) to say which")
+
+
+def _refuse_one_hot(hmm: HMM, sequences: Any) -> None:
+    channel = hmm.channels[0]
+    if isinstance(sequences, np.ndarray) and sequences.ndim == 2 and isinstance(channel, Channel):
+        is_as_wide = sequences.shape[1] in (channel.width, channel.width - bool(channel.unknown)) and sequences.size > 4
+        if is_as_wide and np.count_nonzero(sequences) == len(sequences) > 1 and (sequences == 1).any(axis=1).all():
+            raise InputError("this array looks one-hot; give [X.argmax(axis=1)], or list(X) if a row is a sequence")
+
+
+def cut(steps: int, lengths: ArrayLike) -> Ints:
+    """The offsets of a flat array's sequences."""
     lengths = np.asarray(lengths)
-    whole = lengths.ndim == 1 and lengths.dtype.kind in "iu" and ((lengths > 0) & (lengths <= data.steps)).all()
-    if not whole or lengths.sum() != data.steps:
-        raise InputError(f"lengths must be positive whole numbers that add up to the {data.steps:,} steps")
-    return Sequences(data.observations, offsets_of(lengths))
+    whole = lengths.ndim == 1 and lengths.dtype.kind in "iu" and ((lengths > 0) & (lengths <= steps)).all()
+    if not whole or lengths.sum() != steps:
+        raise InputError(f"lengths must be positive whole numbers that add up to the {steps:,} steps")
+    return offsets_of(lengths)
+
+
+def for_model(hmm: HMM, sequences: Any, lengths: ArrayLike | None = None) -> Sequences:
+    """A list of sequences, one flat array and the lengths that cut it up, or a frame. Frames hold labels."""
+    if lengths is None and is_one_table(sequences):
+        lengths = np.diff(frame_offsets(sequences)) if is_frame(sequences) else [len(sequences)]
+    elif lengths is None:
+        _refuse_one_hot(hmm, sequences)
+        sequences = list(sequences) if isinstance(sequences, Iterator) else sequences
+    parts = sequences if lengths is None else [sequences]
+    if not isinstance(parts, np.ndarray) and isinstance(parts, Iterable) and any(map(is_labelled, parts)):
+        if lengths is None and any(is_frame(part) and len(frame_offsets(part)) > 2 for part in parts):
+            raise InputError("this frame holds several sequences; give it to `decode` or `score` as it is, in no list")
+        parts = [encode(hmm, part) if is_labelled(part) else part for part in parts]
+    data = checked(parts, [c.width for c in hmm.channels]) if hmm.is_categorical else _checked_numbers(parts, hmm)
+    return data if lengths is None else Sequences(data.observations, cut(data.steps, lengths))
 
 
 def one_sequence(hmm: HMM, sequence: ArrayLike | None, log_likelihoods: ArrayLike | None) -> Sequences:
@@ -105,7 +144,7 @@ def one_sequence(hmm: HMM, sequence: ArrayLike | None, log_likelihoods: ArrayLik
         raise InputError("give either a sequence or log_likelihoods=, and not both")
     if log_likelihoods is None:
         return for_model(hmm, [sequence])
-    data, mask = _joined([log_likelihoods])
+    data, mask = joined([log_likelihoods])
     _require_columns(data, len(hmm.states), "log-likelihood")
     if data.observations.dtype.kind not in "fiu" or (mask is not None and mask.any()):
         raise InputError("log_likelihoods must all be numbers; a step with no observation is a row of zeros")
@@ -124,36 +163,3 @@ def checked_states(states: Iterable[ArrayLike], data: Sequences, count: int) -> 
     if not np.array_equal(truth.offsets, data.offsets):
         raise InputError("each sequence needs as many states as it has steps")
     return truth.observations[:, 0].astype(np.int32)
-
-
-def encode(hmm: HMM, readings: Iterable[object]) -> Observations:
-    """Labels as indices, and numbers as they are; with several channels, a step is a tuple.
-
-    None, NaN, "" and "?" are missing: masked, or NaN if the model has a numeric channel.
-    """
-    first = hmm.channels[0]
-    if isinstance(readings, str) and " " in readings and not (isinstance(first, Channel) and " " in first.symbols):
-        readings = readings.split()
-    steps = np.array(list(readings), dtype=object)
-    if steps.shape[1:] != (() if len(hmm.channels) == 1 else (len(hmm.channels),)):
-        raise InputError(f"each step must hold {len(hmm.channels)} label(s), one for each channel")
-    columns: list[Observations] = []
-    for channel, values in zip(hmm.channels, steps.reshape(-1, len(hmm.channels)).T, strict=True):
-        texts = [value if isinstance(value, str) else _NO_VALUE.get(str(value), str(value)) for value in values]
-        if isinstance(channel, Channel):
-            indices = _indices(Alphabet(channel.symbols, channel.unknown), texts)
-            columns.append(np.where(indices == MISSING, np.nan, indices))
-        else:
-            columns.append(np.array([np.nan if text in ("", "?") else text for text in texts], float))
-    table = np.stack(columns, axis=1).reshape(steps.shape)
-    if not hmm.is_categorical:
-        return table
-    indices = np.nan_to_num(table, nan=MISSING).astype(np.int64)
-    return np.ma.masked_equal(indices, MISSING) if (indices == MISSING).any() else indices
-
-
-def _indices(alphabet: Alphabet, texts: list[str]) -> Ints:
-    try:
-        return alphabet.read(Cells.of(texts))
-    except BadStep as bad:
-        raise InputError(bad.at(f"position {bad.step + 1}")) from None

@@ -5,9 +5,10 @@ import numpy as np
 from hmmcos.arrays import Ints
 from hmmcos.files.data.coding import Coding
 from hmmcos.files.data.header import Header
-from hmmcos.files.data.layout import BASE, END, START, Layout, column_named
+from hmmcos.files.data.layout import Layout, column_named
 from hmmcos.files.data.rows import Block
 from hmmcos.model.alphabet import BadStep, Numbers
+from hmmcos.model.column_names import BASE, END, START
 from hmmcos.model.emissions.poisson import Poisson
 
 

@@ -5,10 +5,8 @@ from typing import NamedTuple
 from hmmcos.errors import choices_hint, quote
 from hmmcos.files.data.coding import Coding
 from hmmcos.files.data.header import Header
+from hmmcos.model.column_names import CHROMOSOME
 from hmmcos.model.hmm import PLAIN_CHANNEL
-
-CHROMOSOME = ("chrom", "#chrom", "chr", "#chr", "chromosome", "seqnames")
-START, END, BASE = ("start", "chromstart"), ("end", "chromend"), ("pos", "position")
 
 
 class Layout(NamedTuple):

@@ -9,8 +9,9 @@ import numpy as np
 from hmmcos.errors import quote
 from hmmcos.files.data.coding import Coding
 from hmmcos.files.data.header import TELLING_ROWS, Header
-from hmmcos.files.data.layout import BASE, CHROMOSOME, END, START, Layout
+from hmmcos.files.data.layout import Layout
 from hmmcos.files.data.rows import Block
+from hmmcos.model.column_names import TIME, WHERE_OR_WHEN, WHO, observed_columns
 from hmmcos.model.emissions.categorical import Channel
 from hmmcos.model.hmm import PLAIN_CHANNEL
 from hmmcos.model.training import measured
@@ -18,37 +19,19 @@ from hmmcos.model.training import measured
 FEWEST_WIDE_STEPS = 3
 NAME_THEM = "name the channels with --categorical, --gaussian or --poisson"
 
-_TIME = "t|step|time|timestamp|date|datetime|year|quarter|month|week|day|hour|minute|second|wave|visit|frame|period"
-_WHERE_OR_WHEN = re.compile(
-    rf"|unnamed: \d+|__index_level_\d+__|index|row|bin|lat|lon|latitude|longitude|{_TIME}|time[ _(].*|date[ _].*|"
-    + "|".join([*CHROMOSOME, *START, *END, *BASE])
-)
-_WHO = re.compile(
-    r"(?i:(subject|subj|participant|patient|person|individual|respondent|user|customer|household|animal|case|sample"
-    r"|session|trial|run|track|seq|sequence|sent|sentence|name|[psu])[ _.]?(id|no|nr|number)|(.*[ _.])?id"
-    r"|subject|subj|participant|patient|person|individual|respondent|user|customer|household|animal|session|trial"
-    r"|seq|sent|sentence|name)|.*[a-z]I[dD]"
-)
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _DATE = re.compile(r"(\d{4}-\d\d|\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|\d\d?:\d\d)\b.*|\d{4}-\d\d-\d\dT.*")
-_STEP_NAME = re.compile(rf"{_MONTH}[ _.-]?\d*|({_TIME}|age)[ _.-]?\d+|x?(19|20)\d\d.*")
+_STEP_NAME = re.compile(rf"{_MONTH}[ _.-]?\d*|({TIME}|age)[ _.-]?\d+|x?(19|20)\d\d.*")
 _NUMBERED = re.compile(r".*\d")
 
 
 def add_channels(header: Header, sample: list[list[str]], coding: Coding) -> None:
     """Where no option names them: `symbol`, or else every column that does not say who, where or when."""
-    chosen, folded = coding.choices, header.folded
-    if PLAIN_CHANNEL in folded:
+    chosen = coding.choices
+    taken = observed_columns(header.names, [chosen.state_column, chosen.sequence_column])
+    if PLAIN_CHANNEL in header.folded:
         coding.add_channel(PLAIN_CHANNEL, PLAIN_CHANNEL)
         return
-    roles = {name.casefold() for name in (chosen.state_column, chosen.sequence_column, "state", "sequence") if name}
-    if {"position", "state", "probability"} <= set(folded):  # what `decode --steps` adds
-        roles |= {"probability", *(name for name in folded if name.startswith("p_"))}
-    taken = [
-        c
-        for c, name in enumerate(header.names)
-        if not (folded[c] in roles or _WHERE_OR_WHEN.fullmatch(folded[c]) or _WHO.fullmatch(name))
-    ]
     if steps := _steps_in_columns(header, taken, sample):
         span = f"{header.names[steps[0]]}:{header.names[steps[-1]]}"
         problem = f"a row seems to be a whole sequence; give --wide {span}, or if a row is a step, {NAME_THEM}"
@@ -114,12 +97,12 @@ class Subjects:
         for c, name in enumerate(header.names):
             values = [row[c] for row in sample]
             is_taken = c in (layout.state, layout.chromosome) or name.casefold() in declared
-            if is_taken or _WHERE_OR_WHEN.fullmatch(name.casefold()) or any(map(_DATE.fullmatch, values[:1])):
+            if is_taken or WHERE_OR_WHEN.fullmatch(name) or any(map(_DATE.fullmatch, values[:1])):
                 continue
             if not coding.is_learning:
-                if c not in layout.channels and _WHO.fullmatch(name) and len(set(values)) < len(values):
+                if c not in layout.channels and WHO.fullmatch(name) and len(set(values)) < len(values):
                     coding.note(f"if {quote(name)} tells sequences apart, give --sequence-column", header.line)
-            elif _WHO.fullmatch(name) or (layout.chromosome is None and _has_single_runs(values)):
+            elif WHO.fullmatch(name) or (layout.chromosome is None and _has_single_runs(values)):
                 self.suspects[c] = []
 
     def survey(self, block: Block) -> None:
@@ -128,7 +111,7 @@ class Subjects:
             texts, which = block.cells(c)
             values = (texts[i].strip() for i in which[np.diff(which, prepend=-1) != 0].tolist())
             runs[-1:] = [value for value, _ in groupby(filter(None, [*runs[-1:], *values]))]
-            is_named = _WHO.fullmatch(self.header.names[c])
+            is_named = WHO.fullmatch(self.header.names[c])
             if is_named and 1 < len(set(runs)) < self.rows:
                 self._refuse(c)
             if len(runs) == self.rows > 1 or (not is_named and len(set(runs)) < len(runs)):

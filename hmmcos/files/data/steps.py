@@ -77,7 +77,8 @@ class _Splitter:
             columns.append((labels, which[1:]))
         steps = begins.nonzero()[0]
         parts = [[*map(labels.__getitem__, which[steps].tolist())] for labels, which in columns] or [["1"] * len(steps)]
-        names, lines = [*map(":".join, zip(*parts, strict=True))], block.lines[steps].tolist()
+        names = parts[0] if len(parts) == 1 else [":".join(dict.fromkeys(pair)) for pair in zip(*parts, strict=True)]
+        lines = block.lines[steps].tolist()
         self.hashes.extend(map(hash, names))
         self.lines.extend(lines)
         if len(self.hashes) > 2 * self.checked:
