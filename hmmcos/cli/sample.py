@@ -9,7 +9,7 @@ from hmmcos.cli import options
 FORMATS = tuple(dict.fromkeys(("csv", *options.TABLE_FORMATS)))
 
 
-@click.command(short_help="Draw states and symbols from a model.")
+@click.command(short_help="Draw states and observations from a model.")
 @options.model
 @click.option("--count", type=options.TRIALS, default=1, help="How many sequences.")
 @click.option("--length", type=options.LENGTH, default=100, help="Steps a sequence.")
@@ -43,4 +43,4 @@ def sample(
     if chosen.assumed_uniform:
         logging.getLogger("hmmcos").warning(ASSUMED_UNIFORM.lower())
     sampled = Task(chosen.model, chosen.model, length, seed=seed).sampled(0, count)
-    destinations.stream(partial(sample_report, chosen, length, seed), sample_columns(sampled, length))
+    destinations.stream(partial(sample_report, chosen, length, seed), sample_columns(chosen.model, sampled, length))

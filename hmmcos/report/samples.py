@@ -1,33 +1,37 @@
 """The report of `sample`: a step a row."""
 
 from collections.abc import Iterable, Iterator
-from operator import itemgetter
 
 import numpy as np
 
 from hmmcos.arrays import Ints
+from hmmcos.model.alphabet import Cells
+from hmmcos.model.emissions.categorical import Channel
+from hmmcos.model.hmm import HMM
 from hmmcos.model.scenario import Scenario
 from hmmcos.model.sequences import Sequences
-from hmmcos.report.columns import ITEMS_AT_ONCE, Columnar
+from hmmcos.report.columns import CELLS_AT_ONCE, Block, Columnar, observation_columns
 from hmmcos.report.table import Column, Report, Table
 
 
-def sample_columns(sampled: Iterable[tuple[Ints, Sequences]], length: int) -> Iterator[list[Ints]]:
-    """Some steps at a time, as columns: the sequence's number, the state, and each channel's symbol."""
-    first = 1
+def sample_columns(hmm: HMM, sampled: Iterable[tuple[Ints, Sequences]], length: int) -> Iterator[Block]:
+    """Some steps at a time, as columns: the sequence's number, the state, and each channel's observation."""
+    first, size = 1, CELLS_AT_ONCE // (2 + len(hmm.channels))
     for states, data in sampled:
-        for at in range(0, len(states), ITEMS_AT_ONCE):
-            steps = np.arange(at, min(at + ITEMS_AT_ONCE, len(states)))
-            yield [first + steps // length, states[steps], *data.observations[steps].T]
+        for at in range(0, len(states), size):
+            steps = np.arange(at, min(at + size, len(states)))
+            observed = observation_columns(hmm, data.observations[at : at + size])
+            yield [first + steps // length, Cells(hmm.states, states[at : at + size]), *observed]
         first += len(data)
 
 
-def sample_report(scenario: Scenario, length: int, seed: int, blocks: Iterable[list[Ints]]) -> Report:
+def sample_report(scenario: Scenario, length: int, seed: int, blocks: Iterable[Block]) -> Report:
     hmm = scenario.model
-    labels = {"sequence": None, "state": hmm.states} | {
-        channel.name: channel.file_form().get("symbols") for channel in hmm.channels
-    }
-    rows = Columnar(labels, blocks)
-    columns = [Column("sequence", lambda row: str(row["sequence"]))]
-    columns += [Column(key, itemgetter(key), is_text=True) for key in list(labels)[1:]]
+    rows = Columnar(["sequence", "state", *(channel.name for channel in hmm.channels)], blocks)
+    are_text = [False, True, *(isinstance(channel, Channel) for channel in hmm.channels)]
+    columns = [plain_column(name, is_text) for name, is_text in zip(rows.names, are_text, strict=True)]
     return Report({"scenario": hmm.name, "length": length, "seed": seed}, rows, [Table(columns, rows)])
+
+
+def plain_column(key: str, is_text: bool) -> Column:
+    return Column(key, lambda row: "?" if row[key] is None else str(row[key]), is_text)

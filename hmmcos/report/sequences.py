@@ -15,7 +15,7 @@ LONGEST_SPELT_OUT = 40
 MOST_RUNS_SHOWN = 20
 
 
-def _settings(scenario: Scenario) -> dict[str, Any]:
+def model_settings(scenario: Scenario) -> dict[str, Any]:
     hmm = scenario.model
     return {"scenario": hmm.name, "states": hmm.states, "assumed_uniform_transitions": scenario.assumed_uniform}
 
@@ -47,7 +47,7 @@ def score_report(scenario: Scenario, rows: Iterable[Row]) -> Report:
         table.notes.insert(0, f"Total over {count(sequences, 'sequence')} ({count(steps, 'step')}): {amount}")
 
     table = Table([*SEQUENCE_COLUMNS, Column("Log-likelihood", cell)], totalled(), notes=assumptions(scenario))
-    return Report(_settings(scenario), rows, [table])
+    return Report(model_settings(scenario), rows, [table])
 
 
 def decode_report(scenario: Scenario, decoder: str, rows: Iterable[Row]) -> Report:
@@ -70,19 +70,23 @@ def decode_report(scenario: Scenario, decoder: str, rows: Iterable[Row]) -> Repo
         Column("Expected accuracy", lambda row: percent(row["expected_accuracy"])),
         Column("Path", path, is_text=True),
     ]
-    settings = _settings(scenario) | {"decoder": decoder}
-    return Report(settings, rows, _decode_tables(scenario, columns, rows))
+    settings = model_settings(scenario) | {"decoder": decoder}
+    return Report(settings, rows, _decode_tables(columns, rows, decoder_notes(scenario, decoder)))
 
 
-def _decode_tables(scenario: Scenario, columns: list[Column], rows: Iterable[Row]) -> Iterator[Table]:
+def decoder_notes(scenario: Scenario, decoder: str) -> list[str]:
+    return [f"Decoder: {decoder}.", *assumptions(scenario)]
+
+
+def _decode_tables(columns: list[Column], rows: Iterable[Row], notes: list[str]) -> Iterator[Table]:
     """One table; or, where rows bring their working, a row and then its working for each sequence."""
     rows = iter(rows)
     first = next(rows)
     if not first.keys() & {"posteriors", "trellis"}:
-        yield Table(columns, chain([first], rows), notes=assumptions(scenario))
+        yield Table(columns, chain([first], rows), notes=notes)
         return
     for row in chain([first], rows):
-        yield Table(columns, [row], notes=assumptions(scenario))
+        yield Table(columns, [row], notes=notes)
         if "trellis" in row:
             yield from trellis_tables(row)
         if "posteriors" in row:

@@ -4,19 +4,19 @@ import math
 from collections.abc import Iterator
 from decimal import Decimal
 
-from hmmcos.arrays import Ints
+from hmmcos.arrays import Observations
 from hmmcos.inference.viterbi import Trellis
 from hmmcos.model.hmm import HMM
 from hmmcos.report.table import Row, Table, text_table
 from hmmcos.report.writers.text import PLAIN_WIDTH
 
 
-def trellis_entry(hmm: HMM, symbols: Ints, working: Trellis) -> dict[str, object]:
+def trellis_entry(hmm: HMM, observations: Observations, working: Trellis) -> dict[str, object]:
     """Lists of steps, each a list in state order: log scores, and the state that each came from."""
     scores, pointers = working
     return {
         "readings": [
-            ",".join(channel.text_of(k) for k, channel in zip(step, hmm.channels, strict=True)) for step in symbols
+            ",".join(channel.text_of(k) for k, channel in zip(step, hmm.channels, strict=True)) for step in observations
         ],
         "scores": scores.tolist(),
         "pointers": [

@@ -1,11 +1,12 @@
 """Rows as JSON, written as they come."""
 
+from collections.abc import Iterator
 from typing import Any, TextIO
 
 import msgspec
 
 import hmmcos
-from hmmcos.report.columns import ITEMS_AT_ONCE, Labelled
+from hmmcos.report.columns import ITEMS_AT_ONCE, Columnar, Labelled
 from hmmcos.report.table import Report
 
 
@@ -24,7 +25,19 @@ def _plain(value: Any) -> Any:
 
 
 # Infinities become null, which keeps the JSON strict.
-to_json = msgspec.json.Encoder(enc_hook=_plain).encode
+_ENCODER = msgspec.json.Encoder(enc_hook=_plain)
+to_json = _ENCODER.encode
+
+
+def _blocks(rows: Columnar) -> Iterator[bytes]:
+    """Structs are made and written several times as fast as dicts."""
+    keys = {f"column{c}": name for c, name in enumerate(rows.names)}
+    if any(to_json(name).decode()[1:-1] != name for name in rows.names):  # no struct's key may need escaping
+        yield from map(to_json, rows)
+        return
+    row = msgspec.defstruct("Row", list(keys), rename=keys, gc=False)
+    for columns in rows.lists(lambda text: msgspec.Raw(to_json(text)), None):
+        yield _ENCODER.encode_lines(map(row, *columns))[:-1].replace(b"\n", b",\n")
 
 
 def write_json(report: Report, out: TextIO) -> None:
@@ -32,8 +45,8 @@ def write_json(report: Report, out: TextIO) -> None:
     out.write(to_json({"hmmcos": hmmcos.__version__, "settings": report.settings}).decode()[:-1])
     for key, rows in {"rows": report.rows, **report.extra}.items():
         out.write(f',\n"{key}":[')
-        for i, row in enumerate(rows):
+        for i, text in enumerate(_blocks(rows) if isinstance(rows, Columnar) else map(to_json, rows)):
             out.write(",\n" if i else "\n")
-            out.write(to_json(row).decode())
+            out.write(text.decode())
         out.write("\n]")
     out.write("}\n")
