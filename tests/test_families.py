@@ -13,6 +13,7 @@ import hmmcos
 from hmmcos import HMM, Channel, Gaussian, InputError, Poisson
 from hmmcos.inference import viterbi
 from hmmcos.inference.sample import Sampler
+from hmmcos.inference.viterbi_lanes import paths_in_lanes
 from hmmcos.learning import counts
 from hmmcos.model import chains
 from hmmcos.model.arguments import for_model
@@ -108,8 +109,17 @@ def test_trials_are_the_same_in_lanes_and_one_by_one(kind):
     same_states, data = Sampler(hmm, 1).sequences(0, np.arange(33) * 200)
     assert np.array_equal(states.T.ravel(), same_states)
     assert np.array_equal(observations.transpose(2, 0, 1).reshape(data.observations.shape), data.observations)
-    assert np.array_equal(viterbi.lane_decoder(hmm, 200, 32)(observations).T.ravel(), viterbi.viterbi_paths(hmm, data))
     assert hmmcos.simulate(hmm, 20_001, 100, jobs=1) == hmmcos.simulate(hmm, 20_001, 100, jobs=3)
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("kind", KINDS)
+def test_sequences_of_any_lengths_get_the_same_paths_in_lanes(kind, seed, monkeypatch):
+    monkeypatch.setattr("hmmcos.inference.viterbi_lanes.OBSERVATIONS_AT_ONCE", 2**13)
+    hmm, lengths = example(kind, seed), np.random.default_rng(seed).integers(1, 90, 300)
+    sequences = [drawn(hmm, length, seed=k) for k, length in enumerate(lengths.tolist())]
+    one_by_one = np.concatenate([hmmcos.viterbi(hmm, x).path for x in sequences])
+    assert np.array_equal(paths_in_lanes(hmm, for_model(hmm, sequences)), one_by_one)
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -8,10 +8,12 @@ from reference import CASINO_PATH, CASINO_ROLLS
 
 import hmmcos
 from hmmcos import HMM, ImpossibleSequenceError, InputError
+from hmmcos.accuracy.monte_carlo import rare_states
 from hmmcos.inference import viterbi
 from hmmcos.inference.decoders import DECODERS
 from hmmcos.inference.sample import Sampler
 from hmmcos.inference.tables import tables_for
+from hmmcos.inference.viterbi_lanes import LaneDecoder
 
 SINKING = HMM([0.5, 0.5], np.eye(2), [[0.8, 0.2], [0.2, 0.8]])
 
@@ -74,9 +76,8 @@ def test_both_viterbi_kernels_give_identical_paths(seed):
     states, symbols = sampler.in_lanes(5, np.array([0, length]), 32)
     same_states, data = sampler.sequences(5, np.arange(33) * length)
     assert states.T.ravel().tolist() == same_states.tolist()
-    assert (
-        viterbi.lane_decoder(hmm, length, 32)(symbols).T.ravel().tolist() == viterbi.viterbi_paths(hmm, data).tolist()
-    )
+    one_by_one = np.concatenate([hmmcos.viterbi(hmm, x).path for x in data.observations.reshape(32, -1)])
+    assert np.array_equal(LaneDecoder(hmm, length).paths(symbols, np.array([0, length])).T.ravel(), one_by_one)
 
 
 @pytest.mark.parametrize("decoder", DECODERS)
@@ -163,7 +164,9 @@ def test_ties_stay_exact_after_millions_of_nats():
     x = np.repeat([1, 2], [30_000, 2]).astype(np.int32)
     expected = [0] * 30_000 + [1, 1]
     assert hmmcos.viterbi(hmm, x).path.tolist() == expected
-    assert viterbi.lane_decoder(hmm, len(x), 32)(np.tile(x[:, None, None], 32))[:, 7].tolist() == expected
+    assert (
+        LaneDecoder(hmm, len(x)).paths(np.tile(x[:, None, None], 32), np.array([0, len(x)]))[:, 7].tolist() == expected
+    )
 
 
 def test_one_state_or_one_symbol():
@@ -260,3 +263,14 @@ def test_posterior_windows_come_in_order(tiny_windows):
     rows = [table[:, :2].copy() for _, table in decoding.posterior_windows()]
     assert len(rows) > 3
     assert np.array_equal(np.concatenate(rows), decoding.posteriors)
+
+
+@pytest.mark.parametrize("kind", ["dense", "sparse", "cycle"])
+def test_large_chains_have_the_visits_and_about_the_episodes_of_the_plain_sums(kind, monkeypatch):
+    hmm = oracles.dense_model(0, 60, 2, stay=0.8) if kind == "dense" else oracles.sparse_model(0, 120, 2)
+    if kind == "cycle":
+        hmm = hmm.replace(initial=np.eye(120)[0], transition=np.kron(np.eye(40), np.roll(np.eye(3), 1, axis=1)))
+    exact = rare_states.occupancy(hmm, 900), rare_states.episodes(hmm, 900)[1]
+    monkeypatch.setattr("hmmcos.model.chains.MANY_STATES", 10)
+    assert rare_states.occupancy(hmm.replace(), 900) == pytest.approx(exact[0], abs=1e-12)
+    assert 0.7 < rare_states.episodes(hmm.replace(), 900)[1].sum() / exact[1].sum() < 3

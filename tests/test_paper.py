@@ -66,7 +66,7 @@ def test_check_fails_wherever_a_tenth_is_moved(sh, n):
 
 def test_check_notices_a_broken_decoder(sh, monkeypatch):
     monkeypatch.setattr(
-        "hmmcos.accuracy.monte_carlo.task.lane_decoder", lambda *_: lambda symbols: symbols[:, 0].astype("uint16")
+        "hmmcos.inference.viterbi_lanes.LaneDecoder.paths", lambda _, symbols, offsets: symbols[:, 0].astype("uint16")
     )
     assert "MISMATCH: 3(3) AA: measured" in sh("run", "configs/table1.yaml", "--check", code=1).stdout
 

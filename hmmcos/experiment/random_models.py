@@ -38,7 +38,6 @@ class RandomModels:
             # One call draws the same rows as one for each model would.
             matrices = emissions.dirichlet(np.full(m, concentration), (self.count, n))
             chains = moves.dirichlet(np.ones(n), (self.count, n)) if kind == "dirichlet" else None
-            start, uniform = np.full(n, 1 / n), np.full((n, n), 1 / n)
             for i, emission in enumerate(matrices):
-                model = HMM(start, uniform if chains is None else chains[i], emission, name=f"{name}#{i + 1}")
+                model = HMM("uniform", "uniform" if chains is None else chains[i], emission, name=f"{name}#{i + 1}")
                 yield Scenario(model, cosine=cosine, assumed_uniform=kind == "uniform", family=family)

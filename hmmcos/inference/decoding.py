@@ -102,22 +102,31 @@ def decode(
     jobs: int | None = None,
 ) -> Decoding:
     """Decode a list of sequences, or one flat array that `lengths` cuts up. The default decoder is Viterbi."""
-    data = for_model(hmm, sequences, lengths)
-    # The lazy figures read these arrays unchecked, so the caller must not be able to change them.
-    own = Sequences(data.observations.astype(np.int32 if hmm.is_categorical else float), data.offsets)
-    decoding = decode_data(hmm, own, decoder_named(decoder, lag=lag), jobs)
+    return _of_a_copy(hmm, for_model(hmm, sequences, lengths), decoder_named(decoder, lag=lag), jobs)
+
+
+def _of_a_copy(hmm: HMM, data: Sequences, decoder: Decoder, jobs: int | None) -> Decoding:
+    """The lazy figures read the observations and the path unchecked, so the caller must not be able to change them."""
+    own = data.observations.astype(float if data.observations.dtype.kind == "f" else np.int32, "C")
+    decoding = decode_data(hmm, type(data)(own, data.offsets), decoder, jobs)
     decoding.path.flags.writeable = False
     return decoding
 
 
-@dataclass(frozen=True)
 class BestPath:
-    path: Ints
-    log_probability: float
+    """`log_probability` is of the path jointly with the observations, and is worked out when first asked for."""
+
+    def __init__(self, decoding: Decoding) -> None:
+        self.path, self._decoding = decoding.path.astype(np.int64), decoding
+
+    @property
+    def log_probability(self) -> float:
+        return self._decoding.log_probability.item()
+
+    def __repr__(self) -> str:
+        return f"BestPath(path={self.path!r}, log_probability={self.log_probability!r})"
 
 
 def viterbi(hmm: HMM, sequence: ArrayLike | None = None, *, log_likelihoods: ArrayLike | None = None) -> BestPath:
-    """The likeliest path of one sequence, and its joint log-probability with the observations."""
-    data = one_sequence(hmm, sequence, log_likelihoods)
-    path = VITERBI.paths(hmm, data)
-    return BestPath(path.astype(np.int64), _path_logs(hmm, data, path).item())
+    """The likeliest path of one sequence."""
+    return BestPath(_of_a_copy(hmm, one_sequence(hmm, sequence, log_likelihoods), VITERBI, jobs=1))

@@ -16,7 +16,7 @@ from hmmcos.kernels.layout import WIDEST, FirstRows
 from hmmcos.model.emissions.categorical import MISSING
 from hmmcos.model.emissions.numeric import Numeric
 from hmmcos.model.hmm import HMM
-from hmmcos.model.sequences import LogLikelihoods, Sequences
+from hmmcos.model.sequences import LogLikelihoods, Patterns, Sequences
 
 
 class Rows(NamedTuple):
@@ -79,7 +79,7 @@ class _Symbols(Evidence):
         self.zero_is_impossible = len(tables.matrices) == 1 or tables.rarest_symbols > 1e-300
 
     def rows(self, window: Window, logs: bool) -> Rows:
-        index = np.array(self.data.observations[window.steps], np.int32, order="C")
+        index = self.data.observations[window.steps].astype(np.int32, "C", copy=window.continues)
         if window.continues:
             index[0] = MISSING
         return Rows(self.tables.log_B if logs else self.tables.B, self.tables.first_row, index)
@@ -90,8 +90,36 @@ class _Symbols(Evidence):
         return logs
 
     def count(self, steps: slice, posterior: Floats) -> None:
-        index = self.data.observations[steps].astype(np.int32, "C")
+        index = self.data.observations[steps].astype(np.int32, "C", copy=False)
         count_emissions(posterior, self.tables.first_row, index, self._counts, self.tables.width)
+
+
+class _Patterns(_Symbols):
+    """A row of the table for each combination of symbols that occurs, so that a step takes one look-up."""
+
+    def __init__(self, tables: Tables, data: Patterns) -> None:
+        super().__init__(tables, data)
+        # The rows of B that make up each pattern. The first pattern has nothing but missing symbols.
+        self.parts = tables.first_row + np.vstack([np.full(data.patterns.shape[1], MISSING), data.patterns])
+        self.table = tables.pad(tables.B[self.parts, : tables.n].prod(axis=1), 0)
+        self.by_pattern = np.zeros(self.table.shape)
+
+    def rows(self, window: Window, logs: bool) -> Rows:
+        table = self.tables.log_B[self.parts].sum(axis=1) if logs else self.table
+        return Rows(table, (1,), super().rows(window, logs).indices)
+
+    def count(self, steps: slice, posterior: Floats) -> None:
+        count_emissions(posterior, (1,), self.data.observations[steps], self.by_pattern, self.tables.width)
+
+    def statistics(self) -> list[Floats]:
+        count_emissions(
+            self.by_pattern,
+            np.zeros(self.parts.shape[1], int),
+            self.parts.astype(np.int32),
+            self._counts,
+            self.tables.width,
+        )
+        return super().statistics()
 
 
 class _Computed(Evidence):
@@ -169,5 +197,7 @@ def _each_step(size: int) -> Ints:
 
 
 def evidence_of(hmm: HMM, data: Sequences) -> Evidence:
+    if isinstance(data, Patterns):
+        return _Patterns(tables_for(hmm), data)
     kind = _Given if isinstance(data, LogLikelihoods) else _Symbols if hmm.is_categorical else _Numbers
     return kind(tables_for(hmm), data)

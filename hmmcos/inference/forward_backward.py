@@ -122,7 +122,9 @@ def posteriors(
     fast = Scaled(evidence, size, keep_filtered=counting)
     for batch in batches(data, size):
         passes: Passes = fast
-        sweep = _certified_sweep(fast, batch, with_factors=log_likelihood is not None)
+        # The windows of a long sequence are filled on the way back, so on the way out their starts are enough.
+        is_cut = len(batch.windows) > 1
+        sweep = _certified_sweep(Scaled(evidence, 2) if is_cut else fast, batch, log_likelihood is not None)
         if np.isnan(sweep.parts).any():
             passes = Logarithmic(evidence, size, transitions)
             sweep = _sweep(passes, batch)
@@ -130,16 +132,16 @@ def posteriors(
                 require_possible(tables.hmm, data)
         if log_likelihood is not None:
             log_likelihood[batch.sequences] = sweep.log_likelihood
-        yield from _smoothed(passes, batch.windows, sweep.starts, in_order and len(batch.windows) > 1, counting)
+        yield from _smoothed(passes, batch.windows, sweep.starts, in_order and is_cut, counting)
     if transitions is not None:
         tables.transitions.add_expected(fast.counts, transitions)
 
 
 def _smoothed(passes: Passes, windows: list[Window], starts: list[Floats], replay: bool, counting: bool) -> Posteriors:
-    """The backward pass, once the forward one has left the last window in the tables."""
+    """The backward pass, after a forward one that has left its window in the tables if it had only one."""
     lasts: list[Floats | None] = [None]
     for window, start in zip(reversed(windows), reversed(starts), strict=True):
-        if lasts[-1] is not None:
+        if len(windows) > 1:
             passes.forward(window, start)
         posterior = passes.smooth(window, lasts[-1], counting)
         if window.continues:

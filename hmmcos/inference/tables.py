@@ -38,10 +38,15 @@ class Tables(Lanes):
     def start_scores(self) -> Floats:
         return on_grid(self.log_start)
 
+    @property
+    def stacked(self) -> Floats:
+        """B without its padding."""
+        ones = np.ones((1, self.n))
+        return np.concatenate([rows for matrix in self.matrices for rows in (ones, matrix.T)] or [ones])
+
     @cached_property
     def B(self) -> Floats:
-        ones = np.ones((1, self.n))
-        return self.pad(np.concatenate([rows for matrix in self.matrices for rows in (ones, matrix.T)] or [ones]), 0)
+        return self.pad(self.stacked, 0)
 
     @cached_property
     def log_B(self) -> Floats:

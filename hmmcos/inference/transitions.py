@@ -22,27 +22,33 @@ class Layout(NamedTuple):
 
 
 class Transitions:
-    def __init__(self, matrix: Floats, lanes: Lanes) -> None:
+    def __init__(self, matrix: Floats, lanes: Lanes, original: "Transitions | None" = None) -> None:
         self.matrix, self.lanes = matrix, lanes
+        self.rarest: float = original.rarest if original else float(matrix.min())
+        self._is_plain = self.rarest > 0 or lanes.n <= WIDEST
+        if original and not self._is_plain:
+            self.cells = original.cells[::-1]
+
+    @cached_property
+    def cells(self) -> tuple[Ints, Ints]:
+        """The sources and targets of the possible transitions. Each target's sources are in order."""
+        return np.divmod(np.flatnonzero(self.matrix > 0), self.lanes.n)
 
     @cached_property
     def reversed(self) -> "Transitions":
-        return Transitions(self.matrix.T, self.lanes)
+        return Transitions(self.matrix.T, self.lanes, self)
 
     @cached_property
     def moves(self) -> Moves:
         """The possible transitions by target: where each target's begin, and their sources, chances and logs."""
-        targets, sources = np.divmod(np.flatnonzero((self.matrix > 0).T), len(self.matrix))
-        into, chances = targets.searchsorted(np.arange(len(self.matrix) + 1)), self.matrix[sources, targets]
+        order = np.argsort(self.cells[1].astype(np.uint16), kind="stable")
+        sources, targets = self.cells[0][order], self.cells[1][order]
+        into, chances = targets.searchsorted(np.arange(self.lanes.n + 1)), self.matrix[sources, targets]
         return into.astype(np.uint32), sources.astype(np.uint32), chances, np.log(chances)
 
     @cached_property
-    def rarest(self) -> float:
-        return float(self.matrix.min())
-
-    @cached_property
     def rarest_possible(self) -> float:
-        return self.rarest or float(self.moves[2].min())
+        return self.rarest or float(self.matrix[self.cells].min())
 
     @cached_property
     def logs(self) -> Floats:
@@ -81,18 +87,18 @@ class Transitions:
     def _band(self) -> Ints:
         """For each block of targets, the even bounds of the sources that can lead into it."""
         n, size = self.lanes.n, len(self.lanes.width)
-        if self.rarest or n <= WIDEST:
+        if self._is_plain:
             return np.array([[0, n + n % 2]] * (self.lanes.padded // size), np.uint32)
-        used = np.array([self.matrix[:, j : j + size].any(axis=1) for j in range(0, n, size)])
+        used = np.zeros((self.lanes.padded // size, n), bool)
+        used[self.cells[1] // size, self.cells[0]] = True
         low, high = used.argmax(axis=1), n - used[:, ::-1].argmax(axis=1)
         return np.column_stack([low - low % 2, high + high % 2]).astype(np.uint32)
 
     @cached_property
     def _is_sparse(self) -> bool:
-        if self.rarest or self.lanes.n <= WIDEST:
+        if self._is_plain:
             return False
-        banded_entries = WIDEST * int(np.diff(self._band).sum())
-        return costs.sparse_entries(self.lanes.n, int(np.count_nonzero(self.matrix > 0))) < banded_entries
+        return costs.sparse_entries(self.lanes.n, len(self.cells[0])) < WIDEST * int(np.diff(self._band).sum())
 
     def _as_blocks(self, values: Floats, fill: float) -> Layout:
         n, padded = self.lanes.n, self.lanes.padded
@@ -122,4 +128,5 @@ class Transitions:
         sources, weights = np.zeros((first_slot[-1], len(GROUP)), np.uint16), aligned(int(first_slot[-1]), len(GROUP))
         weights[:] = fill
         sources.flat[cells], weights.flat[cells] = self.moves[1], values
-        return Layout(np.empty((0, 0, 0)), self._band, (first_slot, sources, weights, rank, by_rank))
+        in_order = bool((rank[1:] > rank[:-1]).all())
+        return Layout(np.empty((0, 0, 0)), self._band, (first_slot, sources, weights, rank, by_rank, in_order))

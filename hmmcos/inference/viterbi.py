@@ -1,6 +1,5 @@
 """The likeliest path. Among equally likely paths, the lowest state wins at every choice."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -8,8 +7,8 @@ import numpy as np
 from hmmcos.arrays import Floats, Ints, Observations
 from hmmcos.inference.evidence import Evidence, evidence_of
 from hmmcos.inference.forward_backward import require_possible
-from hmmcos.inference.lanes import aligned, scores_of
-from hmmcos.inference.tables import tables_for
+from hmmcos.inference.lanes import aligned
+from hmmcos.inference.viterbi_lanes import paths_in_lanes
 from hmmcos.inference.windows import Batch, Window, batches, whole, window_steps
 from hmmcos.kernels import viterbi as kernels
 from hmmcos.model.hmm import HMM
@@ -21,6 +20,8 @@ KEPT_POINTER_BYTES = 2**30
 
 def viterbi_paths(hmm: HMM, data: Sequences) -> Ints:
     """The paths end to end."""
+    if (path := paths_in_lanes(hmm, data)) is not None:
+        return path
     evidence, path = evidence_of(hmm, data), np.empty(data.steps, np.uint16)
     for batch in batches(data, window_steps(data, evidence.tables.padded)):
         if not _decode(evidence, batch, path):
@@ -54,23 +55,6 @@ def _advance(evidence: Evidence, window: Window, start: Floats, pointers: Ints, 
     model = *tables.transitions.scores, rows[2], *evidence.rows(window, logs=True)
     kernels.advance(*model, window.offsets, start, rows, pointers, ends, tables.width)
     return rows[(window.size - 1) % 2]
-
-
-def lane_decoder(hmm: HMM, length: int, lanes: int) -> Callable[[Observations], Ints]:
-    """From the sampler's lanes to path[t, lane]; state n marks impossible sequences."""
-    tables, n = tables_for(hmm), len(hmm.states)
-    log_A = np.zeros((n, n + 1))
-    log_A[:, :n] = scores_of(hmm.transition)
-    emissions = tables.log_B.T[:n].copy(), None if hmm.is_categorical else tables.forms, tables.first_row
-    model = log_A, *emissions, scores_of(hmm.initial)
-    scratch = aligned(2, n, lanes), np.zeros((length, n, lanes), np.uint8)
-
-    def decode(observations: Observations) -> Ints:
-        path = np.empty((len(observations), lanes), np.uint16)
-        kernels.decode_lanes(*model, observations, *scratch, path, (0,) * lanes)
-        return path
-
-    return decode
 
 
 class Trellis(NamedTuple):

@@ -17,7 +17,7 @@ from hmmcos.model.sequences import Sequences
 from hmmcos.parallel import threads
 
 WINDOW_CELLS = 2**16
-FEWEST_STEPS = 256
+FEWEST_STEPS = 64
 MOST_PARTS = 256
 
 Result = TypeVar("Result")

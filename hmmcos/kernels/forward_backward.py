@@ -8,14 +8,14 @@ import numpy as np
 
 from hmmcos.arrays import Floats, Ints
 from hmmcos.kernels.compiler import inlined, kernel
-from hmmcos.kernels.layout import GROUP, Edges, FirstRows, blocks, by_state, emitted, entry, sources, steps
+from hmmcos.kernels.layout import GROUP, Edges, FirstRows, blocks, by_state, emitted, entry, sources, steps, to_and_fro
 from hmmcos.kernels.simd import (
     Vector,
     Width,
     add_lanes,
     any_lane,
-    gather,
     load,
+    look_up,
     max_lanes,
     maximum,
     minimum,
@@ -36,11 +36,11 @@ STEPS_IN_CACHE = 64
 def follow_edges(table: Floats, t: int, edges: Edges | None, ranked: Floats) -> None:
     """For a sparse matrix, put the whole of table[t] times it in `ranked`, where `times_matrix` looks it up."""
     if edges is not None:
-        first_slot, origins, weights, _, _ = edges
+        first_slot, origins, weights = edges[:3]
         for group in range(len(first_slot) - 1):
             total = splat(0.0, GROUP)
             for slot in range(first_slot[group], first_slot[group + 1]):
-                total += gather(table, (t, 0), load(origins, (slot, 0), GROUP)) * load(weights, (slot, 0), GROUP)
+                total += look_up(table, (t, 0), origins, (slot, 0), GROUP) * load(weights, (slot, 0), GROUP)
             store(ranked, (group * len(GROUP),), total)
 
 
@@ -99,7 +99,8 @@ def forward(
             now, before, total = t & row_mask, (t - 1) & row_mask, splat(0.0, width)
             if t > first:
                 follow_edges(filtered, before, edges, ranked)
-            for block in range(blocks(band, width)):
+            for turn in range(blocks(band, width)):
+                block = to_and_fro(turn, t, band, width)
                 j = block * len(width)
                 if t == first:
                     prior = load(start, (j,), width)
@@ -151,7 +152,8 @@ def smooth(
         for t in range(stop - 1, first - 1, -1):
             if t < stop - 1:
                 follow_edges(weights, t + 1, edges, ranked)
-            for block in range(blocks(band, width)):
+            for turn in range(blocks(band, width)):
+                block = to_and_fro(turn, t, band, width)
                 j = block * len(width)
                 beta = splat(1.0, width)
                 if t < stop - 1:
@@ -230,10 +232,10 @@ def count_transitions(band: Ints, filtered: Floats, weights: Floats, counts: Flo
 @kernel
 def count_edges(edges: Edges, filtered: Floats, weights: Floats, counts: Floats) -> None:
     """The same for a sparse matrix, into counts[slot, lane]."""
-    first_slot, origins, _, _, targets = edges
+    first_slot, origins, _, _, targets, _ = edges
     for t in range(1, len(weights)):
         for group in range(len(first_slot) - 1):
-            weight = gather(weights, (t, 0), load(targets, (group * len(GROUP),), GROUP))
+            weight = look_up(weights, (t, 0), targets, (group * len(GROUP),), GROUP)
             for slot in range(first_slot[group], first_slot[group + 1]):
-                alpha = gather(filtered, (t - 1, 0), load(origins, (slot, 0), GROUP))
+                alpha = look_up(filtered, (t - 1, 0), origins, (slot, 0), GROUP)
                 store(counts, (slot, 0), load(counts, (slot, 0), GROUP) + alpha * weight)

@@ -11,12 +11,12 @@ import numpy as np
 
 from hmmcos.arrays import Floats, Ints
 from hmmcos.kernels.compiler import inlined
-from hmmcos.kernels.simd import Vector, Width, gather, lane, load
+from hmmcos.kernels.simd import Vector, Width, lane, load, look_up
 
 FirstRows = Ints | tuple[int]
-# first_slot[group], sources[slot, lane], weights[slot, lane], rank[state] and its inverse. States are ranked by how
-# many edges lead into them, so that those of a GROUP need about as many slots. A slot has one edge for each.
-Edges = tuple[Ints, Ints, Floats, Ints, Ints]
+# first_slot[group], sources[slot, lane], weights[slot, lane], rank[state], its inverse, and whether they are in order.
+# States are ranked by how many edges lead into them, so that those of a GROUP need about as many slots.
+Edges = tuple[Ints, Ints, Floats, Ints, Ints, bool]
 GROUP = (0,) * 8
 WIDEST = 32
 UNROLLED = 8
@@ -25,6 +25,12 @@ UNROLLED = 8
 @inlined
 def blocks(band: Ints, width: Width) -> int:
     return len(band) if len(width) == WIDEST else 1
+
+
+@inlined
+def to_and_fro(turn: int, t: int, band: Ints, width: Width) -> int:
+    """Every other step takes the blocks backwards, to begin with those that are still in the cache."""
+    return blocks(band, width) - 1 - turn if t & 1 and len(band) > 2 else turn
 
 
 @inlined
@@ -42,7 +48,7 @@ def entry(held: Vector, table: Floats, t: int, i: int, width: Width) -> float:
 @inlined
 def by_state(ranked: Floats, edges: Edges, j: int, width: Width) -> Vector:
     """The entries of states j on, from a row in order of rank."""
-    return gather(ranked, (0,), load(edges[3], (j,), width))
+    return load(ranked, (j,), width) if edges[5] else look_up(ranked, (0,), edges[3], (j,), width)
 
 
 @inlined

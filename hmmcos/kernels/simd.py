@@ -71,12 +71,13 @@ def splat(_: Any, value: Any, width: Any) -> _Typed:
 
 @intrinsic
 def load(_: Any, array: Any, index: Any, width: Any) -> _Typed:
-    """The elements from `array[index]` on, along the last axis. Small integers must not be negative."""
+    """The elements from `array[index]` on, along the last axis."""
     vector = _holding(array.dtype, len(width))
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         loaded = builder.load(_address(context, builder, signature, args, vector.count), align=1)
-        return builder.zext(loaded, context.get_value_type(vector))
+        widen = builder.sext if array.dtype in types.signed_domain else builder.zext
+        return widen(loaded, context.get_value_type(vector))
 
     return vector(array, index, width), emit
 
@@ -94,24 +95,41 @@ def store(_: Any, array: Any, index: Any, vector: Any) -> _Typed:
     return types.void(array, index, vector), emit
 
 
+def _gathered(context: Any, builder: Any, signature: Any, args: Any, steps: list[Any]) -> Any:
+    (array, index), result = signature.args[:2], context.get_value_type(signature.return_type)(ir.Undefined)
+    origin = builder.bitcast(_address(context, builder, signature, args, 1), result.type.element.as_pointer())
+    for k, step in enumerate(steps):
+        if context.enable_boundscheck:
+            shape = cgutils.unpack_tuple(builder, context.make_array(array)(context, builder, args[0]).shape)
+            first = context.cast(builder, cgutils.unpack_tuple(builder, args[1])[-1], index[-1], types.intp)
+            cgutils.do_boundscheck(context, builder, builder.add(first, step), shape[-1])
+        result = builder.insert_element(result, builder.load(builder.gep(origin, [step])), _I32(k))
+    return result
+
+
 @intrinsic
 def gather(_: Any, array: Any, index: Any, steps: Any) -> _Typed:
     """For each lane, the 8-byte element that lies `steps` elements after `array[index]`."""
     vector = _holding(array.dtype, steps.count)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        result = context.get_value_type(vector)(ir.Undefined)
-        origin = builder.bitcast(_address(context, builder, signature, args, 1), result.type.element.as_pointer())
-        for place in map(_I32, range(vector.count)):
-            step = builder.extract_element(args[2], place)
-            if context.enable_boundscheck:
-                shape = cgutils.unpack_tuple(builder, context.make_array(array)(context, builder, args[0]).shape)
-                first = context.cast(builder, cgutils.unpack_tuple(builder, args[1])[-1], index[-1], types.intp)
-                cgutils.do_boundscheck(context, builder, builder.add(first, step), shape[-1])
-            result = builder.insert_element(result, builder.load(builder.gep(origin, [step])), place)
-        return result
+        each = [builder.extract_element(args[2], _I32(k)) for k in range(vector.count)]
+        return _gathered(context, builder, signature, args, each)
 
     return vector(array, index, steps), emit
+
+
+@intrinsic
+def look_up(_: Any, array: Any, index: Any, steps: Any, at: Any, width: Any) -> _Typed:
+    """`gather` by the steps from `steps[at]` on. Reading them one by one beats taking them out of a vector."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        listed = _address(context, builder, signature.replace(args=signature.args[2:]), args[2:], len(width))
+        listed = builder.bitcast(listed, context.get_data_type(steps.dtype).as_pointer())
+        each = [builder.zext(builder.load(builder.gep(listed, [_I32(k)])), ir.IntType(64)) for k in range(len(width))]
+        return _gathered(context, builder, signature, args, each)
+
+    return _holding(array.dtype, len(width))(array, index, steps, at, width), emit
 
 
 @intrinsic

@@ -1,16 +1,15 @@
-"""The Viterbi recursion: once with a state in each lane, once with a trial in each lane.
+"""The Viterbi recursion with a state in each lane.
 
-Scores are multiples of 2^-32, so their sums are exact while they stay below 2^21, and both forms give the
-same path. Only a strictly better score replaces the best so far: the lowest state wins a tie.
+Scores are multiples of 2^-32, so their sums are exact while they stay below 2^21.
+Only a strictly better score replaces the best so far: the lowest state wins a tie.
 """
 
 import numpy as np
 
-from hmmcos.arrays import Floats, Ints, Observations
+from hmmcos.arrays import Floats, Ints
 from hmmcos.kernels.compiler import inlined, kernel
-from hmmcos.kernels.evidence import NUMERIC, quadratic
 from hmmcos.kernels.layout import GROUP, Edges, FirstRows, blocks, by_state, emitted, entry, sources, steps
-from hmmcos.kernels.simd import Vector, Width, gather, load, maximum, splat, store, to_int, where
+from hmmcos.kernels.simd import Vector, Width, load, look_up, maximum, splat, store, where
 
 # Floats of this size are 2^-32 apart, so adding and subtracting it rounds to that grid.
 GRID = 1.5 * 2**20
@@ -32,15 +31,25 @@ def better_of(candidate: Vector, origin: Vector, best: Vector, source: Vector) -
 
 
 @inlined
+def better_of_pair(
+    held: Vector, score: Floats, row: int, log_A: Floats, block: int, i: int, width: Width
+) -> tuple[Vector, Vector]:
+    """The better way into a block, from state i or the next. Pairs halve the chain of comparisons that wait."""
+    first = entry(held, score, row, i, width) + load(log_A, (block, i, 0), width)
+    second = entry(held, score, row, i + 1, width) + load(log_A, (block, i + 1, 0), width)
+    return better_of(second, i + 1, first, splat(i, width))
+
+
+@inlined
 def follow_edges(score: Floats, row: int, edges: Edges | None, ranked: Floats, pointers: Ints, t: int) -> None:
     """For a sparse matrix, find the best way into every state. The scores and pointers[t] are in order of rank."""
     if edges is not None:
-        first_slot, origins, weights, _, _ = edges
+        first_slot, origins, weights = edges[:3]
         for group in range(len(first_slot) - 1):
             best, source = splat(IMPOSSIBLE, GROUP), splat(0, GROUP)
             for slot in range(first_slot[group], first_slot[group + 1]):
                 origin = load(origins, (slot, 0), GROUP)
-                candidate = gather(score, (row, 0), origin) + load(weights, (slot, 0), GROUP)
+                candidate = look_up(score, (row, 0), origins, (slot, 0), GROUP) + load(weights, (slot, 0), GROUP)
                 best, source = better_of(candidate, origin, best, source)
             store(ranked, (group * len(GROUP),), best)
             store(pointers, (t, group * len(GROUP)), source)
@@ -81,11 +90,10 @@ def advance(
                     best = by_state(ranked, edges, j, width)
                 else:
                     low, high = sources(band, block, width)
-                    best = entry(held, score, now ^ 1, low, width) + load(log_A, (block, low, 0), width)
-                    source = splat(low, width)
-                    for i in range(low + 1, high):
-                        candidate = entry(held, score, now ^ 1, i, width) + load(log_A, (block, i, 0), width)
-                        best, source = better_of(candidate, i, best, source)
+                    best, source = better_of_pair(held, score, now ^ 1, log_A, block, low, width)
+                    for pair in range(low // 2 + 1, high // 2):
+                        candidate, origin = better_of_pair(held, score, now ^ 1, log_A, block, 2 * pair, width)
+                        best, source = better_of(candidate, origin, best, source)
                     store(pointers, (t, j), source)
                 evidence = emitted(log_B, first_row, index, t, 0, j, width)
                 for c in range(1, len(first_row)):
@@ -113,82 +121,3 @@ def trace_back(pointers: Ints, edges: Edges | None, offsets: Ints, ends: Ints, p
             column = state if edges is None else np.uint64(edges[3][state])
             state = np.uint64(pointers[np.uint64(t), column])
         path[first] = state
-
-
-@inlined
-def best_entry(score: Floats, row: int, log_A: Floats, j: int, width: Width) -> tuple[Vector, Vector]:
-    """For each lane, the best score with which state j can be entered, and from where."""
-    best, source = load(score, (row, 0, 0), width) + log_A[0, j], splat(0, width)
-    for i in range(1, score.shape[1]):
-        candidate = load(score, (row, i, 0), width) + log_A[i, j]
-        best, source = better_of(candidate, i, best, source)
-    return best, source
-
-
-@inlined
-def emitted_in_lanes(
-    log_B: Floats, forms: Floats | None, first_row: FirstRows, observations: Observations, t: int, j: int, width: Width
-) -> Vector:
-    """Each lane's log-likelihood in state j, added up in the same order as with a state in each lane."""
-    logs = splat(-0.0, width)
-    for c in range(len(first_row)):
-        x = load(observations, (t, c, 0), width)
-        if forms is not None and first_row[c] == NUMERIC:
-            logs += quadratic(x, forms[c, 0, j], forms[c, 1, j], forms[c, 2, j], forms[c, 3, j])
-        else:
-            logs += gather(log_B, (j, first_row[c]), to_int(x))
-    return logs
-
-
-@kernel
-def decode_lanes(
-    log_A: Floats,
-    log_B: Floats,
-    forms: Floats | None,
-    first_row: FirstRows,
-    log_start: Floats,
-    observations: Observations,
-    score: Floats,
-    pointers: Ints,
-    path: Ints,
-    width: Width,
-) -> None:
-    """Fill path[t, lane] from observations[t, channel, lane]; an impossible sequence gets state n throughout.
-
-    Sequences are len(pointers) long. log_A has an extra column of zeros, whose best entry is the best
-    state, and log_B has a row for each state.
-    """
-    length, n = pointers.shape[0], pointers.shape[1]
-    for first in range(0, observations.shape[0], length):
-        for t in range(length):
-            now, shift = t & 1, splat(IMPOSSIBLE, width)
-            if forms is not None:
-                for j in range(n):
-                    logs = emitted_in_lanes(log_B, forms, first_row, observations, first + t, j, width)
-                    store(score, (now, j, 0), logs)
-                    shift = maximum(logs, shift)
-                shift = where(shift > IMPOSSIBLE, shift, 0.0)
-            for j in range(n):
-                if t == 0:
-                    best = splat(log_start[j], width)
-                else:
-                    best, source = best_entry(score, now ^ 1, log_A, j, width)
-                    store(pointers, (t, j, 0), source)
-                if forms is None:
-                    evidence = emitted_in_lanes(log_B, forms, first_row, observations, first + t, j, width)
-                else:
-                    evidence = load(score, (now, j, 0), width) - shift
-                store(score, (now, j, 0), best + (evidence + GRID - GRID))
-            if t & RECENTRE_MASK == RECENTRE_MASK:
-                top, _ = best_entry(score, now, log_A, n, width)
-                top = where(top > IMPOSSIBLE, top, 0.0)
-                for j in range(n):
-                    store(score, (now, j, 0), load(score, (now, j, 0), width) - top)
-        top, state = best_entry(score, (length - 1) & 1, log_A, n, width)
-        state = where(top > IMPOSSIBLE, state, n)
-        for t in range(length - 1, -1, -1):
-            store(path, (first + t, 0), state)
-            previous = state
-            for j in range(n):
-                previous = where(state == j, load(pointers, (t, j, 0), width), previous)
-            state = previous

@@ -1,9 +1,14 @@
 """Facts about the hidden Markov chain alone."""
 
+from typing import Any
+
 import numpy as np
 
 from hmmcos.arrays import Flags, Floats
 from hmmcos.errors import ModelError
+
+# Past this, products of whole matrices are worth avoiding.
+MANY_STATES = 400
 
 
 def sticky(states: int, stay: float) -> Floats:
@@ -72,6 +77,8 @@ def expected_visits(start: Floats, transition: Floats, steps: int) -> Floats:
     if steps and has_equal_rows(transition):
         return start + (steps - 1) * transition[0]
     visits = np.zeros(start.shape)
+    if start.ndim == 1 and len(start) > MANY_STATES:
+        visits, start, steps = _until_settled(start, transition, steps)
     while steps:
         # The sum of p A^t over 2k steps is that of (p + p A) (A^2)^t over k, so a matrix product halves the steps.
         # It costs as much as n single ones, and pays only while more than that are left.
@@ -81,3 +88,18 @@ def expected_visits(start: Floats, transition: Floats, steps: int) -> Floats:
             start, transition, steps = start + start @ transition, transition @ transition, steps // 2
             transition /= transition.sum(axis=1, keepdims=True)
     return visits
+
+
+def _until_settled(start: Floats, transition: Floats, steps: int) -> tuple[Floats, Floats, int]:
+    """Single steps, for as long as a few matrix products would take: their visits, and the start and steps left."""
+    n, visits = len(start), np.zeros(len(start))
+    is_sparse = 30 * np.count_nonzero(possible := transition > 0) < n * n
+    sources, targets = np.divmod(np.flatnonzero(possible & is_sparse), n)
+    chances = transition[sources, targets]
+    following: Any
+    for _ in range(min(steps, n**3 // (30 * len(chances)) if is_sparse else n)):
+        following = np.bincount(targets, start[sources] * chances, n) if is_sparse else start @ transition
+        if (np.abs(following - start) <= 1e-14 * start).all():
+            return visits + steps * start, start, 0
+        visits, start, steps = visits + start, following, steps - 1
+    return visits, start, steps

@@ -1,7 +1,7 @@
 """Many sequences as one flat array plus offsets."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -9,6 +9,8 @@ from numpy.typing import ArrayLike
 
 from hmmcos.arrays import Ints, Observations
 from hmmcos.model.hmm import HMM
+
+MOST_CODES, MOST_PATTERNS = 2**18, 2**12
 
 
 @dataclass(frozen=True)
@@ -35,12 +37,12 @@ class Sequences:
 
     def take(self, chosen: Ints) -> Self:
         parts = [self.observations[self.offsets[s] : self.offsets[s + 1]] for s in chosen]
-        return type(self)(np.concatenate(parts), offsets_of(self.lengths[chosen]))
+        return replace(self, observations=np.concatenate(parts), offsets=offsets_of(self.lengths[chosen]))
 
     def part(self, chosen: slice) -> Self:
         """Consecutive sequences, without a copy."""
         offsets = self.offsets[chosen.start : chosen.stop + 1]
-        return type(self)(self.observations[offsets[0] : offsets[-1]], offsets - offsets[0])
+        return replace(self, observations=self.observations[offsets[0] : offsets[-1]], offsets=offsets - offsets[0])
 
     def columns(self, chosen: Sequence[int], hmm: HMM) -> "Sequences":
         """These columns, as the data of a model that has just those channels."""
@@ -50,6 +52,41 @@ class Sequences:
 
 class LogLikelihoods(Sequences):
     """In place of observations, each step's log-likelihood in each state, from a model outside hmmcos."""
+
+
+@dataclass(frozen=True)
+class Patterns(Sequences):
+    """Symbols of several channels, in which a step holds the index of its row of `patterns`."""
+
+    patterns: Ints
+
+
+def as_patterns(data: Sequences) -> Sequences:
+    """For data that is read many times: codes each combination of symbols once, if there are few of them."""
+    symbols = data.observations
+    if symbols.shape[1] == 1 or symbols.dtype.kind == "f":
+        return data
+    codes: Ints = np.zeros(data.steps, np.int64)
+    count = 1
+    for column in symbols.T:
+        size = int(column.max()) + 2
+        if count * size > MOST_CODES:
+            codes, count = _renumbered(codes, count)
+        if count * size > MOST_CODES:
+            return data
+        codes, count = codes * size + column + 1, count * size
+    codes, count = _renumbered(codes, count)
+    if count > min(MOST_PATTERNS, data.steps / 16):
+        return data
+    an_example = np.empty(count, np.int64)
+    an_example[codes] = np.arange(data.steps)
+    return Patterns(codes.astype(np.int32)[:, None], data.offsets, symbols[an_example])
+
+
+def _renumbered(codes: Ints, count: int) -> tuple[Ints, int]:
+    """Without the codes that do not occur."""
+    numbers = (np.bincount(codes, minlength=count) > 0).cumsum()
+    return numbers[codes] - 1, int(numbers[-1])
 
 
 def offsets_of(lengths: ArrayLike) -> Ints:

@@ -27,12 +27,11 @@ class ReadOnly:
 def _copy_of(values: ArrayLike, field: str, dimensions: int) -> Floats:
     shape = "a list of numbers" if dimensions == 1 else "a matrix: rows of numbers, all of one length"
     try:
-        array = np.array(values, dtype=float, order="C")
+        array = np.add(np.asarray(values, dtype=float), 0.0, order="C")  # -0.0 would change the digest
     except (TypeError, ValueError):
         raise ModelError(f"{field} must be {shape}", field) from None
     if array.ndim != dimensions or not array.size:
         raise ModelError(f"{field} must be {shape}", field)
-    array += 0.0  # -0.0 would change the digest
     return array
 
 

@@ -15,7 +15,8 @@ from hmmcos.model.hmm import HMM
 
 def is_memoryless(hmm: HMM) -> bool:
     """Whether all transition rows are equal, as far as the decoder's rounded scores can tell."""
-    return all(chains.has_equal_rows(scores_of(rows)) for rows in (hmm.transition[:2], hmm.transition))
+    scores = (scores_of(rows) for rows in (hmm.transition[:2], hmm.transition))
+    return chains.has_equal_rows(hmm.transition) or all(map(chains.has_equal_rows, scores))
 
 
 def joint_symbols(source: HMM, believed: HMM) -> tuple[Floats, Floats] | None:
@@ -34,7 +35,11 @@ def closed_form(task: Task) -> Estimate | None:
     if not (same_choices and is_memoryless(believed)):
         return None
     later_visits = chains.expected_visits(source.initial @ source.transition, source.transition, task.length - 1)
-    first = errors_deciding_alone(source, source.initial, believed, believed.initial)
+    if believed.initial.tobytes() == believed.transition[0].tobytes():  # the first step is decided like the rest
+        first: float | None = 0
+        later_visits = later_visits + source.initial
+    else:
+        first = errors_deciding_alone(source, source.initial, believed, believed.initial)
     later = errors_deciding_alone(source, later_visits, believed, believed.transition[0])
     if first is None or later is None:
         return None

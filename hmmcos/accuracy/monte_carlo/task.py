@@ -16,17 +16,12 @@ from hmmcos.arrays import Ints
 from hmmcos.errors import ImpossibleSequenceError, InputError, quote
 from hmmcos.inference.decoders import VITERBI, Decoder
 from hmmcos.inference.sample import Sampler
-from hmmcos.inference.viterbi import lane_decoder
+from hmmcos.inference.viterbi_lanes import LANES, LaneDecoder, fits_lanes
 from hmmcos.intervals import Estimate, Tally
 from hmmcos.kernels.counting import count_hits
 from hmmcos.model.hmm import HMM
 from hmmcos.model.sequences import Sequences
 
-LANES = 32
-# Past these, a state in each lane is faster than a trial in each lane, or needs much less memory.
-MOST_STATES_IN_LANES = 40
-MOST_EMISSIONS_IN_LANES = 256
-MOST_POINTERS_IN_A_LANE = 2**20
 BLOCK_OBSERVATIONS = 2**18
 
 sampler_for = lru_cache(maxsize=8)(Sampler)
@@ -58,9 +53,7 @@ class Task(Experiment[Tally]):
 
     @property
     def fits_lanes(self) -> bool:
-        n = len(self.source.states)
-        small = n <= MOST_STATES_IN_LANES and n * self.length <= MOST_POINTERS_IN_A_LANE
-        return small and self.decoder == VITERBI and n * len(self.source.channels) <= MOST_EMISSIONS_IN_LANES
+        return self.decoder == VITERBI and fits_lanes(self.source, self.length)
 
     @property
     def trial_work(self) -> float:
@@ -109,10 +102,10 @@ class Task(Experiment[Tally]):
             yield hits_by_trial(states, self.decoder.paths(self.believed, data), self.length)
 
     def _hits_in_lanes(self, first: int, stop: int) -> Iterator[Ints]:
-        sampler, decode = sampler_for(self.source, self.seed), lane_decoder(self.believed, self.length, LANES)
+        sampler, decoder = sampler_for(self.source, self.seed), LaneDecoder(self.believed, self.length)
         for start, count, offsets in self._blocks(first, stop, LANES):
             states, observations = sampler.in_lanes(start, offsets, LANES)
-            path = decode(observations)
+            path = decoder.paths(observations, offsets)
             if not self.matched and len(self.source.states) in path[:: self.length].ravel()[:count]:
                 raise self._undecodable()
             yield hits_by_trial(states, path, self.length)[:count]

@@ -1,0 +1,116 @@
+"""The Viterbi recursion with a sequence in each lane, for many sequences of a small model.
+
+It adds the same scores in the same order as viterbi.py, so the two give the same paths.
+"""
+
+import numpy as np
+
+from hmmcos.arrays import Floats, Ints, Observations
+from hmmcos.kernels.compiler import inlined, kernel
+from hmmcos.kernels.evidence import NUMERIC, quadratic
+from hmmcos.kernels.layout import FirstRows
+from hmmcos.kernels.simd import Vector, Width, gather, load, maximum, splat, store, to_float, to_int, where
+from hmmcos.kernels.viterbi import GRID, IMPOSSIBLE, RECENTRE_MASK, better_of
+
+
+@inlined
+def best_entry(score: Floats, row: int, log_A: Floats, j: int, width: Width) -> tuple[Vector, Vector]:
+    """For each lane, the best score with which state j can be entered, and from where."""
+    best, source = load(score, (row, 0, 0), width) + log_A[0, j], splat(0, width)
+    for i in range(1, score.shape[1]):
+        best, source = better_of(load(score, (row, i, 0), width) + log_A[i, j], i, best, source)
+    return best, source
+
+
+@inlined
+def emitted(
+    log_B: Floats, forms: Floats | None, first_row: FirstRows, observations: Observations, t: int, j: int, width: Width
+) -> Vector:
+    """Each lane's log-likelihood in state j."""
+    logs = splat(-0.0, width)
+    for c in range(len(first_row)):
+        x = load(observations, (t, c, 0), width)
+        if forms is not None and first_row[c] == NUMERIC:
+            x = to_float(x)
+            logs += where(x == x, quadratic(x, forms[c, 0, j], forms[c, 1, j], forms[c, 2, j], forms[c, 3, j]), 0.0)
+        else:
+            logs += gather(log_B, (j, first_row[c]), to_int(x))
+    return logs
+
+
+@kernel
+def decode(
+    log_A: Floats,
+    log_B: Floats,
+    forms: Floats | None,
+    first_row: FirstRows,
+    log_start: Floats,
+    observations: Observations,
+    offsets: Ints,
+    delays: Ints,
+    score: Floats,
+    pointers: Ints,
+    path: Ints,
+    width: Width,
+) -> None:
+    """Fill path[t, lane] from observations[t, channel, lane]; an impossible sequence gets state n throughout.
+
+    The sequences of span s end together, and begin delays[s, lane] steps after it does, the last lane's latest.
+    log_A has an extra column of zeros, whose best entry is the best state, and log_B has a row for each state.
+    """
+    n = score.shape[1]
+    for s in range(len(offsets) - 1):
+        first, length = offsets[s], offsets[s + 1] - offsets[s]
+        for t in range(length):
+            now, shift, are_beginning = t & 1, splat(IMPOSSIBLE, width), t <= delays[s, len(width) - 1]
+            if forms is not None:
+                for j in range(n):
+                    logs = emitted(log_B, forms, first_row, observations, first + t, j, width)
+                    store(score, (now, j, 0), logs)
+                    shift = maximum(logs, shift)
+                shift = where(shift > IMPOSSIBLE, shift, 0.0)
+            for j in range(n):
+                best = splat(log_start[j], width)
+                if t > 0:
+                    best, source = best_entry(score, now ^ 1, log_A, j, width)
+                    store(pointers, (t, j, 0), source)
+                    if are_beginning:
+                        best = where(load(delays, (s, 0), width) < t, best, log_start[j])
+                if forms is None:
+                    evidence = emitted(log_B, forms, first_row, observations, first + t, j, width)
+                else:
+                    evidence = load(score, (now, j, 0), width) - shift
+                store(score, (now, j, 0), best + (evidence + GRID - GRID))
+            if t & RECENTRE_MASK == RECENTRE_MASK:
+                top, _ = best_entry(score, now, log_A, n, width)
+                top = where(top > IMPOSSIBLE, top, 0.0)
+                for j in range(n):
+                    store(score, (now, j, 0), load(score, (now, j, 0), width) - top)
+        top, state = best_entry(score, (length - 1) & 1, log_A, n, width)
+        state = where(top > IMPOSSIBLE, state, n)
+        for t in range(length - 1, -1, -1):
+            store(path, (first + t, 0), state)
+            previous = state
+            for j in range(n):
+                previous = where(state == j, load(pointers, (t, j, 0), width), previous)
+            state = previous
+
+
+@kernel
+def into_lanes(observations: Observations, firsts: Ints, offsets: Ints, delays: Ints, packed: Observations) -> None:
+    """Copy the sequence that begins at firsts[s, lane] into that lane of span s."""
+    for s in range(len(firsts)):
+        for lane in range(firsts.shape[1]):
+            source, target = np.uint64(firsts[s, lane]), np.uint64(offsets[s] + delays[s, lane])
+            for c in range(observations.shape[1]):
+                for t in range(np.uint64(offsets[s + 1]) - target):
+                    packed[target + t, c, lane] = observations[source + t, c]
+
+
+@kernel
+def out_of_lanes(packed: Ints, firsts: Ints, offsets: Ints, delays: Ints, path: Ints) -> None:
+    for s in range(len(firsts)):
+        for lane in range(firsts.shape[1]):
+            target, source = np.uint64(firsts[s, lane]), np.uint64(offsets[s] + delays[s, lane])
+            for t in range(np.uint64(offsets[s + 1]) - source):
+                path[target + t] = packed[source + t, lane]
