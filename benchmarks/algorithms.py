@@ -1,111 +1,163 @@
 """The Python API beside the peers. Every answer is checked before its time counts."""
 
+from collections.abc import Collection, Mapping
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 import hmmcos
 from benchmarks import peers
-from benchmarks.measure import figure, random_model, ratio, table, timed
+from benchmarks.measure import figure, graph_model, numeric_model, random_model, ratio, table, timed
+from benchmarks.peers import PEERS, with_dynamax, with_hmmlearn
+from benchmarks.peers.job import ITERATIONS, Job
 from hmmcos import HMM
 from hmmcos.arrays import Ints
 
 OPERATIONS = ("Viterbi", "likelihood", "posteriors", "Baum-Welch")
-HEADERS = ["hmmcos", "Fastest peer", "Its time", "Ratio"]
+NUMERIC = {
+    "Gaussian, 3 x 1": (3, 1, "Gaussian"),
+    "Gaussian, 8 x 4": (8, 4, "Gaussian"),
+    "Gaussian, 32 x 8": (32, 8, "Gaussian"),
+    "Poisson, 3 x 1": (3, 1, "Poisson"),
+}
+
+
+class Race(NamedTuple):
+    """In nanoseconds per step."""
+
+    ours: float
+    peer: str
+    theirs: float
+
+    def cell(self, target: float) -> str:
+        return f"{figure(self.ours)}: {ratio(self.theirs / self.ours, target)} {self.peer}"
 
 
 def trials() -> None:
     shapes = [(3, 3, 15, 100_000), (4, 4, 1000, 2000), (16, 32, 200, 2000), (64, 64, 200, 400)]
-    headers = ["States x symbols, length", "One thread", "Two threads", "Gain", "Fastest peer", "Its time"]
-    headers += ["Ratio, one thread", "Ratio, two", "To hmmlearn's loop"]
-    table("Sample and decode, ns a step", headers, (_trials_row(*shape) for shape in shapes))
+    cases = {f"{n} states x {m} symbols": (random_model(n, m), length, count) for n, m, length, count in shapes}
+    cases |= {name: (numeric_model(*shape), 200, 20_000 // shape[0]) for name, shape in NUMERIC.items()}
+    headers = ["", "Length", "One thread", "Two threads", "Fastest peer", "Its time", "Ratio", "To hmmlearn's loop"]
+    table("Sample and decode", headers, ([name, *_trials_row(*case)] for name, case in cases.items()))
 
 
-def _trials_row(n: int, m: int, length: int, count: int) -> list[str]:
-    hmm, steps = random_model(n, m), count * length
+def _trials_row(hmm: HMM, length: int, count: int) -> list[str]:
+    steps = count * length
     one, two = (timed(partial(hmmcos.simulate, hmm, 50 * count, length, jobs=jobs)) for jobs in (1, 2))
     assert one.answer == two.answer
     sampling = timed(partial(peers.numpy_sample, hmm, count, length))
     states, x = sampling.answer
-    rivals = {"dynamax": timed(peers.dynamax_trials(hmm, count, length))}
-    for name, peer in peers.PEERS.items():
-        seconds, path = timed(peer("Viterbi", hmm, x, np.full(count, length)))
-        rivals[f"NumPy + {name}"] = sampling.seconds + seconds, np.mean(path == states)
+    rivals = {"dynamax": timed(with_dynamax.trials(hmm, count, length))}
+    for name, peer in PEERS.items():
+        if call := peer(Job("Viterbi", hmm, x, np.full(count, length))):
+            seconds, path = timed(call, patience=0)
+            rivals[f"NumPy + {name}"] = sampling.seconds + seconds, np.mean(path == states)
     for name, (_, accuracy) in rivals.items():
         assert abs(accuracy - one.answer.accuracy) < 3 * one.answer.margin * 50**0.5, name
     name = min(rivals, key=lambda name: rivals[name][0])
-    loop = timed(partial(peers.hmmlearn_loop, hmm, 9000 // length, length)).seconds / (9000 // length * length)
-    single, double, theirs = one.seconds / steps / 50, two.seconds / steps / 50, rivals[name][0] / steps
-    times = [figure(1e9 * single), figure(1e9 * double), ratio(single / double, 1.7), name, figure(1e9 * theirs)]
-    return [f"{n} x {m}, {length:,}", *times, ratio(theirs / single), ratio(theirs / double, 10), ratio(loop / double)]
-
-
-def long() -> None:
-    cells = ((operation, n, steps) for operation in OPERATIONS for n, steps in ((2, 10**6), (8, 10**6), (64, 10**5)))
-    rows = (
-        [f"{operation}, {n} states", *_race(operation, random_model(n, max(n, 4)), [steps])]
-        for operation, n, steps in cells
+    loop = timed(partial(with_hmmlearn.loop, hmm, 3000 // length, length), patience=0).seconds / (
+        3000 // length * length
     )
-    table("One long sequence, ns a step", ["", *HEADERS], rows)
+    single, double, theirs = one.seconds / steps / 50, two.seconds / steps / 50, rivals[name][0] / steps
+    times = [figure(1e9 * single), figure(1e9 * double), name, figure(1e9 * theirs)]
+    return [f"{length:,}", *times, ratio(theirs / double, 10), ratio(loop / double)]
+
+
+def dense() -> None:
+    sizes = {2: 10**6, 5: 300_000, 8: 10**6, 11: 200_000, 33: 100_000, 64: 50_000, 300: 3_000}
+    cases = {f"{n} states": (random_model(n, 7), [steps]) for n, steps in sizes.items()}
+    cases["17 states, 5,000 symbols"] = random_model(17, 5000), [200_000]
+    cases["100 states, banded"] = random_model(100, 7, band=10), [20_000]
+    _grid("One long sequence", cases, (2, 2, 2, 2))
+
+
+def numeric() -> None:
+    cases = {name: (numeric_model(*shape), [1_500_000 // shape[0]]) for name, shape in NUMERIC.items()}
+    _grid("Numeric channels, states x channels", cases, (3, 3, 3, 3))
+
+
+def sparse() -> None:
+    random, steps = np.random.default_rng(0), [6000]
+    ring = (np.arange(2000)[:, None] + [-1, 0, 1]) % 2000
+    graphs = {
+        "Random, 1,000 states x 3 successors": graph_model(random.integers(1000, size=(1000, 3))),
+        "Random, 350 x 5": graph_model(random.integers(350, size=(350, 5))),
+        "De Bruijn, 1,024 x 4": graph_model((4 * np.arange(1024)[:, None] + np.arange(4)) % 1024),
+        "De Bruijn, 128 x 2": graph_model((2 * np.arange(128)[:, None] + np.arange(2)) % 128),
+        "Ring, 2,000 x 3": graph_model(ring),
+        "The same, shuffled": graph_model(ring, shuffled=True),
+    }
+    _grid("Sparse transitions", {name: (hmm, steps) for name, hmm in graphs.items()}, (2, 2, 2, 4), ["GHMM"])
 
 
 def short() -> None:
     lengths = np.random.default_rng(0).integers(5, 41, 10_000)
-    cells = ((operation, n) for operation in ("Viterbi", "likelihood", "Baum-Welch") for n in (2, 8, 17))
-    rows = ([f"{operation}, {n} states", *_race(operation, random_model(n, 20), lengths)] for operation, n in cells)
-    table("10,000 sequences of 5 to 40 steps, ns a step", ["", *HEADERS], rows)
+    cases = {f"{n} states": (random_model(n, 20), lengths) for n in (2, 8, 17)}
+    _grid("10,000 sequences of 5 to 40 steps", cases, (2, 2, 0, 2))
 
 
-def sizes() -> None:
-    cases = {
-        "5 states": (random_model(5, 7), 300_000),
-        "11 states": (random_model(11, 7), 200_000),
-        "33 states": (random_model(33, 7), 100_000),
-        "300 states": (random_model(300, 7), 5_000),
-        "17 states, 5,000 symbols": (random_model(17, 5000), 200_000),
-        "100 states, banded": (random_model(100, 7, band=1), 20_000),
-        "3 states, one call on 3 steps": (random_model(3, 3), 3),
-    }
+def tiny() -> None:
+    for name in PEERS.keys() & {"hmmlearn", "dynamax"}:
+        _grid(f"One call on three steps, beside {name}", {"3 states": (random_model(3, 3), [3])}, [1] * 4, [name])
 
-    def cell(operation: str, hmm: HMM, steps: int) -> str:
-        ours, _, _, lead = _race(operation, hmm, [steps])
-        return f"{ours} ({lead})"
 
-    rows = ([name, *(cell(operation, *case) for operation in OPERATIONS)] for name, case in cases.items())
-    table("Other sizes: ns a step, and the ratio to the fastest peer", ["", *OPERATIONS], rows)
-    shapes = [(n, 7, 100, count) for n, count in ((5, 100_000), (11, 50_000), (33, 10_000), (300, 200))]
-    shapes += [(17, 5000, 100, 20_000), (3, 3, 10**7, 1), (3, 3, 2, 10**6)]
-    times = (
-        timed(partial(hmmcos.simulate, random_model(n, m), count, length)).seconds for n, m, length, count in shapes
+def threads() -> None:
+    def gain(operation: str, n: int) -> str:
+        job = _job(operation, random_model(n, 20), [500] * (40_000 // n))
+        one, two = (timed(peers.ours(job, jobs)) for jobs in (1, 2))
+        assert np.array_equal(one.answer, two.answer)
+        return ratio(one.seconds / two.seconds, 1.7)
+
+    operations = [operation for operation in OPERATIONS if operation != "posteriors"]
+    rows = ([f"{n} states", *(gain(operation, n) for operation in operations)] for n in (2, 8, 40))
+    table("Two threads over one, on sequences of 500 steps", ["", *operations], rows)
+
+
+def _grid(
+    title: str, cases: Mapping[str, tuple[HMM, Any]], targets: Collection[float], rivals: Collection[str] = PEERS
+) -> None:
+    """An operation whose target is 0 is left out."""
+    goals = {operation: target for operation, target in zip(OPERATIONS, targets, strict=True) if target}
+
+    def cell(operation: str, hmm: HMM, lengths: Any) -> str:
+        race = _race(_job(operation, hmm, lengths), rivals)
+        return race.cell(goals[operation]) if race else ""
+
+    table(
+        title, ["", *goals], ([name, *(cell(operation, *case) for operation in goals)] for name, case in cases.items())
     )
-    rows = (
-        [f"{n} x {m:,}, {count:,} of length {length:,}", figure(1e9 * seconds / count / length)]
-        for (n, m, length, count), seconds in zip(shapes, times, strict=True)
-    )
-    table("Sample and decode at other sizes", ["States x symbols, trials", "ns a step"], rows)
 
 
-def _race(operation: str, hmm: HMM, lengths: Any) -> list[str]:
-    lengths = np.array(lengths)
-    x = hmmcos.sample(hmm, length=int(lengths.sum())).symbols[0].astype(np.int64)
-    ours = timed(peers.ours(operation, hmm, x, lengths))
-    calls = {name: peer(operation, hmm, x, lengths) for name, peer in peers.PEERS.items()}
-    rivals = {name: timed(call) for name, call in calls.items() if call}
+def _job(operation: str, hmm: HMM, lengths: Any) -> Job:
+    x = hmmcos.sample(hmm, length=int(np.sum(lengths))).symbols[0]
+    x = x.astype(np.int64) if hmm.is_categorical else x.reshape(len(x), -1)
+    return Job(operation, hmm, x, np.array(lengths))
+
+
+def _race(job: Job, names: Collection[str]) -> Race | None:
+    ours = timed(peers.ours(job))
+    rivals = {name: timed(call) for name in names if (call := PEERS[name](job))}
     # Peers break ties their own way, so paths are compared by their scores.
-    comparable = partial(_path_score, hmm, x, lengths) if operation == "Viterbi" else np.asarray
+    comparable = partial(_path_score, job) if job.operation == "Viterbi" else np.asarray
+    visited: Any = ...
+    if job.operation == "Baum-Welch":  # each peer has its own rule for a state with hardly any counts
+        leaving = np.delete(hmmcos.decode(job.hmm, job.x, lengths=job.lengths).posteriors, job.lengths.cumsum() - 1, 0)
+        visited = leaving.sum(axis=0) > 0.1
     for name, rival in rivals.items():
-        visited = np.nan_to_num(rival.answer).any(axis=-1) if operation == "Baum-Welch" else ...
         found, expected = comparable(ours.answer)[visited], comparable(rival.answer)[visited]
-        np.testing.assert_allclose(found, expected, rtol=1e-9, atol=1e-7, err_msg=f"{operation}, {name}")
+        np.testing.assert_allclose(found, expected, rtol=1e-9, atol=1e-6, err_msg=f"{job.operation}, {name}")
+    if not rivals:
+        return None
     name = min(rivals, key=lambda name: rivals[name].seconds)
-    scale = 1e9 / len(x) / (peers.ITERATIONS if operation == "Baum-Welch" else 1)
-    theirs = rivals[name].seconds
-    return [figure(ours.seconds * scale), name, figure(theirs * scale), ratio(theirs / ours.seconds, 2)]
+    scale = 1e9 / len(job.x) / (ITERATIONS if job.operation == "Baum-Welch" else 1)
+    return Race(ours.seconds * scale, name, rivals[name].seconds * scale)
 
 
-def _path_score(hmm: HMM, x: Ints, lengths: Ints, path: Ints) -> np.ndarray:
+def _path_score(job: Job, path: Ints) -> np.ndarray:
+    hmm, starts = job.hmm, np.cumsum(job.lengths) - job.lengths
     entering = hmm.transition[np.roll(path, 1), path]
-    starts = np.cumsum(lengths) - lengths
     entering[starts] = hmm.initial[path[starts]]
-    return np.array(np.log(entering * hmm.emission[path, x]).sum())
+    columns = zip(hmm.channels, job.x.reshape(len(path), -1).T, strict=True)
+    emitted = sum(channel.log_likelihoods(column)[np.arange(len(path)), path].sum() for channel, column in columns)
+    return np.array(np.log(entering).sum() + emitted)

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hmmcos import HMM
+from hmmcos import HMM, Gaussian, Poisson
 
 ROOT = Path(__file__).parent.parent
 HMMCOS = [shutil.which("hmmcos", path=Path(sys.executable).parent) or "hmmcos"]
@@ -35,7 +35,7 @@ class Usage(NamedTuple):
     megabytes: float
 
 
-def timed(function: Callable[[], Any], patience: float = 1.0) -> Timed:
+def timed(function: Callable[[], Any], patience: float = 0.5) -> Timed:
     """The best of at least three calls, after one that may compile."""
     answer, times = function(), []
     while len(times) < 3 or (sum(times) < patience and len(times) < 200):
@@ -60,6 +60,26 @@ def random_model(states: int, symbols: int, stay: float = 0.5, band: int | None 
         transition = np.triu(np.tril(transition, band), -band)
     emission = random.dirichlet(np.ones(symbols), states)
     return HMM(random.dirichlet(np.ones(states)), transition / transition.sum(axis=1, keepdims=True), emission)
+
+
+def numeric_model(states: int, channels: int, family: str) -> HMM:
+    random = np.random.default_rng([states, channels])
+
+    def channel(name: str) -> Gaussian | Poisson:
+        if family == "Poisson":
+            return Poisson(name, random.uniform(1, 20, states))
+        return Gaussian(name, random.normal(0, 1, states), random.uniform(0.7, 1.5, states))
+
+    return random_model(states, 2, stay=0.8).replace(channels=[channel(f"c{c}") for c in range(channels)])
+
+
+def graph_model(successors: np.ndarray, shuffled: bool = False) -> HMM:
+    """State i moves only to the states in row i."""
+    n, random = len(successors), np.random.default_rng(successors.shape)
+    transition = np.zeros((n, n))
+    np.add.at(transition, (np.arange(n)[:, None], successors), random.dirichlet(np.full(successors.shape[1], 3), n))
+    hmm = HMM("uniform", transition, random.dirichlet(np.full(4, 2), n))
+    return hmm.reordered(random.permutation(n).tolist()) if shuffled else hmm
 
 
 def figure(value: float) -> str:

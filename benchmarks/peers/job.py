@@ -1,0 +1,26 @@
+"""What every contestant is given."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hmmcos import HMM
+
+ITERATIONS = 3
+Call = Callable[[], Any]
+
+
+class Job(NamedTuple):
+    """`x` has the sequences end to end: symbols, or a column for each numeric channel, all of one family."""
+
+    operation: str
+    hmm: HMM
+    x: np.ndarray
+    lengths: np.ndarray
+
+
+def parameters_of(hmm: HMM) -> list[np.ndarray]:
+    """The emission matrix; or each of the family's parameters, as states x channels."""
+    names = hmm.channels[0].parameters
+    return [np.column_stack([channel.parameters[name] for channel in hmm.channels]) for name in names]
