@@ -23,8 +23,8 @@ if TYPE_CHECKING:
     from hmmcos.inference.likelihood import posterior as posterior
     from hmmcos.inference.likelihood import score as score
     from hmmcos.inference.sample import sample as sample
-    from hmmcos.learning.fitting import baum_welch as baum_welch
-    from hmmcos.learning.fitting import fit as fit
+    from hmmcos.learning.calls import baum_welch as baum_welch
+    from hmmcos.learning.calls import fit as fit
     from hmmcos.model.emissions.categorical import Channel as Channel
     from hmmcos.model.emissions.gaussian import Gaussian as Gaussian
     from hmmcos.model.emissions.poisson import Poisson as Poisson
@@ -43,7 +43,7 @@ _NAMES = {
     "files.saving": ["save"],
     "files.scenario": ["load"],
     "inference.decoding": ["decode", "viterbi"],
-    "learning.fitting": ["baum_welch", "fit"],
+    "learning.calls": ["baum_welch", "fit"],
     "inference.likelihood": ["backward", "forward", "log_likelihood", "posterior", "score"],
     "inference.sample": ["sample"],
     "model.encoding": ["encode"],

@@ -19,6 +19,9 @@ ADVICE_BUDGET = 2e10
 REPLICATES_BUDGET = 6e8
 EACH_POSITION_BUDGET = 1e8
 
+# A fit whose iterations take less than this searches twice as widely.
+CHEAP_ITERATION = 4e6
+
 # Enough to outweigh handing a job to a worker, and little enough to stop promptly.
 CHUNK = 2**24
 # The Python around each chunk of trials, and around each step of the exact method.
@@ -67,6 +70,11 @@ def step_in_lanes(hmm: HMM) -> float:
     n = len(hmm.states)
     further = len(hmm.channels) - hmm.is_categorical
     return 2 + n * n / 18 + further * (1 + n / 4)
+
+
+def em_iteration(hmm: HMM, steps: int) -> float:
+    """The Python of the M-step and its passes over the model; then forward, back and counting."""
+    return 200_000 + 20 * hmm.entries + 3 * steps * viterbi_step(hmm)
 
 
 def sampler_setup(hmm: HMM) -> float:

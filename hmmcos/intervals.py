@@ -112,13 +112,8 @@ def block_starts(offsets: Ints) -> Ints:
     return np.unique(np.concatenate([offsets[:-1], *cuts]))
 
 
-def measured_in_blocks(right: Flags, labelled: Flags, offsets: Ints, most_positions: float = math.inf) -> Estimate:
-    """The accuracy on real sequences.
-
-    Blocks of one sequence may err together, and a few units can agree by luck. In those cases the data counts as
-    no more than `most_positions` independent ones.
-    """
-    starts = block_starts(offsets)
+def positions_in_units(right: Flags, labelled: Flags, starts: Ints) -> tuple[float, int, float]:
+    """The error rate of real data, and the units and the independent positions that it is worth."""
     steps = np.add.reduceat(labelled, starts, dtype=np.int64)
     errors = steps - np.add.reduceat(right, starts, dtype=np.int64)
     error_rate = float(errors.sum() / steps.sum())
@@ -127,7 +122,17 @@ def measured_in_blocks(right: Flags, labelled: Flags, offsets: Ints, most_positi
     scatter = max(float(((errors - error_rate * steps) ** 2).sum()), 0.5) * (units / float(steps.sum())) ** 2
     flawed = int(np.count_nonzero(errors))
     # Real data has few units, so the doubt about how errors cluster must fade sooner than it does for trials.
-    positions = independent_positions(error_rate, units, scatter, flawed**2)
+    return error_rate, units, independent_positions(error_rate, units, scatter, flawed**2)
+
+
+def measured_in_blocks(right: Flags, labelled: Flags, offsets: Ints, most_positions: float = math.inf) -> Estimate:
+    """The accuracy on real sequences.
+
+    Blocks of one sequence may err together, and a few units can agree by luck. In those cases the data counts as
+    no more than `most_positions` independent ones.
+    """
+    starts = block_starts(offsets)
+    error_rate, units, positions = positions_in_units(right, labelled, starts)
     if len(starts) >= len(offsets) or units < FEWEST_UNITS:
         # The lesser of two fair estimates is too small on average, so the limit has some slack.
         positions = min(positions, 1.1 * most_positions)

@@ -11,6 +11,7 @@ import numpy as np
 
 from hmmcos.arrays import Floats
 from hmmcos.errors import printable
+from hmmcos.files.fit_record import record_form
 from hmmcos.files.output import replacing
 from hmmcos.model.hmm import HMM, PLAIN_CHANNEL
 from hmmcos.model.scenario import CosineRule, Scenario
@@ -50,6 +51,7 @@ def _model_form(scenario: Scenario, description: str = "") -> dict[str, Any]:
     heading = {
         "name": printable(hmm.name),
         "description": printable(description),
+        "fitted": hmm.fitted and record_form(hmm.fitted),
         "states": hmm.states,
         "groups": hmm.groups,
     }

@@ -12,6 +12,7 @@ import numpy as np
 from hmmcos import limits
 from hmmcos.arrays import Floats
 from hmmcos.errors import InputError, ModelError, choices_hint, quote
+from hmmcos.files.fit_record import with_record
 from hmmcos.files.matrix import Labels, Matrix, matrix_of, numbers_of, vector_of
 from hmmcos.files.matrix_csv import read_matrix, read_vector
 from hmmcos.files.numbers import parse_number
@@ -42,6 +43,7 @@ MODEL_KEYS = (
     "cosine",
     "published",
     "family",
+    "fitted",
 )
 COLLECTION_KEYS = ("description", "cosine", "scenarios")
 PUBLISHED_CELLS = {"mean": "Mean", "pa": "PA", "aa": "AA", "error": "Error"}
@@ -104,6 +106,8 @@ def read_scenario(node: Node, default_name: str, rule: CosineRule) -> Scenario:
             groups=_groups(fields.get("groups")),
             name=fields["name"].text("name") if "name" in fields else default_name,
         )
+    if "fitted" in fields:
+        model = with_record(model, fields["fitted"])
     check_parameter_use(fields.get("parameters"), reader.templates)
     if reader.rescaled:
         first, problem = reader.rescaled[0]

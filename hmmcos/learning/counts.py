@@ -16,6 +16,7 @@ from hmmcos.model.emissions.categorical import MISSING, Channel, count_pairs, li
 from hmmcos.model.emissions.family import Prior
 from hmmcos.model.hmm import HMM
 from hmmcos.model.sequences import Sequences
+from hmmcos.model.validation import normalized
 
 PSEUDOCOUNT = 0.01
 UNKNOWN = "<unk>"
@@ -29,6 +30,12 @@ class Counts:
     transition: Floats
     emissions: list[Floats]
 
+    @property
+    def shares(self) -> Floats:
+        """Each state's share of the steps, each of which begins a sequence or ends a transition."""
+        steps = self.initial + self.transition.sum(axis=0)
+        return steps / steps.sum()
+
     def __add__(self, other: "Counts") -> "Counts":
         emissions = [ours + theirs for ours, theirs in zip(self.emissions, other.emissions, strict=True)]
         return Counts(self.initial + other.initial, self.transition + other.transition, emissions)
@@ -41,6 +48,12 @@ def priors_for(hmm: HMM, data: Sequences, pseudocount: float) -> list[Prior]:
     return [
         channel.prior(column, pseudocount) for channel, column in zip(hmm.channels, data.observations.T, strict=True)
     ]
+
+
+def blank_like(hmm: HMM, data: Sequences) -> HMM:
+    """A model of the same shape for a fit to this data to fill in, with all states alike and nothing impossible."""
+    channels = [channel.blanked(column) for channel, column in zip(hmm.channels, data.observations.T, strict=True)]
+    return hmm.replace(initial="uniform", transition="uniform", channels=channels)
 
 
 def observed_counts(hmm: HMM, data: Sequences, states: Ints) -> Counts:
@@ -94,6 +107,8 @@ def with_unknown_symbol(hmm: HMM, counts: Counts, pseudocount: float) -> HMM:
     for c, (channel, counted) in enumerate(zip(hmm.channels, counts.emissions, strict=True)):
         if isinstance(channel, Channel):
             symbols, emission = channel.symbols, channel.emission
+            if symbols[-1] == UNKNOWN and len(symbols) > 1 and not counted[:, -1].any():
+                symbols, emission, counted = symbols[:-1], normalized(emission[:, :-1]), counted[:, :-1]
             if UNKNOWN not in symbols:
                 novel = counted[:, counted.sum(axis=0).round() == 1].sum(axis=1, keepdims=True) + pseudocount
                 known = counted.sum(axis=1, keepdims=True) + pseudocount * len(symbols)

@@ -1,168 +1,230 @@
-"""Fitting a model: by counting where the states are known, and by Baum-Welch where they are not."""
+"""Fitting a model: by counting where the states are known, and by Baum-Welch where some or all are not."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+import math
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from hmmcos import limits
-from hmmcos.arrays import Ints
-from hmmcos.inference.forward_backward import require_possible, scores
+from hmmcos.arrays import Floats, Ints
+from hmmcos.errors import InputError, choices_hint
+from hmmcos.inference.forward_backward import scores
+from hmmcos.intervals import Estimate
 from hmmcos.learning.counts import (
     PSEUDOCOUNT,
+    Counts,
+    blank_like,
     estimate,
-    expected_counts,
-    log_prior,
     observed_counts,
     priors_for,
     with_unknown_symbol,
 )
-from hmmcos.model import chains
-from hmmcos.model.arguments import checked, checked_states, for_model
-from hmmcos.model.emissions.categorical import MISSING, Channel
-from hmmcos.model.hmm import HMM, PLAIN_CHANNEL
+from hmmcos.learning.cross_validation import FOLDS, Fold, folds_of, held_out_estimate, right_steps, too_little_data
+from hmmcos.learning.em import PARTS, Climb, Problem, Watcher
+from hmmcos.learning.search import Agreement, best_climb, labelled_climb, told_apart
+from hmmcos.model.emissions.categorical import MISSING
+from hmmcos.model.fit_record import BAUM_WELCH, COUNTING, PARTLY_LABELLED, FitRecord
+from hmmcos.model.hmm import HMM
 from hmmcos.model.sequences import Sequences
-from hmmcos.model.validation import default_labels
-from hmmcos.parallel import threads
+from hmmcos.model.training import Training
 
 ITERATIONS = 500
-RESTARTS = 6
-# An iteration that gains less than this a step has converged.
-CONVERGED_GAIN = 1e-8
-
-Progress = Callable[[float], None]
+STILL_ALIKE = 1 - 1e-4
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Fit:
-    """`stopped` is "counted", "converged" or "iteration limit".
+    """`stopped` is "counted", "converged" or "iteration limit", and `shares` has each state's share of the steps.
 
-    `objectives` has the log-likelihood plus the pseudocounts' log-prior, at the start and after each iteration.
+    `objectives` has the log-likelihood plus the log-prior, at the start and after each iteration.
+    `candidates` has a fit for each number of states, where several were tried.
     """
 
     model: HMM
     log_likelihood: float
     objectives: list[float]
     stopped: str
+    parameters: int
+    steps: int
+    shares: Floats | None
+    agreement: Agreement | None = None
+    remarks: tuple[str, ...] = ()
+    candidates: tuple["Fit", ...] = ()
+
+    def __repr__(self) -> str:
+        held_out = f", held-out accuracy {self.held_out.accuracy:.2%}" if self.held_out else ""
+        figures = f"log-likelihood {self.log_likelihood:.4f}, {self.stopped}{held_out}"
+        return f"<Fit of {len(self.model.states)} states: {figures}>"
 
     @property
     def iterations(self) -> int:
         return max(0, len(self.objectives) - 1)
 
+    @property
+    def record(self) -> FitRecord:
+        assert self.model.fitted, "only the plain iteration keeps no record"
+        return self.model.fitted
 
-def improve(
-    hmm: HMM,
-    data: Sequences,
-    iterations: int,
-    pseudocount: float,
-    progress: Progress = lambda done: None,
-    jobs: int | None = None,
-) -> Fit:
-    """Baum-Welch from one start."""
-    limits.require_between("iterations", iterations, 0, limits.ITERATIONS)
-    priors = priors_for(hmm, data, pseudocount)
-    objectives: list[float] = []
-    while True:
-        if len(objectives) < iterations:
-            counts, log_likelihood = expected_counts(hmm, data, jobs)
-        elif (log_likelihood := float(scores(hmm, data, jobs).log_likelihood.sum())) == -np.inf:
-            require_possible(hmm, data)
-        objectives.append(log_likelihood + log_prior(hmm, priors))
-        converged = len(objectives) > 1 and objectives[-1] - objectives[-2] < CONVERGED_GAIN * data.steps
-        if converged or len(objectives) > iterations:
-            progress(iterations + 1 - len(objectives))
-            return Fit(hmm, log_likelihood, objectives, "converged" if converged else "iteration limit")
-        hmm = estimate(counts, hmm, priors)
-        progress(1)
+    @property
+    def held_out(self) -> Estimate | None:
+        return self.model.fitted.held_out if self.model.fitted else None
+
+    def remarking(self, remark: str) -> "Fit":
+        return replace(self, remarks=(*self.remarks, remark))
+
+    @property
+    def aic(self) -> float:
+        return 2 * self.parameters - 2 * self.log_likelihood
+
+    @property
+    def bic(self) -> float:
+        return math.log(self.steps) * self.parameters - 2 * self.log_likelihood
 
 
-def fit_counts(shape: HMM, data: Sequences, states: Ints, pseudocount: float) -> Fit:
-    counts = observed_counts(shape, data, states)
-    model = estimate(counts, shape, priors_for(shape, data, pseudocount))
-    model = with_unknown_symbol(model, counts, pseudocount) if pseudocount else model
-    return Fit(model, float(scores(model, data).log_likelihood.sum()), [], "counted")
+@dataclass(frozen=True)
+class Fitter:
+    """The settings of a fit. Without `restarts`, the number of starts follows what they cost; 0 folds is none."""
+
+    iterations: int = ITERATIONS
+    pseudocount: float = PSEUDOCOUNT
+    restarts: int | None = None
+    folds: int = FOLDS
+    frozen: Collection[str] = ()
+    seed: int = 0
+    jobs: int | None = None
+    watcher: Watcher = field(default_factory=Watcher)
+
+    def __post_init__(self) -> None:
+        limits.require_between("iterations", self.iterations, 0, limits.ITERATIONS)
+        limits.require_between("restarts", 1 if self.restarts is None else self.restarts, 1, limits.ITERATIONS)
+        limits.require_between("folds, unless it is 0,", 2 if self.folds == 0 else self.folds, 2, limits.FOLDS)
+        limits.require_between("seed", self.seed, 0, limits.SEED)
+        for part in set(self.frozen) - set(PARTS):
+            raise InputError(f"a model has no part {part!r} to freeze; {choices_hint(str(part), PARTS)}")
+
+    def new_model(self, training: Training, counts: Sequence[int] | None) -> Fit:
+        """From the true states; or else for each of these numbers of states, of which the best by BIC is chosen."""
+        if not counts:
+            assert training.states is not None
+            return self.labelled(training.blank_model(), training.data, training.states)
+        training.blank_model(max(counts))  # refuses a model that is too large before any work is done
+        fits = tuple(self.unlabelled(training.blank_model(count), training.data) for count in counts)
+        return replace(min(fits, key=lambda fit: fit.bic), candidates=fits if len(fits) > 1 else ())
+
+    def unlabelled(self, shape: HMM, data: Sequences) -> Fit:
+        """The best optimum that is found. The commonest state comes first."""
+        with self.watcher.ending_its_threads():
+            climb, agreement = best_climb(shape, self._problem(shape, data), self.iterations, self.restarts, self.seed)
+        fit = self._climbed(climb, shape, is_new=True)
+        assert fit.shares is not None
+        order = np.argsort(-fit.shares, kind="stable").tolist()
+        model = fit.model.reordered(order).replace(states=shape.states)
+        fit = replace(fit, model=model, shares=fit.shares[order], agreement=agreement)
+        return self._recorded(fit, BAUM_WELCH, data, seed=self.seed)
+
+    def labelled(self, shape: HMM, data: Sequences, truth: Ints) -> Fit:
+        """By counting; or, if some steps have no label, by EM with the others held fixed."""
+        fit = self._from_labels(shape, data, truth)
+        method = COUNTING if fit.stopped == "counted" else PARTLY_LABELLED
+        return self._validated(fit, method, data, truth, lambda *part: self._quietly()._from_labels(shape, *part).model)
+
+    def from_start(self, start: HMM, data: Sequences, truth: Ints | None = None) -> Fit:
+        """Baum-Welch from this model, whose labels and zeros are kept."""
+        fit = self._from_start(start, data, truth)
+        if truth is None:
+            return self._recorded(fit, BAUM_WELCH, data)
+        return self._validated(
+            fit, PARTLY_LABELLED, data, truth, lambda *part: self._quietly()._from_start(start, *part).model
+        )
+
+    def plain(self, start: HMM, data: Sequences) -> Fit:
+        """The textbook iteration, and nothing else."""
+        climb = Climb(self._problem(start, data), start, self.iterations, extrapolate=False)
+        return self._climbed(climb.advanced(), start, is_new=False)
+
+    def folds_like(self, hmm: HMM, data: Sequences, truth: Ints) -> Iterator[Fold]:
+        """For each fold, a model of the same shape that is fitted to the labels of the others."""
+        shape = blank_like(hmm, data)
+        return folds_of(lambda *part: self._from_labels(shape, *part).model, data, truth, self.folds)
+
+    def _problem(self, shape: HMM, data: Sequences, truth: Ints | None = None) -> Problem:
+        return Problem(data, priors_for(shape, data, self.pseudocount), truth, self.frozen, self.jobs, self.watcher)
+
+    def _quietly(self) -> "Fitter":
+        """For the folds, whose models are not candidates for the best so far."""
+        return replace(self, watcher=Watcher())
+
+    def _from_labels(self, shape: HMM, data: Sequences, truth: Ints) -> Fit:
+        problem = self._problem(shape, data, truth)
+        if (truth == MISSING).any():
+            return self._climbed(labelled_climb(shape, problem, truth, self.iterations), shape, is_new=True)
+        counts = observed_counts(shape, data, truth)
+        model = self._allowing_unknown(estimate(counts, shape, problem.priors), counts)
+        return Fit(model, math.nan, [], "counted", problem.free_parameters(shape), data.steps, counts.shares)
+
+    def _from_start(self, start: HMM, data: Sequences, truth: Ints | None) -> Fit:
+        climb = Climb(self._problem(start, data, truth), start, self.iterations, extrapolate=False).advanced()
+        climb.point = climb.point if climb.point.counts else climb.problem.evaluated(climb.point.hmm)
+        remarks: tuple[str, ...] = ()
+        for alike in (
+            _states_left_alike(start, climb.point.hmm) if climb.converged and "emission" not in self.frozen else ()
+        ):
+            rival = told_apart(climb, climb.point.hmm, alike, self.seed)
+            if rival.objective > climb.objective + 1e-6:
+                names = ", ".join(start.states[i] for i in alike)
+                remarks += (f"The states {names} began alike, so the symmetry was broken by clustering their steps.",)
+                climb = rival
+        return replace(self._climbed(climb, start, is_new=False), remarks=remarks)
+
+    def _climbed(self, climb: Climb, shape: HMM, is_new: bool) -> Fit:
+        model, counts, log_likelihood, _ = climb.point
+        if is_new and counts and (final := self._allowing_unknown(model, counts)) is not model:
+            model, log_likelihood = final, math.nan
+        stopped = "converged" if climb.converged else "iteration limit"
+        parameters, shares = climb.problem.free_parameters(shape), counts.shares if counts else None
+        log_likelihood = log_likelihood if climb.problem.labels is None else math.nan
+        return Fit(model, log_likelihood, climb.objectives, stopped, parameters, climb.problem.data.steps, shares)
+
+    def _allowing_unknown(self, hmm: HMM, counts: Counts) -> HMM:
+        return with_unknown_symbol(hmm, counts, self.pseudocount) if self.pseudocount else hmm
+
+    def _validated(
+        self, fit: Fit, method: str, data: Sequences, truth: Ints, refit: Callable[[Sequences, Ints], HMM]
+    ) -> Fit:
+        labelled = truth != MISSING
+        if not self.folds:
+            return self._recorded(fit, method, data)
+        if problem := too_little_data(labelled, self.folds):
+            return self._recorded(fit.remarking(f"There is no held-out accuracy: {problem}."), method, data)
+        right = [
+            right_steps(fold.model, fold.data, truth[fold.steps], self.jobs)
+            for fold in folds_of(refit, data, truth, self.folds)
+        ]
+        return self._recorded(
+            fit, method, data, held_out=held_out_estimate(np.concatenate(right), labelled, data.offsets, self.folds)
+        )
+
+    def _recorded(
+        self, fit: Fit, method: str, data: Sequences, seed: int | None = None, held_out: Estimate | None = None
+    ) -> Fit:
+        """The log-likelihood is that of the observations alone, under the model as it is saved."""
+        log_likelihood = fit.log_likelihood
+        if math.isnan(log_likelihood):
+            log_likelihood = float(scores(fit.model, data, self.jobs).log_likelihood.sum())
+        amounts = len(data), data.steps, self.pseudocount, log_likelihood
+        record = FitRecord(fit.model.digest.hex(), method, *amounts, seed, self.folds if held_out else None, held_out)
+        return replace(fit, model=fit.model.replace(fitted=record), log_likelihood=log_likelihood)
 
 
-def fit_restarts(
-    shape: HMM,
-    data: Sequences,
-    iterations: int,
-    restarts: int,
-    pseudocount: float,
-    seed: int,
-    jobs: int | None,
-    progress: Progress = lambda done: None,
-) -> Fit:
-    """The best of several runs of Baum-Welch from seeded random starts."""
-    limits.require_between("restarts", restarts, 1, limits.ITERATIONS)
-    limits.require_between("seed", seed, 0, limits.SEED)
-
-    def attempt(restart: int) -> Fit:
-        return improve(_random_start(shape, data, seed, restart), data, iterations, pseudocount, progress, jobs)
-
-    with threads(jobs) as workers:
-        best = max((fit for _, fit in workers.map(attempt, range(restarts))), key=lambda fit: fit.objectives[-1])
-    if not pseudocount:
-        return best
-    model = with_unknown_symbol(best.model, expected_counts(best.model, data)[0], pseudocount)
-    return replace(best, model=model, log_likelihood=float(scores(model, data).log_likelihood.sum()))
-
-
-def _random_start(shape: HMM, data: Sequences, seed: int, restart: int) -> HMM:
-    """Emissions scatter around the data's frequencies. Sticky starts find segments; the others find cycles."""
-    random, n = np.random.default_rng([seed, restart]), len(shape.states)
-    transition = random.dirichlet(np.ones(n), n)
-    if restart % 3 < 2:
-        transition += (0.8, 0.995)[restart % 3] * (chains.sticky(n, 1) - transition)
-    channels = []
-    for channel, readings in zip(shape.channels, data.observations.T, strict=True):
-        frequencies = np.bincount(readings[readings != MISSING], minlength=channel.width) + 1
-        weights = frequencies * random.gamma(3, size=(n, channel.width))
-        channels.append(channel.replace(emission=weights / weights.sum(axis=1, keepdims=True)))
-    return shape.replace(transition=transition, channels=channels)
-
-
-def uniform_model(states: Sequence[str], symbols: Mapping[str, Sequence[str]]) -> HMM:
-    """A model that is only a shape: these states, and these symbols for each channel."""
-    limits.require_model_size(len(states), sum(map(len, symbols.values())))
-    channels = [
-        Channel(name, np.full((len(states), len(labels)), 1 / len(labels)), labels) for name, labels in symbols.items()
+def _states_left_alike(start: HMM, end: HMM) -> list[list[int]]:
+    """Sets of states whose emissions were equal at the start and still are, although they were free to differ."""
+    sets: dict[bytes, list[int]] = {}
+    for i in range(len(start.states)):
+        if any(channel.for_states([i]).free_parameters for channel in start.channels):
+            emissions = (values[i].tobytes() for channel in start.channels for values in channel.parameters.values())
+            sets.setdefault(b"".join(emissions), []).append(i)
+    shared = [states for states in sets.values() if len(states) > 1]
+    return [
+        states for states in shared if min(c.for_states(states).overlaps().min() for c in end.channels) > STILL_ALIKE
     ]
-    return HMM(states=states, channels=channels)
-
-
-def baum_welch(
-    hmm: HMM,
-    sequences: Iterable[ArrayLike] | ArrayLike,
-    iterations: int = ITERATIONS,
-    pseudocount: float = PSEUDOCOUNT,
-    *,
-    lengths: ArrayLike | None = None,
-    jobs: int | None = None,
-) -> Fit:
-    """Improve `hmm` on unlabelled sequences. Its zeros stay zero."""
-    return improve(hmm, for_model(hmm, sequences, lengths), iterations, pseudocount, jobs=jobs)
-
-
-def fit(
-    sequences: Iterable[ArrayLike],
-    states: int | Iterable[ArrayLike],
-    *,
-    iterations: int = ITERATIONS,
-    restarts: int = RESTARTS,
-    pseudocount: float = PSEUDOCOUNT,
-    seed: int = 0,
-    jobs: int | None = None,
-) -> Fit:
-    """A new model from symbol indices: `states` is their number, or each sequence's true states to count."""
-    data = checked(sequences, None)
-    sizes = [max(1, int(column.max()) + 1) for column in data.observations.T]
-    names = [PLAIN_CHANNEL] if len(sizes) == 1 else default_labels("C", len(sizes))
-    symbols = {name: default_labels("E", size) for name, size in zip(names, sizes, strict=True)}
-    if isinstance(states, int | np.integer):
-        limits.require_model_size(int(states), sum(sizes))
-        shape = uniform_model(default_labels("S", int(states)), symbols)
-        return fit_restarts(shape, data, iterations, restarts, pseudocount, seed, jobs)
-    truth = checked_states(states, data, limits.STATES)
-    return fit_counts(uniform_model(default_labels("S", int(truth.max()) + 1), symbols), data, truth, pseudocount)

@@ -4,7 +4,7 @@ import hashlib
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from hmmcos.errors import ModelError, choices_hint, quote
 from hmmcos.model import chains
 from hmmcos.model.emissions.categorical import Channel
 from hmmcos.model.emissions.family import Family
+from hmmcos.model.fit_record import FitRecord
 from hmmcos.model.labels import agreed_labels, by_label, indexes_of, positions
 from hmmcos.model.validation import ReadOnly, checked_labels, checked_rows, default_labels, require_distinct
 
@@ -37,6 +38,7 @@ class HMM(ReadOnly):
     transition: Floats
     channels: tuple[Family, ...]
     groups: Mapping[str, tuple[str, ...]]
+    fitted: FitRecord | None
 
     def __init__(
         self,
@@ -50,6 +52,7 @@ class HMM(ReadOnly):
         channels: Sequence[Family] = (),
         groups: Mapping[str, Iterable[object]] | None = None,
         name: str = "model",
+        fitted: FitRecord | None = None,
     ) -> None:
         if (emission is None) == (not channels) or (channels and (symbols, unknown) != (None, None)):
             raise ModelError("a model needs either emission (with its symbols) or channels, and not both")
@@ -71,6 +74,7 @@ class HMM(ReadOnly):
             channels=tuple(channels),
             groups=_groups(groups or {}, labels),
         )
+        vars(self).update(fitted=fitted if fitted and fitted.digest == self.digest.hex() else None)
 
     def __repr__(self) -> str:
         return f"<HMM {self.name!r}: {len(self.states)} states; {', '.join(map(repr, self.channels))}>"
@@ -122,7 +126,7 @@ class HMM(ReadOnly):
         small = len(matrices) == 1 or math.prod(matrix.shape[1] for matrix in matrices) <= most
         return matrices if self.is_categorical and small else None
 
-    @property
+    @cached_property
     def entries(self) -> int:
         return self.transition.size + len(self.states) * sum(channel.width for channel in self.channels)
 
@@ -175,9 +179,16 @@ def _square_by_label(transition: ArrayLike, states: Sequence[str] | None) -> Arr
     return by_label(transition, "transition", states, states)
 
 
+@lru_cache(maxsize=4)
+def _uniform(*shape: int) -> Floats:
+    """Read-only, so the many models of a study can share it."""
+    return checked_rows(np.full(shape, 1 / shape[0]), "uniform", len(shape))
+
+
 def _transition(given: ArrayLike, n: int) -> Floats:
-    uniform = isinstance(given, str) and given == "uniform"
-    matrix = checked_rows(np.full((n, n), 1 / n) if uniform else given, "transition", dimensions=2)
+    if isinstance(given, str) and given == "uniform":
+        return _uniform(n, n)
+    matrix = checked_rows(given, "transition", dimensions=2)
     if matrix.shape != (n, n):
         problem = f"is {matrix.shape[0]} x {matrix.shape[1]}, but the emissions have {n} states"
         raise ModelError(f"transition {problem}, so it must be {n} x {n}", "transition")
@@ -187,8 +198,8 @@ def _transition(given: ArrayLike, n: int) -> Floats:
 def _initial(given: ArrayLike, transition: Floats) -> Floats:
     n = len(transition)
     if isinstance(given, str) and given == "uniform":
-        given = np.full(n, 1 / n)
-    elif isinstance(given, str) and given == "stationary":
+        return _uniform(n)
+    if isinstance(given, str) and given == "stationary":
         if (found := chains.stationary(transition)) is None:
             problem = "the chain falls into separate closed parts, so no stationary distribution is unique"
             raise ModelError(f"{problem}; give initial as a list", "initial")

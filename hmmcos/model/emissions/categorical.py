@@ -16,6 +16,7 @@ from hmmcos.model.validation import checked_labels, checked_rows, matching_order
 # Inside the package only. Callers mark a missing symbol with a mask, so that a stray -1 is an error.
 MISSING = -1
 MOST_DESCRIBED = 3
+MOST_SUMMARISED = 64
 
 
 @dataclass(frozen=True, init=False, eq=False, repr=False)
@@ -54,6 +55,14 @@ class Channel(Family):
         return {"emission": self.emission}
 
     @property
+    def states(self) -> int:
+        return len(self.emission)
+
+    @property
+    def width(self) -> int:
+        return len(self.symbols)
+
+    @property
     def free_parameters(self) -> int:
         return int(np.count_nonzero(self.emission)) - self.states
 
@@ -62,6 +71,9 @@ class Channel(Family):
             return super().aligned_with(other)
         order = matching_order(self.symbols, other.symbols, "symbols", "E")
         return type(self)(other.name, self.emission[:, order], other.symbols)
+
+    def blanked(self, observed: Observations) -> Self:
+        return self.blank(self.name, self.states, self.symbols)
 
     def file_form(self) -> dict[str, Any]:
         unknown = {"unknown": self.unknown} if self.unknown else {}
@@ -101,6 +113,20 @@ class Channel(Family):
     def estimated(self, statistics: Floats, prior: Prior) -> Self:
         return self.replace(emission=likeliest_rows(statistics, self.emission, prior.pseudocount))
 
+    def summaries(self, windows: Observations) -> Floats:
+        """The square roots of the symbols' frequencies. Many symbols share columns, the commonest ones least."""
+        symbols, width = windows.astype(np.intp).ravel(), min(self.width, MOST_SUMMARISED)
+        ranks = np.argsort(np.argsort(-np.bincount(symbols + 1, minlength=self.width + 1)[1:], kind="stable"))
+        rows = np.repeat(np.arange(len(windows)), windows.shape[1])
+        counts = count_pairs(rows, np.append(ranks % width, MISSING)[symbols], (len(windows), width))
+        return np.sqrt(counts / counts.sum(axis=1, keepdims=True).clip(min=1))
+
+    def displacement(self, other: Self) -> Floats:
+        return np.sqrt(other.emission) - np.sqrt(self.emission)
+
+    def displaced(self, displacement: Floats, prior: Prior) -> Self:
+        return self.replace(emission=displaced_rows(self.emission, displacement))
+
     def log_prior(self, prior: Prior) -> float:
         return log_prior_of_rows(self.emission, prior.pseudocount)
 
@@ -128,9 +154,20 @@ def count_pairs(rows: Ints, columns: Observations, shape: tuple[int, ...]) -> Fl
 
 def likeliest_rows(counts: Floats, previous: Floats, pseudocount: float) -> Floats:
     """Distributions from counts. Zeros of the previous ones stay zero, and a row with no counts stays as it was."""
-    weights = np.where(previous > 0, counts + pseudocount, 0)
+    weights = counts + pseudocount
+    weights *= previous > 0
     totals = weights.sum(axis=-1, keepdims=True)
-    return np.divide(weights, totals, out=previous.copy(), where=totals > 0)
+    if not totals.all():
+        np.copyto(weights, previous, where=totals == 0)
+        totals[totals == 0] = 1
+    weights /= totals
+    return weights
+
+
+def displaced_rows(rows: Floats, displacement: Floats) -> Floats:
+    """Distributions whose square roots have moved. No entry falls so far at once that it could be lost."""
+    weights = np.maximum(np.sqrt(rows) + displacement, np.sqrt(rows) / 30) ** 2
+    return weights / weights.sum(axis=-1, keepdims=True)
 
 
 def log_prior_of_rows(rows: Floats, pseudocount: float) -> float:

@@ -77,6 +77,10 @@ class Family(ReadOnly, ABC):
         return self
 
     @abstractmethod
+    def blanked(self, observed: Observations) -> Self:
+        """The same shape for a fit to these observations to fill in, with all states alike and nothing impossible."""
+
+    @abstractmethod
     def file_form(self) -> dict[str, Any]:
         """The channel's entry in a scenario file, but for its name."""
 
@@ -120,6 +124,18 @@ class Family(ReadOnly, ABC):
     @abstractmethod
     def estimated(self, statistics: Floats, prior: Prior) -> Self:
         """The M-step. A state that has no statistics stays as it was."""
+
+    @abstractmethod
+    def summaries(self, windows: Observations) -> Floats:
+        """A few numbers, of about unit size, for each row of observations. Rows of one state have similar ones."""
+
+    @abstractmethod
+    def displacement(self, other: Self) -> Floats:
+        """The other's parameters measured from ours, in units that do not depend on the data's."""
+
+    @abstractmethod
+    def displaced(self, displacement: Floats, prior: Prior) -> Self:
+        """The inverse of `displacement`, which gives a valid channel however far it goes."""
 
     @abstractmethod
     def log_prior(self, prior: Prior) -> float:

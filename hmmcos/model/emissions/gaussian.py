@@ -101,6 +101,14 @@ class Gaussian(Numeric):
         sd = np.maximum(np.sqrt((squares - shift**2).clip(min=0)), np.minimum(prior.scale, self.sd))
         return self.replace(mean=self.mean + shift, sd=np.where(seen, sd, self.sd))
 
+    def displacement(self, other: Self) -> Floats:
+        return np.array([(other.mean - self.mean) / self.sd, np.log(other.sd / self.sd)]) / 2
+
+    def displaced(self, displacement: Floats, prior: Prior) -> Self:
+        shift, growth = (2 * displacement).clip(-3, 3)
+        sd = np.maximum(self.sd * np.exp(growth), np.minimum(prior.scale, self.sd))
+        return self.replace(mean=self.mean + self.sd * shift, sd=sd)
+
     def log_prior(self, prior: Prior) -> float:
         return 0
 

@@ -70,6 +70,9 @@ class Numeric(Family):
     def parameters(self) -> dict[str, Floats]:
         return {key: value for key, value in vars(self).items() if isinstance(value, np.ndarray)}
 
+    def blanked(self, observed: Observations) -> Self:
+        return self if np.isnan(observed).all() else self.blank(self.name, self.states, observed)
+
     def file_form(self) -> dict[str, Any]:
         return {self.family: self.parameters}
 
@@ -96,3 +99,13 @@ class Numeric(Family):
         states = states[known].astype(np.intp)
         d = observed[known] - self.quadratic().centre[states]
         return np.column_stack([np.bincount(states, powers, self.states) for powers in (None, d, d * d)]).astype(float)
+
+    def summaries(self, windows: Observations) -> Floats:
+        """Each row's mean and spread, in standard units from which outliers are kept out."""
+        present = ~np.isnan(windows)
+        if not present.any():
+            return np.zeros((len(windows), 1))
+        low, middle, high = np.quantile(windows[present], [0.001, 0.5, 0.999], method="nearest")
+        z = np.where(present, windows.clip(low, high) - middle, 0)
+        z /= 2 * z.std() or 1
+        return np.column_stack([z.mean(axis=1), z.std(axis=1)])

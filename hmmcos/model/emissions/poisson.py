@@ -98,6 +98,13 @@ class Poisson(Numeric):
         steps, total = statistics[:, 0] + prior.pseudocount, statistics[:, 1] + prior.pseudocount * prior.scale
         return self.replace(rate=np.divide(total, steps, out=self.rate.copy(), where=(steps > 0) & (self.rate > 0)))
 
+    def displacement(self, other: Self) -> Floats:
+        return np.sqrt(other.rate) - np.sqrt(self.rate)
+
+    def displaced(self, displacement: Floats, prior: Prior) -> Self:
+        roots = np.maximum(np.sqrt(self.rate) + displacement, np.sqrt(self.rate) / 30)
+        return self.replace(rate=(roots**2).clip(max=limits.COUNT))
+
     def log_prior(self, prior: Prior) -> float:
         rates = self.rate[self.rate > 0]
         return prior.pseudocount * float((prior.scale * np.log(rates) - rates).sum())

@@ -1,0 +1,191 @@
+"""Expectation-maximisation from one start: plain Baum-Welch, or sped up by extrapolation."""
+
+import math
+import threading
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from hmmcos import costs
+from hmmcos.arrays import Floats, Ints
+from hmmcos.inference.forward_backward import require_possible, scores
+from hmmcos.learning.counts import Counts, estimate, expected_counts, log_prior
+from hmmcos.model.emissions.categorical import Channel, displaced_rows
+from hmmcos.model.emissions.family import Prior
+from hmmcos.model.hmm import HMM
+from hmmcos.model.sequences import Sequences, as_patterns
+
+PARTS = ("initial", "transition", "emission")
+# An iteration that gains less than this per step has converged.
+CONVERGED_GAIN = 1e-8
+
+
+class Watcher:
+    """Follows a fit from any thread, and keeps the best model so far."""
+
+    def __init__(self) -> None:
+        self.best: HMM | None = None
+        self._merit, self._lock, self._stopped = (0, -math.inf), threading.Lock(), False
+
+    @contextmanager
+    def ending_its_threads(self) -> Iterator[None]:
+        """Ctrl-C reaches the main thread only, so the others are told at their next iteration."""
+        try:
+            yield
+        except KeyboardInterrupt:
+            self._stopped = True
+            raise
+
+    def saw(self, hmm: HMM, steps: int, merit: float) -> None:
+        """A model that has met more of the data is better than any that has met less."""
+        if self._stopped:
+            raise KeyboardInterrupt
+        with self._lock:
+            if (steps, merit) > self._merit:
+                self.best, self._merit = hmm, (steps, merit)
+
+
+class Point(NamedTuple):
+    """A model after its E-step. The objective is the log-likelihood plus the log-prior."""
+
+    hmm: HMM
+    counts: Counts | None
+    log_likelihood: float
+    objective: float
+
+
+@dataclass(frozen=True)
+class Problem:
+    """What is fitted to what. A step whose label is not MISSING is held in that state; `frozen` is among PARTS."""
+
+    data: Sequences
+    priors: Sequence[Prior]
+    labels: Ints | None = None
+    frozen: Collection[str] = ()
+    jobs: int | None = 1
+    watcher: Watcher = field(default_factory=Watcher)
+
+    def free_parameters(self, hmm: HMM) -> int:
+        by_part = {
+            "initial": int(np.count_nonzero(hmm.initial)) - 1,
+            "transition": int(np.count_nonzero(hmm.transition)) - len(hmm.states),
+            "emission": sum(channel.free_parameters for channel in hmm.channels),
+        }
+        return sum(count for part, count in by_part.items() if part not in self.frozen)
+
+    def iteration_work(self, hmm: HMM) -> float:
+        return costs.em_iteration(hmm, self.data.steps)
+
+    def evaluated(self, hmm: HMM, counting: bool = True) -> Point:
+        """Raises ImpossibleSequenceError."""
+        # A label is one more observation, which only its own state emits.
+        label = [] if self.labels is None else [Channel("\0label", np.eye(len(hmm.states)))]
+        model, counts = hmm.replace(channels=[*hmm.channels, *label]) if label else hmm, None
+        if counting:
+            counts, log_likelihood = expected_counts(model, self._observed, self.jobs)
+            del counts.emissions[len(hmm.channels) :]
+        elif (log_likelihood := float(scores(model, self._observed, self.jobs).log_likelihood.sum())) == -np.inf:
+            require_possible(model, self._observed)
+        objective = log_likelihood + log_prior(hmm, self.priors)
+        n = len(hmm.states)
+        # The penalty is BIC's, so that models of several sizes compare.
+        penalty = n * (n + sum(channel.width for channel in hmm.channels)) * math.log(self.data.steps) / 2
+        self.watcher.saw(hmm, self.data.steps, objective - penalty)
+        return Point(hmm, counts, log_likelihood, objective)
+
+    def maximised(self, point: Point) -> HMM:
+        assert point.counts is not None
+        return self.thawed(point.hmm, estimate(point.counts, point.hmm, self.priors))
+
+    def thawed(self, old: HMM, new: HMM) -> HMM:
+        """`new`, but with the frozen parts of `old`."""
+        kept = {"initial": old.initial, "transition": old.transition, "channels": old.channels}
+        kept = {key: value for key, value in kept.items() if key.replace("channels", "emission") in self.frozen}
+        return new.replace(**kept) if kept else new
+
+    @cached_property
+    def _observed(self) -> Sequences:
+        if self.labels is None:
+            return as_patterns(self.data)
+        return as_patterns(Sequences(np.column_stack([self.data.observations, self.labels]), self.data.offsets))
+
+
+class Climb:
+    """EM from one start, which can be taken further. `objectives` never falls; each E-step is an iteration."""
+
+    def __init__(self, problem: Problem, start: HMM, most_iterations: int, extrapolate: bool = True) -> None:
+        self.problem, self.most_iterations, self.extrapolate = problem, most_iterations, extrapolate
+        self.point = problem.evaluated(start, counting=extrapolate or most_iterations > 0)
+        self.objectives, self.converged = [self.point.objective], False
+        self._longest_leap = 4.0
+
+    @property
+    def objective(self) -> float:
+        return self.point.objective
+
+    @property
+    def iterations_left(self) -> int:
+        return self.most_iterations + 1 - len(self.objectives)
+
+    def advanced(self, iterations: float = math.inf, gain: float = CONVERGED_GAIN) -> "Climb":
+        """About this many iterations further, or until they gain less than `gain` per step."""
+        stop, gained = len(self.objectives) + iterations, math.inf
+        while self.iterations_left and len(self.objectives) < stop and gained >= gain and not self.converged:
+            before = self.objective
+            if self.extrapolate and self.iterations_left >= 3:
+                self._leap()
+            else:
+                self._step()
+            gained = (self.objective - before) / self.problem.data.steps
+            self.converged = gained < CONVERGED_GAIN
+        return self
+
+    def _step(self) -> None:
+        counting = self.extrapolate or self.iterations_left > 1
+        self._move_to(self.problem.evaluated(self.problem.maximised(self.point), counting))
+
+    def _move_to(self, point: Point) -> None:
+        self.point = point
+        self.objectives.append(point.objective)
+
+    def _leap(self) -> None:
+        """SQUAREM (Varadhan and Roland, 2008): follow the curve through two plain steps, if that is no worse."""
+        origin = self.point.hmm
+        self._step()
+        second = self.problem.maximised(self.point)
+        pace = _displacement(origin, self.point.hmm)
+        bend = [far - 2 * near for near, far in zip(pace, _displacement(origin, second), strict=True)]
+        length = math.sqrt(_squared(pace) / max(_squared(bend), 1e-300))
+        length = min(max(length, 1), self._longest_leap)
+        shifts = [2 * length * r + length**2 * v for r, v in zip(pace, bend, strict=True)]
+        landing = self.problem.evaluated(self.problem.thawed(origin, _displaced(origin, shifts, self.problem.priors)))
+        if landing.objective >= self.objective:
+            self._longest_leap = min(max(self._longest_leap, 4 * length), 1e4)
+            self._move_to(landing)
+        else:
+            self._longest_leap = max(length / 4, 1)
+            self._move_to(self.point)
+        self._step()
+
+
+def _displacement(origin: HMM, other: HMM) -> list[Floats]:
+    """Between the square roots of probabilities, in which EM's steps are about as large for rare events."""
+    chain = [np.sqrt(other.initial) - np.sqrt(origin.initial), np.sqrt(other.transition) - np.sqrt(origin.transition)]
+    return chain + [ours.displacement(theirs) for ours, theirs in zip(origin.channels, other.channels, strict=True)]
+
+
+def _displaced(origin: HMM, shifts: Sequence[Floats], priors: Sequence[Prior]) -> HMM:
+    channels = zip(origin.channels, shifts[2:], priors, strict=True)
+    return origin.replace(
+        initial=displaced_rows(origin.initial, shifts[0]),
+        transition=displaced_rows(origin.transition, shifts[1]),
+        channels=[channel.displaced(shift, prior) for channel, shift, prior in channels],
+    )
+
+
+def _squared(parts: Sequence[Floats]) -> float:
+    return sum(float((part * part).sum()) for part in parts)
