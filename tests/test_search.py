@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import oracles
+import pandas
 import pytest
 from oracles import CASINO
 
@@ -230,3 +231,18 @@ def test_an_interrupted_fit_keeps_its_best_model_and_the_earlier_output(sh, sign
     )
     assert (done.returncode, "f.interrupted.yaml" in done.stderr, Path("f.yaml").read_text()) == (code, True, "earlier")
     assert hmmcos.load("f.interrupted.yaml").symbols == ("a", "b")
+
+
+def test_python_fits_labels_frames_and_ranges():
+    words = hmmcos.fit([["the", "dog"], ["a", "dog"]], [["DET", "NOUN"]] * 2, pseudocount=0).model
+    assert (words.states, words.symbols, words.emission[0].tolist()) == (
+        ("DET", "NOUN"),
+        ("a", "dog", "the"),
+        [0.5, 0, 0.5],
+    )
+    frame = pandas.DataFrame({"light": [1.0, 2, 3, 11, 12, 13], "room": [*"eeeooo"]})
+    assert hmmcos.fit(frame, "room", gaussian=["light"]).model.channels[0].mean == pytest.approx([2, 12])
+    fit = hmmcos.fit(np.array(EARTHQUAKES.split(), int), range(1, 4), lengths=[107], poisson=True)
+    assert (len(fit.model.states), len(fit.candidates)) == (2, 3)
+    with pytest.raises(InputError, match="gausian"):
+        hmmcos.fit(frame, "room", gausian=["light"])

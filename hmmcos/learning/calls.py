@@ -1,19 +1,20 @@
 """Fitting as Python callers ask for it."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from numbers import Integral
+from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from hmmcos import limits
+from hmmcos.errors import InputError, choices_hint
 from hmmcos.learning.counts import PSEUDOCOUNT
 from hmmcos.learning.cross_validation import FOLDS
 from hmmcos.learning.fitting import ITERATIONS, Fit, Fitter
-from hmmcos.model.arguments import checked, checked_states, for_model
+from hmmcos.model.arguments import for_model
+from hmmcos.model.emissions import NUMERIC_FAMILIES
 from hmmcos.model.emissions.categorical import Channel
-from hmmcos.model.hmm import HMM, PLAIN_CHANNEL
-from hmmcos.model.training import Training
-from hmmcos.model.validation import default_labels
+from hmmcos.model.hmm import HMM
+from hmmcos.model.training_arguments import training_data
 
 
 def baum_welch(
@@ -32,23 +33,32 @@ def baum_welch(
 
 
 def fit(
-    sequences: Iterable[ArrayLike],
-    states: int | range | Iterable[ArrayLike],
+    sequences: Any,
+    states: Any,
     *,
+    lengths: ArrayLike | None = None,
+    symbols: Sequence[object] | Mapping[str, Sequence[object]] | None = None,
+    state_labels: Sequence[object] | None = None,
     iterations: int = ITERATIONS,
     restarts: int | None = None,
     pseudocount: float = PSEUDOCOUNT,
     folds: int = FOLDS,
     seed: int = 0,
     jobs: int | None = None,
+    **kinds: Any,
 ) -> Fit:
-    """A new model. `states` is their number, a range of numbers to choose from, or each sequence's true states."""
+    """A new model. `states` is their number, a range of numbers to choose from, or the true states.
+
+    `gaussian=`, `poisson=` and `categorical=` list the columns of that kind, or are True for all.
+    """
+    for key in kinds.keys() - (families := [Channel.family, *NUMERIC_FAMILIES]):
+        raise InputError(f"fit takes no argument {key!r}; {choices_hint(key, families)}")
     fitter = Fitter(iterations, pseudocount, restarts, folds, seed=seed, jobs=jobs)
-    data = checked(sequences, None)
-    sizes = [max(1, int(column.max()) + 1) for column in data.observations.T]
-    names = [PLAIN_CHANNEL] if len(sizes) == 1 else default_labels("C", len(sizes))
-    channels = tuple(Channel.blank(name, 1, default_labels("E", size)) for name, size in zip(names, sizes, strict=True))
-    if isinstance(states, int | np.integer | range):
-        return fitter.new_model(Training(data, channels), states if isinstance(states, range) else [int(states)])
-    truth = checked_states(states, data, limits.STATES)
-    return fitter.new_model(Training(data, channels, truth, default_labels("S", int(truth.max()) + 1)), None)
+    counts = [int(states)] if isinstance(states, Integral) else states if isinstance(states, range) else None
+    if states is None or (counts is not None and not counts):
+        raise InputError("states must be a number, a range that is not empty, or the true states")
+    truth = None if counts else states
+    training = training_data(sequences, truth, lengths=lengths, symbols=symbols, state_labels=state_labels, kinds=kinds)
+    if not counts and training.states is None:
+        raise InputError("every true state is missing; give the number of states to fit without them")
+    return fitter.new_model(training, counts)
