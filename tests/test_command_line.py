@@ -163,9 +163,16 @@ def test_a_closed_pipe_and_an_ascii_locale(sh, awkward):
 
 def test_a_narrow_terminal_cuts_no_number(sh):
     shown = on_terminal("run", "configs/table2.yaml", COLUMNS="40", NO_COLOR="1")
-    assert "\x1b[1m" not in shown
-    assert max(map(len, shown.splitlines()[-30:])) <= 40
-    assert set(sh("run", "configs/table2.yaml").stdout.split()) <= set(shown.split())
+    assert "\x1b" not in shown
+    assert max(map(len, shown.splitlines())) <= 40
+    words = {word for word in sh("run", "configs/table2.yaml").stdout.split() if word.strip("-")}
+    assert words <= set(shown.replace("†", "").split())
+    assert shown.count("†0.043") == 5
+
+
+def test_labels_are_no_markup_on_a_terminal(sh, awkward):
+    shown = on_terminal("predict", awkward, "--length", "3", COLUMNS="120")
+    assert all(label in shown for label in (*AWKWARD, "[red]"))
 
 
 def test_a_terminal_gets_the_summary_of_a_large_study(sh):

@@ -205,7 +205,7 @@ def test_the_report_says_what_each_state_is(sh):
         stdin="state,symbol\n" + "X,a\nX,a\nX,b\nY,b\n" * 9 + "X,a\n" * 4,
     )
     x, y = report["states"]
-    assert (x["share"], y["mean_stay"], y["emits"]) == (pytest.approx(31 / 40), 1, {"symbol": "b 100%"})
+    assert (x["share"], y["mean_stay"], y["emits"]) == (pytest.approx(31 / 40), 1, {"symbol": {"a": 0, "b": 1}})
 
 
 @pytest.mark.parametrize(

@@ -24,6 +24,11 @@ from hmmcos.cli.score import score
 from hmmcos.errors import InputError, printable
 
 BAD_INPUT, INTERRUPTED, TERMINATED = 2, 130, 143
+COMMANDS = {
+    "Judge a model": [predict, advise, evaluate],
+    "Work with your data": [fit, decode, score, sample],
+    "Run studies": [run, init],
+}
 
 
 class _Terminated(KeyboardInterrupt):
@@ -44,6 +49,12 @@ class _Notes(logging.Handler):
 
 
 class _Commands(click.Group):
+    def format_commands(self, context: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, self.commands))
+        for job, commands in COMMANDS.items():
+            with formatter.section(job):
+                formatter.write_dl([(f"{c.name:{width}}", c.get_short_help_str(80)) for c in commands])
+
     def resolve_command(self, context: click.Context, args: list[str]) -> Any:
         name, command, rest = super().resolve_command(context, args)
         if command and not context.resilient_parsing:
@@ -73,7 +84,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[run, init, predict, advise, sample, decode, score, fit, evaluate],
+    commands=[command for commands in COMMANDS.values() for command in commands],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
 @click.version_option(hmmcos.__version__, prog_name="hmmcos", message="%(prog)s %(version)s")
@@ -85,6 +96,7 @@ def cli() -> None:
       hmmcos init
       hmmcos run configs/table1.yaml --check
       hmmcos predict scenarios/casino.yaml --length 300
+      hmmcos fit labelled.csv -o model.yaml
 
     Exit codes: 0 done, 1 a check failed, 2 bad input, 130 interrupted, 143 terminated.
     """

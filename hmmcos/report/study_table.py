@@ -8,7 +8,7 @@ from hmmcos.experiment.results import Result, paper_formula
 from hmmcos.experiment.study import Study
 from hmmcos.report.settings import assumptions_of, setting_columns, shared_settings, swept_keys
 from hmmcos.report.summary import mean_errors, undefined_forecasts
-from hmmcos.report.table import Column, Table, without_blanks
+from hmmcos.report.table import Column, Erratum, Table, without_blanks
 from hmmcos.report.wording import accuracy_percent, estimate_percent, fixed, percent, points, supported_decimals
 
 MOST_COSINE_COLUMNS = 6
@@ -34,7 +34,8 @@ def study_table(study: Study, results: Sequence[Result], outcome: Check) -> Tabl
         *_remarks_on_exact(results),
         *_errata(outcome),
     ]
-    return Table(without_blanks(columns, results), results, study.title, [note for note in notes if note])
+    columns = [_with_errata_marked(column, outcome) for column in without_blanks(columns, results)]
+    return Table(columns, results, study.title, [note for note in notes if note])
 
 
 def _cosine_columns(results: Sequence[Result], decimals: int, brief: bool) -> list[Column]:
@@ -119,6 +120,16 @@ def _remarks_on_exact(results: Sequence[Result]) -> list[str]:
     return remarks
 
 
+def _with_errata_marked(column: Column, outcome: Check) -> Column:
+    wrong = {found.scenario for found in outcome.published if (found.verdict, found.cell) == ("erratum", column.header)}
+
+    def cell(result: Result) -> str:
+        is_wrong = result.case.task.source.name in wrong and result.case.scenario.published
+        return Erratum(column.cell(result)) if is_wrong else column.cell(result)
+
+    return column._replace(cell=cell) if wrong else column
+
+
 def _errata(outcome: Check) -> list[str]:
     cells = dict.fromkeys(f"{found.scenario} {found.cell}" for found in outcome.published if found.verdict == "erratum")
-    return [f"Errata in the published table (--check says why): {', '.join(cells)}."] if cells else []
+    return [Erratum(f"Errata in the published table (--check says why): {', '.join(cells)}.")] if cells else []

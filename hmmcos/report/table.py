@@ -11,6 +11,25 @@ if TYPE_CHECKING:
 Row = Mapping[str, Any]
 
 
+class Headline(str):
+    """The answer to the command's question. Like the two below, it is plain text except on a terminal."""
+
+
+class Erratum(str):
+    """A figure that was published wrongly."""
+
+
+class Shaded(str):
+    """A cell of a matrix, which is the brighter the larger its `share` is."""
+
+    share: float
+
+    def __new__(cls, text: str, share: float) -> "Shaded":
+        cell = super().__new__(cls, text)
+        cell.share = share
+        return cell
+
+
 class Column(NamedTuple):
     """`cell` makes the text from a row; numbers are aligned right, and `is_text` columns left."""
 
@@ -27,6 +46,7 @@ class Table:
     rows: Iterable[Any]
     title: str = ""
     notes: list[str] = field(default_factory=list)
+    is_for_screens: bool = False
 
     def cells(self) -> Iterable[list[str]]:
         return ([column.cell(row) for column in self.columns] for row in self.rows)

@@ -15,7 +15,6 @@ from hmmcos.model.validation import checked_labels, checked_rows, matching_order
 
 # Inside the package only. Callers mark a missing symbol with a mask, so that a stray -1 is an error.
 MISSING = -1
-MOST_DESCRIBED = 3
 MOST_SUMMARISED = 64
 
 
@@ -78,11 +77,6 @@ class Channel(Family):
     def file_form(self) -> dict[str, Any]:
         unknown = {"unknown": self.unknown} if self.unknown else {}
         return {"symbols": self.symbols, **unknown, "emission": self.emission}
-
-    def describe(self, state: int) -> str:
-        row = self.emission[state]
-        likeliest = np.argsort(-row, kind="stable")[:MOST_DESCRIBED]
-        return ", ".join(f"{self.symbols[k]} {row[k]:.0%}" for k in likeliest if row[k] >= 0.005 or k == likeliest[0])
 
     def text_of(self, observation: float) -> str:
         return "?" if observation == MISSING else self.symbols[int(observation)]

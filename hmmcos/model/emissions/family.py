@@ -85,10 +85,6 @@ class Family(ReadOnly, ABC):
         """The channel's entry in a scenario file, but for its name."""
 
     @abstractmethod
-    def describe(self, state: int) -> str:
-        """What the state emits, in a few words."""
-
-    @abstractmethod
     def text_of(self, observation: float) -> str:
         """One observation as a file would have it."""
 

@@ -53,11 +53,6 @@ class Gaussian(Numeric):
         most = limits.MEASUREMENT
         return (observed > most) | (observed < -most), f"a measurement is a finite number within +/-{most:g}"
 
-    def describe(self, state: int) -> str:
-        mean, sd = self.mean[state], self.sd[state]
-        digits = 2 + math.ceil(math.log10(max(abs(mean) / sd, 10)))
-        return f"{mean:.{min(digits, 15)}g} (sd {sd:.3g})"
-
     def quadratic(self) -> Quadratic:
         constant = -np.log(self.sd * math.sqrt(2 * math.pi))
         return Quadratic(self.mean, constant, np.zeros(len(self.sd)), -0.5 / self.sd**2)

@@ -39,9 +39,6 @@ class Poisson(Numeric):
         wrong = (observed < 0) | (observed > limits.COUNT) | (np.floor(observed) < observed)
         return wrong, f"a count is a whole number from 0 to {limits.COUNT:g}"
 
-    def describe(self, state: int) -> str:
-        return f"rate {self.rate[state]:.4g}"
-
     def quadratic(self) -> Quadratic:
         zeros = np.zeros(len(self.rate))
         return Quadratic(zeros, -self.rate, log(self.rate), zeros)

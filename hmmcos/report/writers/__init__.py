@@ -21,7 +21,7 @@ class Format(NamedTuple):
 
 
 FORMATS = {
-    "table": Format("txt", "hmmcos.report.writers.text:write_terminal"),
+    "table": Format("txt", "hmmcos.report.writers.text:write_text"),
     "csv": Format("csv", "hmmcos.report.writers.csv:write_csv"),
     "tsv": Format("tsv", "hmmcos.report.writers.csv:write_tsv"),
     "json": Format("json", "hmmcos.report.writers.json:write_json"),
