@@ -41,6 +41,7 @@ decode_with: {initial: uniform}
 cosine: {over: columns}
 precision: 1%
 """
+ONE_STATE = "--states", "1", "-o", "f.yaml"
 TARGETS = [
     ("x.yaml", [M_YAML, CHANNELS], ["run", "x.yaml", "--trials", "2", "--length", "2"]),
     ("x.yaml", [CONFIG], ["run", "x.yaml", "--dry-run"]),
@@ -52,6 +53,11 @@ TARGETS = [
         for name, text in THREE.items()
     ),
     ("d.csv", ["sequence,state,symbol\n1,X,a\n1,Y,b\n2,X,?\n"], ["fit", "d.csv", "-o", "f.yaml"]),
+    ("d.csv", ["state;x;n\nA;1,5;2\nB;NA;0\n"], ["fit", "d.csv", "--gaussian", "x", "--poisson", "n", "-o", "f.yaml"]),
+    ("d.csv", ["id,when,p,q\n1,x,a,0\n2,y,b,1\n3,x,a,\n"], ["fit", "d.csv", *ONE_STATE]),
+    ("d.csv", ["id,t1,t2,t3\n1,a,b,\n2,b,?,a\n"], ["decode", "m.yaml", "d.csv", "--wide", "t1:t3", "--steps"]),
+    ("d.csv", ["chrom,start,end,symbol\nc,0,5,a\nc,9,11,b\n"], ["decode", "m.yaml", "d.csv", "--format", "bed"]),
+    ("d_binary.txt", ["A\tchr1\np\tq\n0\t1\n2\t0\n"], ["fit", "d_binary.txt", *ONE_STATE]),
 ]
 
 

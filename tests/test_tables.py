@@ -11,6 +11,7 @@ import pytest
 
 import hmmcos
 from hmmcos.files.data.reader import DataFiles
+from hmmcos.report.columns import Columnar
 
 ROOM = """\
 states: [empty, busy]
@@ -120,6 +121,8 @@ def table(header, rows):
         ("a\nb\na\n", "look like single steps"),
         ("12\n7\n105\n", "look like single steps"),
         ("rain\nsun\nrain\nrain\n", "look like single steps"),
+        ("t,symbol\n(s),-\n1,a\n2,b\n", "<stdin>:2: this row seems to give units"),
+        ("t,symbol\n1,2\n2,3\nTotal,5\n\n", "<stdin>:4: this row seems to sum up"),
         ("@read\nACGT\n+\nIIII\n", "FASTQ"),
     ],
 )
@@ -137,6 +140,7 @@ def test_fit_refuses_what_it_would_misread(sh, text, message):
         ("x,y\n0.5,a\n1.5,b\n", {"categorical": ["x"]}, {"x": ("0.5", "1.5")}, [2]),
         ("id,9:00,9:30,10:00\np,a,,b\nq,b,a,\n", {"wide": "9:00:10:00"}, {"symbol": ("a", "b")}, [3, 2]),
         (">p\n0110\n>q\n21\n", {}, {"symbol": ("0", "1", "2")}, [4, 2]),
+        ("e\u0301 \u00e9", {}, {"symbol": ("\u00e9",)}, [2]),
         (">p\nAU-T\n", {}, {"symbol": ("A", "T")}, [4]),
     ],
 )
@@ -207,3 +211,20 @@ def test_steps_have_the_posteriors_and_read_back(sh, monkeypatch, lag):
 
 def test_an_option_with_one_value_is_not_repeated(sh):
     assert "--length takes one value" in sh.refusal("sample", "m.yaml", "--length", 2, "--length=3")
+
+
+def test_every_float_is_written_so_that_it_reads_back():
+    dice = np.random.default_rng(0)
+    anywhere = dice.integers(-(2**63), 2**63, 100_000).view(float)
+    powers = np.concatenate([2.0 ** np.arange(-1074, 1024), 10.0 ** np.arange(-320, 308)])
+    edges = [powers, np.nextafter(powers, 0), np.nextafter(powers, np.inf), [0.0, -0.0, np.finfo(float).max]]
+    values = np.concatenate([anywhere[np.isfinite(anywhere)], dice.random(50_000), *edges])
+
+    def written(column):
+        return "".join(Columnar(["x"], [[np.array(column)]]).texts([""], " ", "?", str)).split()
+
+    assert np.array(json.loads(f"[{','.join(written(values))}]")).tobytes() == values.tobytes()
+    assert (
+        " ".join(written([0.1, -23.18, 400.0, 1e-4, 2.5e-7, 1e20, math.nan])) == "0.1 -23.18 400.0 0.0001 2.5e-7 1e20 ?"
+    )
+    assert written([0, -7, 10**15, 2**53]) == ["0", "-7", str(10**15), str(2**53)]

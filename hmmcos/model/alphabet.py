@@ -1,7 +1,10 @@
 """How text becomes observations, for files and Python alike: labels as indices, and numbers as they are typed."""
 
 import re
+import unicodedata
+from collections import defaultdict
 from collections.abc import Sequence
+from itertools import count
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -26,8 +29,9 @@ class Cells(NamedTuple):
 
     @classmethod
     def of(cls, column: Sequence[str]) -> Self:
-        index = {text: i for i, text in enumerate(dict.fromkeys(column))}
-        return cls(list(index), np.fromiter(map(index.__getitem__, column), np.int32, len(column)))
+        index: defaultdict[str, int] = defaultdict(count().__next__)
+        which = np.fromiter(map(index.__getitem__, column), np.int32, len(column))
+        return cls(list(index), which)
 
     def first_step(self, text: int) -> int:
         return int((self.which == text).argmax())
@@ -74,7 +78,7 @@ class Alphabet:
 
     def _code(self, text: str) -> int:
         label = unguard(text.strip() if text.strip() != "'" else text)
-        if label in self.index:
+        if label in self.index or (label := unicodedata.normalize("NFC", label)) in self.index:
             return self.index[label]
         # One missing value is enough to make pandas write a model's 1 as 1.0.
         whole = label.removesuffix(".0")

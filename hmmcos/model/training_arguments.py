@@ -47,57 +47,82 @@ def training_data(
     declares one channel's labels, or several channels' by name. `kinds` has, for an emission family, the names or
     numbers of its columns, or True for all. In a frame, the columns that are named there are the channels.
     """
-    named = {} if kinds is None else {family: given for family, given in kinds.items() if given is not None}
+    named = {family: given for family, given in (kinds or {}).items() if given is not None}
     is_flat = lengths is not None or is_one_table(sequences)
-    if not is_flat and np.shape(states if isinstance(states, np.ndarray) else 0) != getattr(sequences, "shape", None):
+    if not is_flat and not (isinstance(states, np.ndarray) and states.shape == getattr(sequences, "shape", None)):
         refuse_tall_array(sequences)
     parts = [sequences] if is_flat else _listed(sequences)
-    if parts and all(map(is_frame, parts)):
-        columns = _frame_columns(parts, named, states if isinstance(states, str) else None)
-        offsets = offsets_of(np.concatenate([np.diff(frame_offsets(part)) for part in parts]))
-        is_labels = True
-        if not np.diff(offsets).all():
-            raise InputError("a sequence must have at least one step")
-    else:
-        table, offsets, is_labels = _values(parts)
-        limits.require_between("the number of channels", table.shape[1], 1, limits.CHANNELS)
-        names = [PLAIN_CHANNEL] if table.shape[1] == 1 else default_labels("C", table.shape[1])
-        if isinstance(symbols, Mapping) and len(symbols) == len(names):
-            names = list(symbols)
-        columns = dict(zip(names, table.T, strict=True))
+    columns, offsets, is_labels = _columns(parts, named, states, symbols)
     offsets = offsets if lengths is None else cut(int(offsets[-1]), lengths)
-    families, coders, found = _families(list(columns), named), {}, []
-    if symbols is not None and not isinstance(symbols, Mapping):
-        symbols = {name: symbols for name in columns if families.get(name) not in NUMERIC_FAMILIES}
-    if stray := [name for name in symbols or () if name not in columns]:
-        raise InputError(f"symbols names no channel {quote(str(stray[0]))}; {choices_hint(str(stray[0]), columns)}")
+    families = _families(list(columns), named)
+    declared = _declared(symbols, [name for name in columns if families.get(name) not in NUMERIC_FAMILIES])
+    coders, found = {}, []
     for name, column in columns.items():
-        coder: Coder
-        if kind := NUMERIC_FAMILIES.get(families.get(name, "")):
-            coder = Numbers(name, kind)
-            values = coded(coder, np.ma.filled(column.astype(float), np.nan) if _is_masked(column) else column, offsets)
-        else:
-            declared = (symbols or {}).get(name)
-            is_sure = name in families or declared is not None
-            if column.dtype.kind == "f" and not is_labels and not is_sure and not named:
-                raise InputError("a sequence holds whole-number symbol indices or labels; " + _GIVE_KIND)
-            coder, values = _learnt(column, offsets, declared, "E", is_labels or (is_sure and _has_decimals(column)))
-            if not is_sure and (sign := measured(coder.labels, are_symbols=name == PLAIN_CHANNEL)):
-                raise InputError(f"the column {quote(name)} {sign}; {_GIVE_KIND}")
-        coders[name] = coder
+        if column.dtype.kind == "f" and not (is_labels or families or declared):
+            raise InputError(f"a sequence holds whole-number symbol indices or labels; {_GIVE_KIND}")
+        coders[name], values = _channel(name, column, offsets, families.get(name), declared.get(name), is_labels)
         found.append(values)
     data = Sequences(side_by_side(list(coders.values()), found, int(offsets[-1])), offsets)
     if states is None:
         return training_from(data, coders, None, None)
+    truth, is_labels = _true_states(states, parts, offsets, is_flat)
+    alphabet, indices = _learnt(truth, offsets, state_labels, "S", is_labels)
+    return training_from(data, coders, indices, alphabet)
+
+
+def _columns(
+    parts: list[Any], kinds: Mapping[str, Any], states: Any, symbols: Any
+) -> tuple[dict[str, Observations], Ints, bool]:
+    """Each channel's values by its name, the offsets, and whether whole numbers are labels."""
+    if parts and all(map(is_frame, parts)):
+        if not all(map(len, parts)):
+            raise InputError("a sequence must have at least one step")
+        offsets = offsets_of(np.concatenate([np.diff(frame_offsets(part)) for part in parts]))
+        return _frame_columns(parts, kinds, states if isinstance(states, str) else None), offsets, True
+    table, offsets, is_labels = _values(parts)
+    limits.require_between("the number of channels", table.shape[1], 1, limits.CHANNELS)
+    names = [PLAIN_CHANNEL] if table.shape[1] == 1 else default_labels("C", table.shape[1])
+    names = list(symbols) if isinstance(symbols, Mapping) and len(symbols) == len(names) else names
+    return dict(zip(names, table.T, strict=True)), offsets, is_labels
+
+
+def _declared(symbols: Any, names: list[str]) -> Mapping[str, Sequence[object]]:
+    if not isinstance(symbols, Mapping):
+        return {} if symbols is None else dict.fromkeys(names, tuple(symbols))
+    if stray := [str(name) for name in symbols if name not in names]:
+        raise InputError(f"symbols names no categorical channel {quote(stray[0])}; {choices_hint(stray[0], names)}")
+    return symbols
+
+
+def _channel(
+    name: str,
+    column: Observations,
+    offsets: Ints,
+    family: str | None,
+    symbols: Sequence[object] | None,
+    is_labels: bool,
+) -> tuple[Coder, Observations]:
+    if kind := NUMERIC_FAMILIES.get(family or ""):
+        numbers = Numbers(name, kind)
+        column = np.ma.filled(column.astype(float), np.nan) if _is_masked(column) else column
+        return numbers, coded(numbers, column, offsets)
+    is_sure = family is not None or symbols is not None
+    alphabet, indices = _learnt(column, offsets, symbols, "E", is_labels or _has_decimals(column))
+    if not is_sure and (sign := measured(alphabet.labels, are_symbols=name == PLAIN_CHANNEL)):
+        raise InputError(f"the column {quote(name)} {sign}; {_GIVE_KIND}")
+    return alphabet, indices
+
+
+def _true_states(states: Any, parts: list[Any], offsets: Ints, is_flat: bool) -> tuple[Observations, bool]:
+    """End to end, and whether whole numbers are labels."""
     if isinstance(states, str):
         if not all(map(is_frame, parts)):
             raise InputError("states can name a column only where the sequences are frames")
-        states, is_flat = np.concatenate([required_column(part, states) for part in parts]).astype(object), True
+        return np.concatenate([required_column(part, states) for part in parts]), True
     truth, bounds, is_labels = _values([states] if is_flat or is_one_table(states) else _listed(states))
-    if truth.shape != (data.steps, 1) or (len(bounds) > 2 and not np.array_equal(bounds, offsets)):
+    if truth.shape != (offsets[-1], 1) or (len(bounds) > 2 and not np.array_equal(bounds, offsets)):
         raise InputError("each sequence needs as many states as it has steps")
-    alphabet, indices = _learnt(truth[:, 0], offsets, state_labels, "S", is_labels)
-    return training_from(data, coders, indices, alphabet)
+    return truth[:, 0], is_labels
 
 
 def _listed(sequences: Any) -> list[Any]:
@@ -111,9 +136,7 @@ def _values(parts: list[Any]) -> tuple[Observations, Ints, bool]:
     is_labels = any(map(is_labelled, parts))
     parts = [(part.split() if " " in part else list(part)) if isinstance(part, str) else part for part in parts]
     # Among strings, NumPy would make the label "nan" of a missing value.
-    parts = [
-        np.array(p, object) if isinstance(p, list) and np.array(p, object).ndim and _has_text(p) else p for p in parts
-    ]
+    parts = [np.array(p, object) if isinstance(p, list) and _has_text(p) else p for p in parts]
     data, mask = joined(parts)
     if data.observations.ndim != 2:
         raise InputError(GIVE_A_LIST)

@@ -9,11 +9,12 @@ from hmmcos.arrays import Ints, Observations
 from hmmcos.model.alphabet import Cells
 from hmmcos.model.emissions.categorical import Channel
 from hmmcos.model.hmm import HMM
+from hmmcos.model.sequences import offsets_of
 from hmmcos.report.table import Row
 
 ITEMS_AT_ONCE = 2**16
 # Rows are written in blocks of about this many cells, which stay in the CPU's cache.
-CELLS_AT_ONCE = 2**15
+CELLS_AT_ONCE = 2**16
 
 Block = list[Cells | Observations]
 
@@ -60,25 +61,48 @@ class Columnar:
     def __init__(self, names: Sequence[str], blocks: Iterable[Block]) -> None:
         self.names, self.blocks = names, blocks
 
-    def lists(self, label: Callable[[str], Any], unknown: Any) -> Iterator[list[list[Any]]]:
-        """Each block's columns as Python values. `label` is called once for each distinct label."""
-        known: dict[int, tuple[Sequence[str], Observations]] = {}
-
-        def listed(c: int, column: Cells | Observations) -> list[Any]:
-            if isinstance(column, Cells):
-                if c not in known or known[c][0] is not column.texts:
-                    known[c] = column.texts, np.fromiter([*map(label, column.texts), unknown], object)
-                return known[c][1].take(column.which).tolist()
-            if column.dtype.kind == "f" and (gaps := np.isnan(column)).any():
-                column = column.astype(object)
-                column[gaps] = np.fromiter([unknown], object)
-            return column.tolist()
-
-        return ([listed(c, column) for c, column in enumerate(block)] for block in self.blocks)
-
     def __iter__(self) -> Iterator[Row]:
-        for columns in self.lists(str, None):
-            yield from (dict(zip(self.names, row, strict=True)) for row in zip(*columns, strict=True))
+        for block in self.blocks:
+            yield from (dict(zip(self.names, row, strict=True)) for row in zip(*map(_listed, block), strict=True))
+
+    def texts(self, before: Sequence[str], end: str, unknown: str, label: Callable[[str], str]) -> Iterator[str]:
+        """A block at a time, with these texts before each cell and after each row. Numbers read back bit for bit."""
+        from hmmcos.kernels import text
+
+        fixed, known = _pooled([*before, end, unknown]), dict[int, tuple[Sequence[str], tuple[bytes, Ints]]]()
+        for block in self.blocks:
+            rows = len(block[0].which if isinstance(block[0], Cells) else block[0])
+            cells, kinds, pools = np.empty((len(block), rows), np.int64), [], [fixed]
+            room = rows * (len(fixed[0]) + len(block) * text.LONGEST_NUMBER)
+            for c, column in enumerate(block):
+                if isinstance(column, Cells):
+                    if c not in known or known[c][0] is not column.texts:
+                        known[c] = column.texts, _pooled([unknown, *map(label, column.texts)])
+                    cells[c] = column.which
+                    room += int(known[c][1][1][cells[c] + 1].sum())
+                    cells[c] += 1 + sum(len(sizes) for _, sizes in pools)
+                    pools.append(known[c][1])
+                    kinds.append(text.LABEL)
+                else:
+                    is_float = column.dtype.kind == "f"
+                    cells[c].view(float if is_float else np.int64)[:] = column
+                    kinds.append(text.FLOAT if is_float else text.WHOLE)
+            contents, sizes = zip(*pools, strict=True)
+            pool, starts = np.frombuffer(b"".join(contents), np.uint8), offsets_of(np.concatenate(sizes))
+            out = np.empty(room, np.uint8)
+            size = text.write_rows(cells, np.array(kinds), pool, starts, text.decimal_scales(), out)
+            yield str(out[:size].data, "utf-8")
+
+
+def _pooled(texts: Sequence[str]) -> tuple[bytes, Ints]:
+    encoded = [text.encode(errors="backslashreplace") for text in texts]
+    return b"".join(encoded), np.fromiter(map(len, encoded), np.int64, len(encoded))
+
+
+def _listed(column: Cells | Observations) -> list[Any]:
+    if isinstance(column, Cells):
+        return [None if i < 0 else column.texts[i] for i in column.which.tolist()]
+    return [None if value != value else value for value in column.tolist()]
 
 
 def observation_columns(hmm: HMM, observations: Observations) -> Block:

@@ -12,7 +12,7 @@ from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 
-from hmmcos.files.cells import NOT_UTF8, Dialect, dialect_of, reading_text
+from hmmcos.files.cells import NOT_UTF8, dialect_of, reading_text
 from hmmcos.files.data.batches import Batch
 from hmmcos.files.data.coding import Coding
 from hmmcos.files.data.fasta import read_fasta
@@ -116,7 +116,8 @@ def _read_table(rows: TextRows | ParquetRows, coding: Coding) -> Iterator[Batch]
 def _read_chromhmm(blocks: Iterator[str], coding: Coding) -> Iterator[Batch]:
     """The cell type and the chromosome; the marks; and then a row a bin, in which 2 is a missing call."""
     first = next(blocks)
-    head, dialect = head_of(first, coding), Dialect("\t" if "\t" in first else " ")
+    head = head_of(first, coding)
+    dialect = dialect_of(head[0])
     if len(head) < 2 or len(title := dialect.cells(head[0])) != 2 or dialect.cells(head[1])[:1] in ([], ["0"], ["1"]):
         problem = "a ChromHMM file begins with its cell type and chromosome, and then a line of marks"
         raise coding.error(f"{problem}; for another format, give --input-format", 1)
@@ -128,7 +129,7 @@ def _read_chromhmm(blocks: Iterator[str], coding: Coding) -> Iterator[Batch]:
         alphabet.missing_marks.add("2")
         for call in "01" if alphabet.is_open else "":
             alphabet.learn(call)
-    for batch in read_steps(TextRows(chain([first], blocks), header, head, coding), coding):
+    for batch in read_steps(TextRows(chain([first], blocks), header, head, coding), coding, has_empty_steps=False):
         place = batch.place._replace(names=title[1:])
         yield replace(batch, place=place, chromosomes=title[1:], bin_size=CHROMHMM_BIN)
 

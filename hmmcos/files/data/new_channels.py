@@ -16,7 +16,7 @@ from hmmcos.model.emissions.categorical import Channel
 from hmmcos.model.hmm import PLAIN_CHANNEL
 from hmmcos.model.training import measured
 
-FEWEST_WIDE_STEPS = 3
+FEWEST_WIDE_STEPS, FEW_LABELS = 3, 20
 NAME_THEM = "name the channels with --categorical, --gaussian or --poisson"
 
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
@@ -79,6 +79,16 @@ def require_symbols(coding: Coding, labels: dict[str, list[str]] | None = None) 
                 f"give its kind: --gaussian {column} for measurements, --poisson for counts or --categorical for labels"
             )
             raise coding.error(f"the column {quote(column)} {sign}; {fix}")
+
+
+def note_doubtful_labels(labels: Sequence[str], coding: Coding) -> None:
+    """Among a few labels, unlike the words of a language, two spellings of one are probably a slip."""
+    if "NA" in labels:
+        coding.note("NA is taken as a label; write ? for what is missing")
+    spellings: dict[str, str] = {}
+    for label in labels if len(labels) <= FEW_LABELS else ():
+        if (other := spellings.setdefault(label.casefold().removesuffix(".0").rstrip("."), label)) != label:
+            coding.note(f"{quote(other)} and {quote(label)} are taken as different labels")
 
 
 class Subjects:

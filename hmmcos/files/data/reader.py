@@ -13,7 +13,7 @@ from hmmcos.errors import InputError, choices_hint, quote
 from hmmcos.files.data.batches import Batch, Place, locating
 from hmmcos.files.data.coding import Choices, Coding
 from hmmcos.files.data.formats import STANDARD_INPUT, read_file
-from hmmcos.files.data.new_channels import require_symbols
+from hmmcos.files.data.new_channels import note_doubtful_labels, require_symbols
 from hmmcos.model.emissions import NUMERIC_FAMILIES
 from hmmcos.model.emissions.categorical import MISSING, Channel
 from hmmcos.model.hmm import HMM
@@ -84,8 +84,8 @@ class DataFiles:
             problem = "every sequence has one step, which shows nothing of transitions"
             raise InputError(f"{problem}; put a sequence's steps on one line, or in rows of one `sequence`", self.name)
         require_symbols(coding)
-        if any("NA" in alphabet for alphabet in (*coding.alphabets.values(), coding.states) if alphabet):
-            coding.note("NA is taken as a label; write ? for what is missing")
+        for alphabet in filter(None, (*coding.alphabets.values(), coding.states)):
+            note_doubtful_labels(alphabet.labels, coding)
         with self._named():
             return training_from(found.data, coding.channels, found.states, coding.states)
 

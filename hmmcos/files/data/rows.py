@@ -20,6 +20,9 @@ from hmmcos.model.alphabet import MISSING_NUMBERS, Cells
 PARQUET_ROWS = 2**17
 OPEN_QUOTE = "a quote opens here and does not close on this line"
 
+_UNIT = re.compile(r"-|\(.+\)|\[.+\]")
+_TOTAL = re.compile(r'"?(grand total|totals?|sum|mean|average):?"?[\t;,| ]', re.IGNORECASE)
+
 
 class Block(NamedTuple):
     """Each row's line, and the columns that were asked for, by their numbers. Numbers may still be text."""
@@ -52,11 +55,32 @@ class TextRows:
         self.line, self.has_begun, self.gap = header.line + 1, False, 0
 
     def blocks(self, request: Request) -> Iterator[Block]:
+        self._refuse_units()
         text: str | None = next(self.texts).split("\n", self.header.line)[-1]
         while text is not None:
+            last = text
             if text and len((block := self._at_once(text, request) or self._row_by_row(text, request)).lines):
                 yield block
             text = next(self.texts, None)
+        self._refuse_totals(last)
+
+    def _refuse_units(self) -> None:
+        first = [*filter(None, self.sample[0])] if len(self.sample) > 1 else []
+        if (
+            len(first) > 1
+            and all(map(_UNIT.fullmatch, first))
+            and not any(set(first) & set(row) for row in self.sample[1:])
+        ):
+            raise self.coding.error("this row seems to give units, and is no step; delete it", self.line)
+
+    def _refuse_totals(self, text: str) -> None:
+        """`text` is the last block. Among observations and states, `total` is a word like any other."""
+        words = {*map(str.casefold, self.coding.sources.values()), "symbol", "state"}
+        rows = text.rstrip(self.header.dialect.separator + " \n")
+        *_, before, last = (_TOTAL.match(line) for line in ["", *rows.rsplit("\n", 2)])
+        if last and not before and self.header.folded[0] not in words:
+            line = self.line - text.count("\n", len(rows))
+            raise self.coding.error("this row seems to sum up the others, and is no step; delete it", line)
 
     def _at_once(self, text: str, request: Request) -> Block | None:
         """None unless every line is a full row, which Arrow reads just as `_row_by_row` would."""

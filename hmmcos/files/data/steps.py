@@ -16,13 +16,16 @@ from hmmcos.model.alphabet import Alphabet, BadStep, Cells, Coder, Numbers, side
 from hmmcos.spreadsheet import unguard
 
 
-def read_steps(rows: TextRows | ParquetRows, coding: Coding) -> Iterator[Batch]:
+def read_steps(rows: TextRows | ParquetRows, coding: Coding, has_empty_steps: bool = True) -> Iterator[Batch]:
+    """In a table of nothing but observations, a row of empty cells is a step, unless the format has none such."""
     if not coding.channels:
         add_channels(rows.header, rows.sample, coding)
-    return whole_sequences(_stretches(rows, layout_of(rows.header, coding), coding), coding.file)
+    return whole_sequences(_stretches(rows, layout_of(rows.header, coding), coding, has_empty_steps), coding.file)
 
 
-def _stretches(rows: TextRows | ParquetRows, layout: Layout, coding: Coding) -> Iterator[Stretch]:
+def _stretches(
+    rows: TextRows | ParquetRows, layout: Layout, coding: Coding, has_empty_steps: bool
+) -> Iterator[Stretch]:
     coders = list(coding.channels.values())
     present = [(c, coder) for c, coder in zip(layout.channels, coders, strict=True) if c is not None]
     state = layout.state if coding.states else None
@@ -33,7 +36,7 @@ def _stretches(rows: TextRows | ParquetRows, layout: Layout, coding: Coding) -> 
         labels=labels if state is None else [*labels, state],
         numbers=[c for c, coder in present if isinstance(coder, Numbers)] + coordinates.columns,
         surveyed=subjects.suspects,
-        empty_rows_are_steps=len(present) == len(rows.header.names),
+        empty_rows_are_steps=has_empty_steps and len(present) == len(rows.header.names),
         has_sequences=bool(splitter.columns),
     )
     before = 0

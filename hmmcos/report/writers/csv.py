@@ -3,8 +3,6 @@
 import csv
 from typing import Any, TextIO
 
-import msgspec
-
 from hmmcos.report.columns import Columnar
 from hmmcos.report.table import Report
 from hmmcos.report.writers.json import to_json
@@ -29,23 +27,13 @@ def write_tsv(report: Report, out: TextIO) -> None:
 
 
 def _write_blocks(rows: Columnar, out: TextIO, separator: str) -> None:
-    """A flat JSON list of the cells is nearly CSV, and msgspec writes numbers ten times as fast as `repr`.
-
-    Two bytes that UTF-8 never uses stand for the start of a row, and for a comma inside a label.
-    """
-
-    def label(text: str) -> msgspec.Raw:
+    def label(text: str) -> str:
         text = guard(text)
-        if separator in text or '"' in text or not text.isprintable():
-            text = '"' + text.replace('"', '""') + '"'
-        return msgspec.Raw(text.encode(errors="backslashreplace").replace(b",", b"\xfe"))
+        return (
+            '"' + text.replace('"', '""') + '"' if separator in text or '"' in text or not text.isprintable() else text
+        )
 
-    width, signs = len(rows.names) + 1, bytes.maketrans(b",\xfe", separator.encode() + b",")
-    for columns in rows.lists(label, msgspec.Raw(b"")):
-        cells: list[Any] = [msgspec.Raw(b"\xff")] * (width * len(columns[0]) + 1)
-        for c, column in enumerate(columns, 1):
-            cells[c::width] = column
-        out.write((to_json(cells)[3:-1] + b",").replace(b",\xff,", b"\n").translate(signs).decode())
+    out.writelines(rows.texts(["", *[separator] * (len(rows.names) - 1)], "\n", "", label))
 
 
 def _cell(value: Any) -> Any:

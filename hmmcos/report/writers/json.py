@@ -25,19 +25,16 @@ def _plain(value: Any) -> Any:
 
 
 # Infinities become null, which keeps the JSON strict.
-_ENCODER = msgspec.json.Encoder(enc_hook=_plain)
-to_json = _ENCODER.encode
+to_json = msgspec.json.Encoder(enc_hook=_plain).encode
 
 
-def _blocks(rows: Columnar) -> Iterator[bytes]:
-    """Structs are made and written several times as fast as dicts."""
-    keys = {f"column{c}": name for c, name in enumerate(rows.names)}
-    if any(to_json(name).decode()[1:-1] != name for name in rows.names):  # no struct's key may need escaping
-        yield from map(to_json, rows)
-        return
-    row = msgspec.defstruct("Row", list(keys), rename=keys, gc=False)
-    for columns in rows.lists(lambda text: msgspec.Raw(to_json(text)), None):
-        yield _ENCODER.encode_lines(map(row, *columns))[:-1].replace(b"\n", b",\n")
+def _text(value: Any) -> str:
+    return to_json(value).decode()
+
+
+def _blocks(rows: Columnar) -> Iterator[str]:
+    keys = [("," if c else "{") + _text(name) + ":" for c, name in enumerate(rows.names)]
+    return (text.removesuffix(",\n") for text in rows.texts(keys, "},\n", "null", _text))
 
 
 def write_json(report: Report, out: TextIO) -> None:
@@ -45,8 +42,8 @@ def write_json(report: Report, out: TextIO) -> None:
     out.write(to_json({"hmmcos": hmmcos.__version__, "settings": report.settings}).decode()[:-1])
     for key, rows in {"rows": report.rows, **report.extra}.items():
         out.write(f',\n"{key}":[')
-        for i, text in enumerate(_blocks(rows) if isinstance(rows, Columnar) else map(to_json, rows)):
+        for i, text in enumerate(_blocks(rows) if isinstance(rows, Columnar) else map(_text, rows)):
             out.write(",\n" if i else "\n")
-            out.write(text.decode())
+            out.write(text)
         out.write("\n]")
     out.write("}\n")
