@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.2.0"
 
 if TYPE_CHECKING:
-    from hmmcos.accuracy.advice import advise as advise
+    from hmmcos.accuracy.advice.advising import advise as advise
     from hmmcos.accuracy.monte_carlo.simulation import simulate as simulate
     from hmmcos.accuracy.on_data.evaluation import evaluate as evaluate
     from hmmcos.accuracy.prediction import predict as predict
@@ -34,7 +34,7 @@ if TYPE_CHECKING:
 
 # Names are imported when first used, so that `hmmcos --help` loads neither NumPy nor Numba.
 _NAMES = {
-    "accuracy.advice": ["advise"],
+    "accuracy.advice.advising": ["advise"],
     "accuracy.predictors.cosine": ["cosine_formula"],
     "accuracy.on_data.evaluation": ["evaluate"],
     "accuracy.prediction": ["predict"],

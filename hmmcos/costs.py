@@ -16,6 +16,17 @@ STUDY_EXACT_BUDGET = 2e9
 SIMULATION_BUDGET = 2.5e9
 BREAKDOWN_BUDGET = 1.6e9
 ADVICE_BUDGET = 2e10
+# Choosing channels from a model spends this on the search, and as much again on the best sets.
+CHOOSING_BUDGET = 4e9
+# A point of the training curve: by counting, and by Baum-Welch.
+TRAINING_BUDGET = 4e9
+UNLABELLED_TRAINING_BUDGET = 1e10
+# What even the fewest training sets may not exceed.
+TRAINING_LIMIT = 2e12
+# A precision that is asked for may spend this many times the usual budget.
+ASKED_PRECISION_FACTOR = 20
+# A figure that is only shown for comparison gets this share of the usual budget.
+SIDE_FIGURE_SHARE = 1 / 8
 REPLICATES_BUDGET = 6e8
 EACH_POSITION_BUDGET = 1e8
 
@@ -31,6 +42,8 @@ EXACT_STEP = 25_000
 PER_TRIAL_FIGURE = 400
 # Drawing one state and comparing it with the decoded one.
 SAMPLED_STEP = 4
+# Comparing a decoded state with its true label, and adding it to its block.
+MEASURED_STEP = 15
 
 
 def sparse_entries(n: int, edges: int) -> int:
@@ -80,6 +93,21 @@ def em_iteration(hmm: HMM, steps: int) -> float:
 def sampler_setup(hmm: HMM) -> float:
     """Building the alias tables, which a worker may have to do for a single chunk."""
     return 20 * hmm.entries
+
+
+def model_setup(hmm: HMM) -> float:
+    """Building a model from parts, checking it, and laying it out for the kernels."""
+    return 300_000 + 10_000 * len(hmm.channels) + 40 * hmm.entries
+
+
+def fit_by_counting(hmm: HMM, steps: int) -> float:
+    """Sampling the steps and counting them, and the few models that are built on the way."""
+    return 3 * model_setup(hmm) + steps * (20 + 15 * len(hmm.channels))
+
+
+def fit_unlabelled(hmm: HMM, steps: int) -> float:
+    """The default search takes as long as about 500 iterations of Baum-Welch."""
+    return 500 * em_iteration(hmm, steps)
 
 
 def exact_node(n: int, symbols: int) -> float:

@@ -132,6 +132,18 @@ def test_a_model_out_of_reach_is_simulated_to_a_tenth_of_a_point():
     assert 0 < prediction.margin <= 0.001
 
 
+def test_a_small_error_rate_is_simulated_to_a_fiftieth_of_itself_unless_a_precision_is_given():
+    hmm = HMM("uniform", chains.sticky(2, 0.99), channels=[hmmcos.Gaussian("x", [0, 3], [1, 1])])
+    usual, rough, fine = (hmmcos.predict(hmm, 100, precision=precision) for precision in (None, 0.01, 1.5e-5))
+    assert fine.margin <= 1.5e-5 < usual.margin <= 0.02 * usual.error_rate < 0.001
+    assert usual.margin <= rough.margin
+
+
+def test_each_position_alone_is_marked_where_it_is_simulated(sh):
+    assert "Each position alone*" in sh("predict", "scenarios/machine.yaml", "--length", 10).stdout
+    assert "Each position alone " in sh("predict", "scenarios/casino.yaml", "--length", 10).stdout
+
+
 def test_a_tiny_error_rate_keeps_its_digits(sh):
     sh.write("t.yaml", "emission: [[0.999999999, 1e-9], [1e-9, 0.999999999]]\ntransition: {stay: 0.9}")
     [row] = sh.rows("predict", "t.yaml", "--length", 100)
@@ -149,14 +161,20 @@ def test_the_casino_report(sh):
     fair = np.mean([2 / 3 - 0.85**t / 6 for t in range(300)])
     assert row["commonest_state"] == pytest.approx(fair)
     assert row["each_position_alone"] == pytest.approx(fair * 5 / 6 + (1 - fair) / 2)
+    assert (row["switching"], row["filtering"]) == (
+        pytest.approx(0.809446, abs=1e-6),
+        pytest.approx(0.77365, abs=0.002),
+    )
+    assert row["held_out"] is None
     assert row["spread"][0] < row["accuracy"] < row["posterior"] < row["spread"][1]
 
 
-def test_the_report_has_four_lengths_and_groups_on_one_screen(sh):
+def test_the_report_has_four_lengths_and_groups_on_one_screen(sh, monkeypatch):
+    monkeypatch.setattr("hmmcos.costs.SIMULATION_BUDGET", 1e8)
     lines = sh("predict", "scenarios/cpg_islands.yaml").stdout.splitlines()
     assert lines[1].split() == ["Length", "10", "100", "1,000", "10,000"]
-    assert any(line.split()[0] == "island" for line in lines)
-    assert len(lines) <= 35
+    assert any(line.startswith("island") for line in lines)
+    assert len(lines) <= 45
     assert max(map(len, lines)) <= 80
 
 

@@ -57,7 +57,7 @@ def folds_of(fit: Callable[[Sequences, Ints], HMM], data: Sequences, truth: Ints
         rest = Sequences(np.delete(data.observations, slice(first, stop), axis=0), offsets)
         labels = np.delete(truth, slice(first, stop))
         model = _knowing_only(fit(rest, labels), labels, truth[first:stop], starts_anywhere=first not in data.offsets)
-        _hide_new_symbols(model, rest, held)
+        hide_new_symbols(model, rest, held)
         yield Fold(model, slice(first, stop), held)
 
 
@@ -69,7 +69,7 @@ def _knowing_only(hmm: HMM, labels: Ints, held_labels: Ints, starts_anywhere: bo
     return hmm.replace(initial=initial, transition=likeliest_rows(hmm.transition * known, hmm.transition, 0))
 
 
-def _hide_new_symbols(hmm: HMM, rest: Sequences, held: Sequences) -> None:
+def hide_new_symbols(hmm: HMM, rest: Sequences, held: Sequences) -> None:
     for channel, seen, column in zip(hmm.channels, rest.observations.T, held.observations.T, strict=True):
         if isinstance(channel, Channel):
             is_new = np.bincount(seen.astype(np.intp) + 1, minlength=channel.width + 1)[1:] == 0

@@ -1,20 +1,64 @@
 """The report of `evaluate`."""
 
+from functools import partial
+
 from hmmcos.accuracy.on_data.evaluation import Evaluation
-from hmmcos.intervals import Estimate
 from hmmcos.model.scenario import Scenario
-from hmmcos.report.prediction import confusion_note, outcome_figures
-from hmmcos.report.table import Report, text_table
+from hmmcos.report.outcomes import SEGMENT, outcome_figures, outcome_table
+from hmmcos.report.plots.confusion import draw_real_confusions
+from hmmcos.report.real_accuracy import estimate_cells, estimates_table, matching_notes
+from hmmcos.report.table import Report, Row, Table, text_table
 from hmmcos.report.wording import assumptions, count, fixed, percent
 
-# Real accuracy this far below the prediction, beyond both intervals, is worth a sentence.
-SHORTFALL = 0.02
+FAILURES = {
+    "impossible": "the data holds sequences that are impossible under the model",
+    "likelihood": "the data's log-likelihood is much worse than that of the model's own samples",
+    "order": "the order of the data's observations fits the model much worse than that of its own samples does",
+}
 
 
-def evaluation_report(scenario: Scenario, found: Evaluation, decoder: str, seed: int) -> Report:
+def evaluation_report(scenario: Scenario, found: Evaluation, decoder: str, seed: int, is_training: bool) -> Report:
     hmm, measured, outcomes = scenario.model, found.measured, found.outcomes
-    row = {
-        "scenario": hmm.name,
+    lines = [
+        *(
+            [["Real, against the true " + ("groups" if found.by_group else "states"), *estimate_cells(measured)]]
+            if measured
+            else []
+        ),
+        ["If the model is right (simulated)", *estimate_cells(found.predicted)],
+        ["The model's confidence on this data", percent(found.label_free, 2), "", ""],
+    ]
+    title = f"{hmm.name} on {count(found.sequences, 'sequence')} ({count(found.steps, 'step')}), {decoder} decoder"
+    tables = [estimates_table(title, lines)]
+    tables[0].notes += assumptions(scenario) + _verdicts(found)
+    if is_training and hmm.fitted and hmm.fitted.held_out:
+        tables[0].notes.append(
+            "This seems to be the data that the model was fitted to, which flatters it. "
+            f"Its held-out accuracy was {percent(hmm.fitted.held_out.accuracy, 2)}."
+        )
+    if found.matching:
+        tables.append(_matching_table(found.matching))
+        if None in found.matching.values():
+            tables[-1].notes.append(f"If states could share a label, {percent(found.many_to_one, 2)} would be right.")
+    if outcomes:
+        tables.append(outcome_table(outcomes, "group" if found.by_group else "state", "on this data"))
+        tables[-1].notes += [
+            f"The mean recall, or balanced accuracy, is {percent(outcomes.balanced_accuracy)}.",
+            SEGMENT,
+        ]
+    settings = {"states": outcomes.labels if outcomes else hmm.states, "decoder": decoder, "seed": seed}
+    return Report(settings, [_row(hmm.name, found)], tables, draw=partial(draw_real_confusions, hmm.name, found))
+
+
+def misfit_warning(found: Evaluation) -> str:
+    return ", and ".join(FAILURES[test] for test in found.failed_tests)
+
+
+def _row(name: str, found: Evaluation) -> Row:
+    measured, outcomes = found.measured, found.outcomes
+    no_outcomes = dict.fromkeys(("recall", "balanced_accuracy", "confusion", "segments_found"))
+    return {
+        "scenario": name,
         "sequences": found.sequences,
         "steps": found.steps,
         "accuracy": found.accuracy,
@@ -28,38 +72,32 @@ def evaluation_report(scenario: Scenario, found: Evaluation, decoder: str, seed:
         "expected_log_likelihood_per_step": found.expected_log_likelihood,
         "misfit": found.misfit,
         "impossible": found.impossible,
-        **(outcome_figures(outcomes) if outcomes else dict.fromkeys(("recall", "balanced_accuracy", "confusion"))),
+        **(outcome_figures(outcomes) if outcomes else no_outcomes),
+        "failed_tests": found.failed_tests,
+        "prediction_holds": found.prediction_holds,
+        "by_group": found.by_group,
+        "matching": found.matching,
+        "many_to_one": found.many_to_one,
     }
-    lines = [
-        *([_line("Real, against the true states", measured)] if measured else []),
-        _line("Predicted at these lengths (simulated)", found.predicted),
-        ["Label-free estimate", percent(found.label_free, 2), ""],
-    ]
-    title = f"{hmm.name} on {count(found.sequences, 'sequence')} ({count(found.steps, 'step')}), {decoder} decoder"
-    table = text_table(["", "Accuracy", "95% interval"], lines, title)
-    if outcomes:
-        table.notes += [f"Balanced accuracy: {percent(outcomes.balanced_accuracy)}.", *confusion_note(outcomes)]
-    table.notes += assumptions(scenario) + _verdicts(found)
-    settings = {"states": outcomes.labels if outcomes else hmm.states, "decoder": decoder, "seed": seed}
-    return Report(settings, [row], [table])
 
 
-def _line(name: str, estimate: Estimate) -> list[str]:
-    return [name, percent(estimate.accuracy, 2), f"{percent(estimate.low, 2)} to {percent(estimate.high, 2)}"]
+def _matching_table(matching: dict[str, str | None]) -> Table:
+    rows = [[state, "(none)" if label is None else label] for state, label in matching.items()]
+    table = text_table(["Model's state", "True label"], rows, "The matching of states to labels", text=2)
+    table.notes += matching_notes(matching)
+    return table
 
 
 def _verdicts(found: Evaluation) -> list[str]:
     verdicts = [] if found.measured else ["The data has no true states, so its real accuracy is unknown."]
+    if found.measured and not found.prediction_holds:
+        side = "lower" if found.measured.accuracy < found.predicted.accuracy else "higher"
+        verdicts.append(f"The model's own figure does not hold for this data: the real accuracy is clearly {side}.")
     if found.log_likelihood is not None:
         ours, own = fixed(found.log_likelihood, 3), fixed(found.expected_log_likelihood, 3)
-        verdicts.append(f"Log-likelihood a step: {ours} on this data, {own} on the model's own samples.")
+        verdicts.append(f"The log-likelihood per step is {ours} on this data, and {own} on the model's own samples.")
     if found.impossible:
-        verdicts.append(f"Impossible under the model, and counted as wrong: {count(found.impossible, 'sequence')}.")
+        verdicts.append(f"Every step of {count(found.impossible, 'impossible sequence')} counts as wrong.")
     if found.misfit:
-        verdicts.append(
-            "Warning: the data fits the model much worse than the model's own samples do, "
-            "so do not trust the predicted or the label-free accuracy."
-        )
-    elif found.measured and found.measured.high + SHORTFALL < found.predicted.low:
-        verdicts.append("The real accuracy is clearly below the prediction: the model misses something in the data.")
+        verdicts.append(f"Warning: {misfit_warning(found)}, so do not trust the model's own figure or its confidence.")
     return verdicts

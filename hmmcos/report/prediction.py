@@ -1,166 +1,171 @@
-"""The report of `predict`: a column for each length, on one screen."""
+"""The report of `predict`: the answer, then the comparisons, then the states."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial
-from typing import Any
-
-import numpy as np
 
 from hmmcos.accuracy.confusion import Outcomes
 from hmmcos.accuracy.prediction import Prediction
 from hmmcos.accuracy.predictors.cosine import Cosines
+from hmmcos.accuracy.predictors.each_position_alone import each_position_alone
 from hmmcos.model.scenario import Scenario
-from hmmcos.report.plots.confusion import draw_confusions
-from hmmcos.report.table import Report, Row, text_table
+from hmmcos.report.outcomes import MOST_STATES_SHOWN, SEGMENT, outcome_figures, outcome_table
+from hmmcos.report.plots.confusion import draw_predicted_confusions
+from hmmcos.report.real_accuracy import held_out_figures, held_out_table
+from hmmcos.report.table import Report, Row, Table, text_table
 from hmmcos.report.wording import accuracy_percent, assumptions, estimate_percent, listing, percent
 
-MOST_STATES_SHOWN = 8
-MOST_CONFUSIONS = 3
+TRIALS_FOR_A_SPREAD = 20
+
+# The cell of each length, by the row's label.
+Lines = dict[str, Callable[[Prediction], str]]
 
 
-def prediction_report(scenario: Scenario, formula: Cosines, predictions: Sequence[Prediction]) -> Report:
-    hmm, task = scenario.model, predictions[0].task
+def prediction_report(
+    scenario: Scenario, formula: Cosines, predictions: Sequence[Prediction], precision: float | None
+) -> Report:
+    hmm, record = scenario.model, predictions[0].track_record
     settings = {
         "scenario": hmm.name,
         "states": hmm.states,
-        "seed": task.seed,
+        "seed": predictions[0].task.seed,
+        "precision": precision,
         "cosine": scenario.cosine.over,
         "assumed_uniform_transitions": scenario.assumed_uniform,
     }
-    lines = _accuracy_lines(scenario, formula, predictions)
-    lines += _outcome_lines(predictions, lambda p: p.details.states, lambda p: p.details.spread)
-    if hmm.groups:
-        lines.append(_line("By group: accuracy*", predictions, lambda p: _beside_accuracy(p, p.group_error_rate or 0)))
-        by_group = _outcome_lines(predictions, lambda p: p.details.groups, lambda p: p.details.group_spread)
-        lines += [[f"  {label}", *cells] for label, *cells in by_group]
-    headers = ["Length", *(f"{prediction.task.length:,}" for prediction in predictions)]
-    table = text_table(headers, lines, f"{hmm.name}: expected accuracy of Viterbi decoding")
-    table.notes += _notes(scenario, formula, predictions)
-    rows = [_row(prediction, formula) for prediction in predictions]
-    return Report(settings, rows, [table], draw=partial(draw_confusions, predictions))
+    tables = [
+        *([held_out_table(hmm, record)] if record else []),
+        _answer(scenario, predictions, precision),
+        _comparisons(scenario, formula, predictions),
+        *_states(predictions),
+    ]
+    return Report(settings, _Rows(formula, predictions), tables, draw=partial(draw_predicted_confusions, predictions))
 
 
-def outcome_figures(outcomes: Outcomes) -> dict[str, object]:
-    """The confusion matrix is in state order, as shares of all steps, with a row for each true state."""
-    return {"recall": outcomes.recall, "balanced_accuracy": outcomes.balanced_accuracy, "confusion": outcomes.shares}
+@dataclass(frozen=True)
+class _Rows:
+    """Made only if they are written, and one at a time, because each holds a whole confusion matrix."""
+
+    formula: Cosines
+    predictions: Sequence[Prediction]
+
+    def __iter__(self) -> Iterator[Row]:
+        return map(self._row, self.predictions)
+
+    def _row(self, prediction: Prediction) -> Row:
+        details, groups = prediction.details, prediction.details.groups
+
+        def figures(outcomes: Outcomes, spread: tuple[float, float] | None) -> Row:
+            return {**outcome_figures(outcomes), "balanced_accuracy": _balanced(prediction, outcomes), "spread": spread}
+
+        return {
+            "length": prediction.task.length,
+            "accuracy": prediction.accuracy,
+            "low": prediction.low,
+            "high": prediction.high,
+            "method": prediction.method,
+            "error_rate": prediction.error_rate,
+            "cosine": self.formula.predicted,
+            "commonest_state": prediction.commonest_state,
+            "each_position_alone": prediction.each_position_alone,
+            "posterior": 1 - prediction.posterior_error_rate,
+            "unreachable": prediction.unreachable,
+            "simulated_trials": details.trials,
+            **figures(details.states, details.spread),
+            "groups": groups
+            and {"accuracy": 1 - (prediction.group_error_rate or 0), **figures(groups, details.group_spread)},
+            "switching": prediction.switching,
+            "filtering": 1 - prediction.filtering_error_rate,
+            **held_out_figures(self.predictions[0].track_record),
+        }
 
 
-def _balanced(prediction: Prediction, outcomes: Outcomes) -> float | None:
+def _balanced(prediction: Prediction, outcomes: Outcomes | None) -> float | None:
     """Unknown if a state that can occur was hardly sampled: its recall counts as much as any other's."""
-    return None if prediction.undersampled else outcomes.balanced_accuracy
+    return None if prediction.undersampled or not outcomes else outcomes.balanced_accuracy
 
 
-def _row(prediction: Prediction, formula: Cosines) -> Row:
-    details, groups = prediction.details, prediction.details.groups
-    return {
-        "length": prediction.task.length,
-        "accuracy": prediction.accuracy,
-        "low": prediction.low,
-        "high": prediction.high,
-        "method": prediction.method,
-        "error_rate": prediction.error_rate,
-        "cosine": formula.predicted,
-        "commonest_state": prediction.commonest_state,
-        "each_position_alone": prediction.each_position_alone,
-        "posterior": 1 - prediction.posterior_error_rate,
-        "unreachable": prediction.unreachable,
-        "simulated_trials": details.trials,
-        **outcome_figures(details.states),
-        "balanced_accuracy": _balanced(prediction, details.states),
-        "segments_found": details.states.segments_found,
-        "spread": details.spread,
-        "groups": groups
-        and {
-            "accuracy": 1 - (prediction.group_error_rate or 0),
-            **outcome_figures(groups),
-            "balanced_accuracy": _balanced(prediction, groups),
-            "segments_found": groups.segments_found,
-            "spread": details.group_spread,
-        },
+def _by_length(title: str, lines: Lines, predictions: Sequence[Prediction]) -> Table:
+    """A row that is wholly blank is left out."""
+    rows = [[label, *map(cell, predictions)] for label, cell in lines.items()]
+    headers = ["Length", *(f"{prediction.task.length:,}" for prediction in predictions)]
+    return text_table(headers, [row for row in rows if any(row[1:])], title)
+
+
+def _answer(scenario: Scenario, predictions: Sequence[Prediction], precision: float | None) -> Table:
+    lines: Lines = {
+        "Accuracy": lambda p: estimate_percent(p, 2),
+        "  method": lambda p: p.method,
+        "  margin, in points": lambda p: f"+/-{100 * p.margin:.2g}" if p.method in ("bounded", "simulated") else "",
     }
+    if any(prediction.error_rate < 1e-3 and prediction.most_errors for prediction in predictions):
+        lines["  error rate"] = lambda p: f"{p.error_rate:.2e}" if p.error_rate else ""
+        if any(prediction.most_errors > 1.1 * prediction.error_rate for prediction in predictions):
+            lines["    at most"] = lambda p: f"{p.most_errors:.2e}"
+    lines |= {
+        "One sequence, 5th percentile*": lambda p: _percentile(p, 0),
+        "One sequence, 95th percentile*": lambda p: _percentile(p, 1),
+        "Mean recall of the states*": lambda p: percent(_balanced(p, p.details.states)),
+        "Accuracy by group*": lambda p: _beside_accuracy(p, p.group_error_rate),
+        "Mean recall of the groups*": lambda p: percent(_balanced(p, p.details.groups)),
+    }
+    hmm = scenario.model
+    table = _by_length(f"{hmm.name}: accuracy of Viterbi decoding, if the model is right", lines, predictions)
+    if missed := [f"{p.task.length:,}" for p in predictions if precision and p.margin > precision]:
+        table.notes.append(f"The work ran out before that precision was reached at length {listing(missed)}.")
+    if hmm.fitted and not hmm.fitted.labelled:
+        table.notes.append("The model was fitted without labels, so nothing shows that its states are the real ones.")
+    table.notes += assumptions(scenario)
+    return table
 
 
-def _line(label: str, predictions: Sequence[Prediction], cell: Callable[[Prediction], str]) -> list[str]:
-    return [label, *map(cell, predictions)]
+def _comparisons(scenario: Scenario, formula: Cosines, predictions: Sequence[Prediction]) -> Table:
+    simulated = any(each_position_alone(scenario.model, p.task.length).method == "simulated" for p in predictions)
+    lines: Lines = {
+        "Posterior decoding (the best)*": lambda p: _beside_accuracy(p, p.posterior_error_rate),
+        "Filtering (in real time)*": lambda p: _beside_accuracy(p, p.filtering_error_rate),
+        "Each position alone" + "*" * simulated: lambda p: _baseline(p.each_position_alone),
+        "Guessing the commonest state": lambda p: _baseline(p.commonest_state),
+        f"Cosine formula ({scenario.cosine.over})": lambda p: _baseline(formula.predicted),
+        "Switching formula": lambda p: _baseline(p.switching),
+    }
+    table = _by_length("Other ways to decode, and two formulas that estimate the accuracy", lines, predictions)
+    if formula.undefined:
+        table.notes.append(f"The cosine formula does not apply, because {formula.undefined}.")
+    table.notes.append(f"Rows marked * are simulated, with seed {predictions[0].task.seed}.")
+    return table
+
+
+def _percentile(prediction: Prediction, end: int) -> str:
+    return percent(prediction.details.spread[end]) if prediction.details.trials >= TRIALS_FOR_A_SPREAD else ""
 
 
 def _baseline(accuracy: float | None) -> str:
     return "" if accuracy is None else accuracy_percent(round(1 - accuracy, 13), 2)
 
 
-def _beside_accuracy(prediction: Prediction, error_rate: float) -> str:
-    """A figure that is at least the accuracy, and is known no better where it equals it."""
-    same = error_rate == prediction.error_rate
-    return estimate_percent(prediction, 2) if same else accuracy_percent(error_rate, 2)
+def _beside_accuracy(prediction: Prediction, error_rate: float | None) -> str:
+    """A figure that comes from the accuracy is known no better where it equals it."""
+    if error_rate is None:
+        return ""
+    return estimate_percent(prediction, 2) if error_rate == prediction.error_rate else accuracy_percent(error_rate, 2)
 
 
-def _accuracy_lines(scenario: Scenario, formula: Cosines, predictions: Sequence[Prediction]) -> list[list[str]]:
-    def margin(prediction: Prediction) -> str:
-        return f"+/-{100 * prediction.margin:.2g}" if prediction.method in ("bounded", "simulated") else ""
-
-    lines = [
-        _line("Accuracy", predictions, lambda p: estimate_percent(p, 2)),
-        _line("  method", predictions, lambda p: p.method),
-    ]
-    if any(map(margin, predictions)):
-        lines.append(_line("  margin, points", predictions, margin))
-    if any(prediction.error_rate < 1e-3 and prediction.most_errors for prediction in predictions):
-        lines.append(_line("  error rate", predictions, lambda p: f"{p.error_rate:.2e}" if p.error_rate else ""))
-        if any(prediction.most_errors > 1.1 * prediction.error_rate for prediction in predictions):
-            lines.append(_line("    at most", predictions, lambda p: f"{p.most_errors:.2e}"))
-    return [
-        *lines,
-        _line(f"Cosine formula ({scenario.cosine.over})", predictions, lambda p: percent(formula.predicted, 2)),
-        _line("Guessing the commonest state", predictions, lambda p: _baseline(p.commonest_state)),
-        _line("Each position alone", predictions, lambda p: _baseline(p.each_position_alone)),
-        _line("Posterior (overall ceiling)*", predictions, lambda p: _beside_accuracy(p, p.posterior_error_rate)),
-    ]
-
-
-def _outcome_lines(
-    predictions: Sequence[Prediction], outcomes_of: Callable[[Prediction], Any], spread_of: Callable[[Prediction], Any]
-) -> list[list[str]]:
-    def pair(label: str, recall: dict[str, float | None], found: dict[str, float | None]) -> str:
-        figures = recall[label], found[label]
-        return "" if None in figures else "{:>4} {:>4}".format(*(percent(figure, 0) for figure in figures))
-
-    def spread(prediction: Prediction) -> str:
-        return "-".join(percent(bound, 0) for bound in spread_of(prediction)).replace("%", "", 1)
-
-    by_length = [(outcomes.recall, outcomes.segments_found) for outcomes in map(outcomes_of, predictions)]
-    last = outcomes_of(predictions[-1])
-    labels, most = list(last.labels), MOST_STATES_SHOWN // (2 if predictions[0].details.groups else 1)
-    heading = "Recall, segments found*"
-    if len(labels) > most:
-        recall = np.nan_to_num(last.decoded_as.diagonal(), nan=2)
-        labels = [labels[i] for i in np.argsort(recall, kind="stable")[:most]]
-        heading = "Lowest recall, segments found*"
-    return [
-        _line("Balanced accuracy*", predictions, lambda p: percent(_balanced(p, outcomes_of(p)))),
-        _line("90% of single sequences*", predictions, spread),
-        _line(heading, predictions, lambda p: ""),
-        *([f"  {label}", *(pair(label, *figures) for figures in by_length)] for label in labels),
-    ]
-
-
-def confusion_note(outcomes: Outcomes, where: str = "") -> list[str]:
-    pairs = [f"{true} as {seen} {100 * share:.2g}%" for true, seen, share in outcomes.most_confused(MOST_CONFUSIONS)]
-    return [f"Most confused{where}, as a share of all steps: {'; '.join(pairs)}."] if pairs else []
-
-
-def _notes(scenario: Scenario, formula: Cosines, predictions: Sequence[Prediction]) -> list[str]:
-    last = predictions[-1]
-    notes = confusion_note(last.details.states, f" at length {last.task.length:,}*")
-    if last.details.groups:
-        notes += confusion_note(last.details.groups, " groups*")
+def _states(predictions: Sequence[Prediction]) -> list[Table]:
+    longest = max(predictions, key=lambda prediction: prediction.task.length)
+    states, groups, where = (
+        longest.details.states,
+        longest.details.groups,
+        f"simulated at length {longest.task.length:,}",
+    )
+    levels = {"group": groups, "state": states} if groups else {"state": states}
+    tables = [outcome_table(found, kind, where, MOST_STATES_SHOWN // len(levels)) for kind, found in levels.items()]
+    notes = tables[-1].notes
     for unreachable in dict.fromkeys(tuple(p.unreachable) for p in predictions if p.unreachable):
-        longest = max(p.task.length for p in predictions if tuple(p.unreachable) == unreachable)
-        notes.append(f"Unreachable at length {longest:,}: {listing(unreachable)}.")
-    if undersampled := list(dict.fromkeys(state for prediction in predictions for state in prediction.undersampled)):
-        notes.append(
-            f"Sampled too rarely to trust their recall, or to give a balanced accuracy: {listing(undersampled)}."
-        )
-    if formula.undefined:
-        notes.append(f"No cosine: {formula.undefined}.")
-    notes += assumptions(scenario)
-    return [*notes, f"* Simulated, seed {last.task.seed}. A segment is found if any of its steps is right."]
+        length = max(p.task.length for p in predictions if tuple(p.unreachable) == unreachable)
+        notes.append(f"No sequence of length {length:,} can reach {listing(unreachable)}.")
+    if rare := list(dict.fromkeys(state for prediction in predictions for state in prediction.undersampled)):
+        lengths = listing([f"{p.task.length:,}" for p in predictions if p.undersampled])
+        notes.append(f"At length {lengths}, these came up too rarely to trust their recall: {listing(rare)}.")
+    notes.append(SEGMENT)
+    return tables

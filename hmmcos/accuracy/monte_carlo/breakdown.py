@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from itertools import starmap
 from typing import Self
 
 import numpy as np
@@ -14,6 +15,7 @@ from hmmcos.accuracy.monte_carlo.task import Task, hits_by_trial
 from hmmcos.arrays import Ints
 from hmmcos.inference.decoders import POSTERIOR, VITERBI, Posterior
 from hmmcos.intervals import Tally
+from hmmcos.model.sequences import Sequences
 from hmmcos.parallel import Workers
 
 RIVALS = (POSTERIOR, Posterior(lag=0))
@@ -29,12 +31,11 @@ class _Level:
     def __add__(self, other: "_Level") -> "_Level":
         return _Level(self.outcomes + other.outcomes, self.by_hits + other.by_hits)
 
-    def record(self, states: Ints, path: Ints, offsets: Ints) -> Ints:
-        self.outcomes.add(states, path, offsets)
-        hits = hits_by_trial(states, path, int(offsets[1]))
-        values, trials = np.unique(hits, return_counts=True)
-        self.by_hits.update(dict(zip(values.tolist(), trials.tolist(), strict=True)))
-        return hits
+    @classmethod
+    def of(cls, labels: tuple[str, ...], states: Ints, path: Ints, offsets: Ints) -> "_Level":
+        hits, trials = np.unique(hits_by_trial(states, path, int(offsets[1])), return_counts=True)
+        by_hits = Counter(dict(zip(hits.tolist(), trials.tolist(), strict=True)))
+        return cls(Outcomes.of(labels, states, path, offsets), by_hits)
 
     def spread(self, length: int) -> tuple[float, float]:
         hits, trials = np.array(sorted(self.by_hits.items())).T
@@ -104,7 +105,7 @@ class _Breakdown(Experiment[Details]):
 
     @property
     def chunk_trials(self) -> int:
-        """Each chunk has a confusion matrix of its own."""
+        """Each chunk scans a whole confusion matrix."""
         return max(super().chunk_trials, int(10 * self.task.source.transition.size / self.trial_work))
 
     def nothing(self) -> Details:
@@ -114,16 +115,18 @@ class _Breakdown(Experiment[Details]):
         return Details(self.task.length, Tally(), levels, np.zeros(len(RIVALS), np.int64))
 
     def run(self, first: int, stop: int) -> Details:
-        hmm, found, tally = self.task.source, self.nothing(), Tally()
-        _, group_of = hmm.grouping()
-        for states, data in self.task.sampled(first, stop):
-            path = VITERBI.paths(hmm, data)
-            tally += Tally.of(found.levels[0].record(states, path, data.offsets), found.length)
-            if hmm.groups:
-                found.levels[1].record(group_of[states], group_of[path], data.offsets)
-            for r, rival in enumerate(RIVALS):
-                found.rival_hits[r] += np.count_nonzero(states == (path if self.memoryless else rival.paths(hmm, data)))
-        return Details(found.length, tally, found.levels, found.rival_hits)
+        return sum(starmap(self._details, self.task.sampled(first, stop)), self.nothing())
+
+    def _details(self, states: Ints, data: Sequences) -> Details:
+        hmm, length = self.task.source, self.task.length
+        path = VITERBI.paths(hmm, data)
+        levels = [_Level.of(hmm.states, states, path, data.offsets)]
+        if hmm.groups:
+            groups, group_of = hmm.grouping()
+            levels.append(_Level.of(groups, group_of[states], group_of[path], data.offsets))
+        rivals = (path if self.memoryless else rival.paths(hmm, data) for rival in RIVALS)
+        rival_hits = np.array([np.count_nonzero(states == rival) for rival in rivals])
+        return Details(length, Tally.of(hits_by_trial(states, path, length), length), levels, rival_hits)
 
     def continued(self, found: Details, stopping: Stopping) -> Self | None:
         return self if self.task.continued(found.tally, stopping) else None
@@ -131,5 +134,5 @@ class _Breakdown(Experiment[Details]):
 
 def simulate_details(task: Task, workers: Workers) -> Details:
     breakdown = _Breakdown(task, is_memoryless(task.source))
-    [details] = run_trials([breakdown], Stopping.within(costs.BREAKDOWN_BUDGET, breakdown.trial_work, 2), workers)
+    [details] = run_trials([breakdown], Stopping.within(costs.BREAKDOWN_BUDGET, breakdown.trial_work, 1), workers)
     return details

@@ -9,7 +9,7 @@ from hmmcos import costs
 from hmmcos.accuracy.monte_carlo.rare_states import occupancy
 from hmmcos.accuracy.monte_carlo.runner import Experiment, PerTrial, Stopping, run_trials
 from hmmcos.accuracy.monte_carlo.task import sampler_for
-from hmmcos.arrays import Flags, Floats
+from hmmcos.arrays import Flags, Floats, Ints
 from hmmcos.inference.decoders import VITERBI, Decoder
 from hmmcos.inference.forward_backward import scores
 from hmmcos.model.hmm import HMM
@@ -21,12 +21,16 @@ FEWEST, MOST = 4, 200_000
 
 @dataclass(frozen=True)
 class Replicates(Experiment[PerTrial]):
-    """A trial is a whole data set. Its figures, per step, are "accuracy", "log_likelihood" and "unordered"."""
+    """A trial is a whole data set. Its figures, per step, are "accuracy", "log_likelihood" and "unordered".
+
+    With `group_of`, a step is right if its group is.
+    """
 
     hmm: HMM
     data: Sequences
     decoder: Decoder
     seed: int
+    group_of: Ints | None = None
 
     def simulate(self, jobs: int | None) -> PerTrial:
         count = min(MOST, max(FEWEST, int(costs.REPLICATES_BUDGET / self.trial_work)))
@@ -45,8 +49,9 @@ class Replicates(Experiment[PerTrial]):
         states, drawn = sampler_for(self.hmm, self.seed).sequences(first * len(self.data), offsets)
         for c, (channel, missing) in enumerate(zip(self.hmm.channels, self._missing, strict=True)):
             drawn.observations.reshape(count, self.data.steps, -1)[:, missing, c] = channel.missing
+        path = self.decoder.paths(self.hmm, drawn)
         figures = {
-            "accuracy": self.decoder.paths(self.hmm, drawn) == states,
+            "accuracy": path == states if self.group_of is None else self.group_of[path] == self.group_of[states],
             "log_likelihood": scores(self.hmm, drawn).log_likelihood,
             "unordered": self.unordered_log_likelihoods(drawn),
         }

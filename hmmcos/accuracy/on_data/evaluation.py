@@ -1,7 +1,7 @@
 """A model on real data, beside the same model on its own samples of the same shape."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,17 +9,19 @@ from numpy.typing import ArrayLike
 
 from hmmcos.accuracy.confusion import Outcomes
 from hmmcos.accuracy.monte_carlo.replicates import Replicates
+from hmmcos.accuracy.monte_carlo.runner import PerTrial
+from hmmcos.accuracy.on_data.labelling import Truth, given_truth, labelling_for, paths_where_possible
+from hmmcos.accuracy.on_data.track_record import overlap
 from hmmcos.arrays import Floats, Ints
+from hmmcos.errors import InputError
 from hmmcos.inference.decoders import Decoder, decoder_named
-from hmmcos.inference.decoding import decode_data
+from hmmcos.inference.decoding import Decoding
 from hmmcos.inference.forward_backward import scores
 from hmmcos.intervals import Estimate, independent_positions, interval, margin_of_mean, measured_in_blocks
-from hmmcos.model.arguments import checked_states, for_model
-from hmmcos.model.emissions.categorical import MISSING
+from hmmcos.model.arguments import for_model
 from hmmcos.model.hmm import HMM
-from hmmcos.model.sequences import Sequences, offsets_of
+from hmmcos.model.sequences import Sequences
 
-NO_PATH = "(no path)"
 # Data fits much worse if it is this many margins, and this many nats a step, below the model's own samples.
 MISFIT_MARGINS = 1.5
 MISFIT_NATS = 0.005
@@ -27,91 +29,129 @@ MISFIT_NATS = 0.005
 LEAST_ORDER_SHARE = 1 / 3
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Evaluation:
     """`measured` and `outcomes` need true states. Every step of an impossible sequence counts as wrong.
 
-    The log-likelihoods are per step: of the possible sequences, and of the model's own samples.
+    The log-likelihoods are per step: of the possible sequences, and of the model's own samples. `failed_tests` may
+    hold "impossible", "likelihood" and "order". With `by_group`, every accuracy is that of groups.
     """
 
     measured: Estimate | None
     outcomes: Outcomes | None
+    matching: dict[str, str | None] | None
+    by_group: bool
     predicted: Estimate
     label_free: float | None
     log_likelihood: float | None
     expected_log_likelihood: float
-    misfit: bool
+    failed_tests: tuple[str, ...]
     sequences: int
     impossible: int
     steps: int
+
+    def __repr__(self) -> str:
+        real = self.measured
+        found = f"accuracy {real.accuracy:.2%} ({real.low:.2%} to {real.high:.2%})" if real else "no true states"
+        remarks = ", states matched" * bool(self.matching) + ", by group" * self.by_group + ", misfit" * self.misfit
+        return f"<Evaluation of {self.steps:,} steps: {found}, predicted {self.predicted.accuracy:.2%}{remarks}>"
 
     @property
     def accuracy(self) -> float | None:
         return self.measured.accuracy if self.measured else None
 
+    @property
+    def many_to_one(self) -> float | None:
+        """Where states were matched, the accuracy if each stood for its commonest label, shared or not."""
+        if not (self.matching and self.outcomes):
+            return None
+        return float(self.outcomes.shares[:, : len(self.matching)].max(axis=0).sum())
+
+    @property
+    def misfit(self) -> bool:
+        return bool(self.failed_tests)
+
+    @property
+    def prediction_holds(self) -> bool | None:
+        """Whether the real and the predicted intervals meet."""
+        return overlap(self.measured, self.predicted) if self.measured else None
+
 
 def evaluate(
     hmm: HMM,
-    sequences: Iterable[ArrayLike],
-    states: Iterable[ArrayLike] | None = None,
+    sequences: Iterable[ArrayLike] | ArrayLike,
+    states: Iterable[ArrayLike] | ArrayLike | None = None,
     *,
+    lengths: ArrayLike | None = None,
+    match: bool | None = None,
     decoder: str | None = None,
     lag: int | None = None,
     seed: int = 0,
     jobs: int | None = None,
 ) -> Evaluation:
-    """Real, predicted and label-free accuracy, and whether the data looks like the model's own samples."""
-    data = for_model(hmm, sequences)
-    truth = None if states is None else checked_states(states, data, len(hmm.states))
-    return evaluate_data(hmm, data, truth, hmm.states, decoder_named(decoder, lag=lag), seed, jobs)
+    """Real, predicted and label-free accuracy, and whether the data looks like the model's own samples.
+
+    `states` holds indices, or the names of states or groups. With `match`, which is the default for a model fitted
+    without labels, it may hold any labels, and each state stands for the one that the best assignment gives it.
+    """
+    data = for_model(hmm, sequences, lengths)
+    truth = None if states is None else given_truth(hmm, states, data, lengths, match)
+    return evaluate_data(hmm, data, truth, match, decoder_named(decoder, lag=lag), seed, jobs)
 
 
 def evaluate_data(
-    hmm: HMM,
-    data: Sequences,
-    truth: Ints | None,
-    labels: tuple[str, ...],
-    decoder: Decoder,
-    seed: int,
-    jobs: int | None,
+    hmm: HMM, data: Sequences, truth: Truth | None, match: bool | None, decoder: Decoder, seed: int, jobs: int | None
 ) -> Evaluation:
-    """`truth` indexes `labels`, which may go on past the model's states; MISSING marks a step with no label."""
-    log_likelihood, impossible_at = scores(hmm, data, jobs)
-    possible = impossible_at == 0
-    replicates = Replicates(hmm, data, decoder, seed)
+    path = paths_where_possible(hmm, data, decoder, jobs)
+    labelling = labelling_for(hmm, truth, path, match) if truth and truth.present else None
+    if match and not labelling:
+        raise InputError("the data has no true states to match")
+    group_of = hmm.grouping()[1] if labelling and labelling.by_group else None
+    replicates = Replicates(hmm, data, decoder, seed, group_of)
     own = replicates.simulate(jobs)
-    path = np.full(data.steps, len(labels), np.uint16)
-    label_free = per_step = None
-    misfit = not possible.all()
+    possible = path[data.offsets[:-1]] < len(hmm.states)
+    failed_tests = [] if possible.all() else ["impossible"]
+    label_free = per_step = measured = None
     if possible.any():
         usable = data if possible.all() else data.take(possible.nonzero()[0])
-        decoding = decode_data(hmm, usable, decoder, jobs)
-        path[np.repeat(possible, data.lengths)] = decoding.path
-        label_free = float(np.average(decoding.expected_accuracy, weights=usable.lengths))
-        per_step = float(log_likelihood[possible].sum() / usable.steps)
-        from_order = per_step - float(replicates.unordered_log_likelihoods(usable).mean())
-        own_from_order = own["log_likelihood"] - own["unordered"]
-        misfit |= _far_below(per_step, own["log_likelihood"]) or (
-            _far_below(from_order, own_from_order) and from_order < LEAST_ORDER_SHARE * float(own_from_order.mean())
-        )
-    measured = outcomes = None
-    if truth is not None and (labelled := truth != MISSING).any():
-        measured = measured_in_blocks(path == truth, labelled, data.offsets, _positions_in_one(own["accuracy"]))
-        outcomes = Outcomes.empty(labels if possible.all() else (*labels, NO_PATH))
-        offsets = offsets_of(np.add.reduceat(labelled, data.offsets[:-1], dtype=np.int64))
-        outcomes.add(truth[labelled].astype(np.uint16), path[labelled], offsets)
+        label_free = _label_free(Decoding(hmm, usable, path[path < len(hmm.states)], decoder, jobs), group_of)
+        per_step = float(scores(hmm, usable, jobs).log_likelihood.sum() / usable.steps)
+        failed_tests += _failed_tests(per_step, float(replicates.unordered_log_likelihoods(usable).mean()), own)
+    if labelling:
+        most_positions = _positions_in_one(own["accuracy"])
+        measured = measured_in_blocks(labelling.right(path), labelling.labelled, data.offsets, most_positions)
     return Evaluation(
         measured,
-        outcomes,
+        labelling.outcomes(path, data.offsets) if labelling else None,
+        labelling.matching if labelling else None,
+        group_of is not None,
         _predicted(own["accuracy"], len(data)),
         label_free,
         per_step,
         float(own["log_likelihood"].mean()),
-        misfit,
+        tuple(failed_tests),
         sequences=len(data),
         impossible=int((~possible).sum()),
         steps=data.steps,
     )
+
+
+def _label_free(decoding: Decoding, group_of: Ints | None) -> float:
+    """The mean posterior of the decoded state, or of its group."""
+    if group_of is None:
+        return float(np.average(decoding.expected_accuracy, weights=decoding.data.lengths))
+    total = 0.0
+    for steps, posterior in decoding.posterior_windows():
+        total += posterior[:, : len(group_of)].sum(where=group_of[decoding.path[steps], None] == group_of)
+    return float(total / decoding.data.steps)
+
+
+def _failed_tests(log_likelihood: float, unordered: float, own: PerTrial) -> Iterator[str]:
+    if _far_below(log_likelihood, own["log_likelihood"]):
+        yield "likelihood"
+    from_order, own_from_order = log_likelihood - unordered, own["log_likelihood"] - own["unordered"]
+    if _far_below(from_order, own_from_order) and from_order < LEAST_ORDER_SHARE * float(own_from_order.mean()):
+        yield "order"
 
 
 def _far_below(value: float, replicated: Floats) -> bool:

@@ -1,0 +1,58 @@
+"""Which states are decoded rightly, as `predict` and `evaluate` show it."""
+
+import numpy as np
+
+from hmmcos.accuracy.confusion import FEWEST_SEGMENTS, Outcomes
+from hmmcos.arrays import Ints
+from hmmcos.report.table import Table, text_table
+from hmmcos.report.wording import percent
+
+MOST_STATES_SHOWN = 8
+SEGMENT = "A segment is an unbroken run of one true state, and is found if any of its steps is decoded rightly."
+
+
+def outcome_figures(outcomes: Outcomes) -> dict[str, object]:
+    """The confusion matrix is in the order of the labels, as shares of all steps, with a row for each true state."""
+    return {
+        "recall": outcomes.recall,
+        "balanced_accuracy": outcomes.balanced_accuracy,
+        "confusion": outcomes.shares,
+        "segments_found": outcomes.segments_found,
+    }
+
+
+def outcome_table(outcomes: Outcomes, kind: str, where: str, most: int = MOST_STATES_SHOWN) -> Table:
+    """`kind` is what to call a row: a state, or a group."""
+    recall, found, labels = outcomes.recall, outcomes.segments_found, outcomes.labels
+    shown, title = _rows_to_show(outcomes, kind, most)
+    shares = outcomes.steps / outcomes.steps.sum()
+    rows = [
+        [
+            labels[i],
+            _share(shares[i]),
+            percent(recall[labels[i]]),
+            percent(found[labels[i]]),
+            outcomes.taken_for(i) or "",
+        ]
+        for i in shown
+    ]
+    headers = [kind.capitalize(), "Share of steps", "Recall", "Segments found", "Most often taken for"]
+    table = text_table(headers, rows, f"{title}, {where}")
+    table.columns = [*table.columns[:-1], table.columns[-1]._replace(is_text=True)]
+    return table
+
+
+def _rows_to_show(outcomes: Outcomes, kind: str, most: int) -> tuple[Ints, str]:
+    """All that occurred; or, of many, the worst of those that were seen often enough to judge."""
+    occurred, judged = np.flatnonzero(outcomes.steps), np.flatnonzero(outcomes.segments >= FEWEST_SEGMENTS)
+    if len(occurred) <= most:
+        return occurred, f"Each {kind}"
+    if len(judged) < most:
+        return np.argsort(-outcomes.steps, kind="stable")[:most], f"The {most} commonest {kind}s"
+    worst = np.argsort(outcomes.hits[judged] / outcomes.steps[judged], kind="stable")[:most]
+    which = f"{kind}s" if len(judged) == len(occurred) else f"well-sampled {kind}s"
+    return judged[worst], f"The {most} of {len(judged):,} {which} with the lowest recall"
+
+
+def _share(value: float) -> str:
+    return percent(value) if value >= 0.0005 else "<0.1%"
