@@ -66,6 +66,11 @@ def test_bad_numbers_name_their_place(sh, text, message):
     assert message in sh.refusal("score", sh.write("r.yaml", ROOM), sh.write("d.csv", text))
 
 
+def test_decimal_commas_are_not_row_numbers(sh):
+    found = read(sh.write("d.csv", "x\n1,5\n2,5\n"), sh.write("x.yaml", LEVEL))
+    assert found.data.observations.tolist() == [[1.5], [2.5]]
+
+
 def test_the_decimal_mark_can_be_given(sh):
     sh.write("x.yaml", LEVEL)
     for mark, value in (("comma", 1200), ("point", 1.2)):
@@ -123,6 +128,9 @@ def table(header, rows):
         ("rain\nsun\nrain\nrain\n", "look like single steps"),
         ("t,symbol\n(s),-\n1,a\n2,b\n", "<stdin>:2: this row seems to give units"),
         ("t,symbol\n1,2\n2,3\nTotal,5\n\n", "<stdin>:4: this row seems to sum up"),
+        (table("mouse,day,symbol", [(t % 3, t // 3, "a") for t in range(30)]), "--sequence-column mouse"),
+        ("GM\tchr1\nK4\tK9\n0\t1\n", "--input-format chromhmm"),
+        ("-1.5\n2.25\n", "look like single steps"),
         ("@read\nACGT\n+\nIIII\n", "FASTQ"),
     ],
 )
@@ -141,6 +149,8 @@ def test_fit_refuses_what_it_would_misread(sh, text, message):
         ("id,9:00,9:30,10:00\np,a,,b\nq,b,a,\n", {"wide": "9:00:10:00"}, {"symbol": ("a", "b")}, [3, 2]),
         (">p\n0110\n>q\n21\n", {}, {"symbol": ("0", "1", "2")}, [4, 2]),
         ("e\u0301 \u00e9", {}, {"symbol": ("\u00e9",)}, [2]),
+        ("My log\n\np,q\n" + "a,1\nb,1\n" * 5, {}, {"p": ("a", "b"), "q": ("1",)}, [10]),
+        ('"p" "q"\n"1" "a" 1\n"2" "b" 1\n', {}, {"p": ("a", "b"), "q": ("1",)}, [2]),
         (">p\nAU-T\n", {}, {"symbol": ("A", "T")}, [4]),
     ],
 )

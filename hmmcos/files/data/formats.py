@@ -32,6 +32,7 @@ CHROMHMM_BIN = 200
 
 _FASTA = re.compile(r"\s*(;.*\n\s*)*+>")
 _FASTQ = re.compile(r"\s*@.*\n[A-Za-z.\n-]+\n\+")
+_CHROMHMM = re.compile(r"[^\t\n]+\tchr(\d\w*|[XYM])\n[A-Za-z].*\n[012](\t[012])*\n")
 _CONLLU = re.compile(r"\s*(#.*\n\s*)*+1(-\d+)?(\t[^\t\n]+){4}\t(_|\S+=\S+)(\t[^\t\n]+){4}\s")
 
 
@@ -70,6 +71,8 @@ def _read_text(blocks: Iterator[str], coding: Coding) -> Iterator[Batch]:
         raise coding.error(f"is read as {kind}, which has no such columns to choose; see --input-format")
     if kind in READERS:
         return READERS[kind](blocks, coding)
+    if not chosen.input_format and _CHROMHMM.match(first):
+        raise coding.error("looks like a ChromHMM binary file; give --input-format chromhmm, or csv if it is not", 1)
     head = head_of(first, coding)
     must_be_table = has_columns or bool(chosen.input_format or chosen.named)
     if header := find_header(head, coding, is_table=must_be_table or kind == "csv"):

@@ -58,7 +58,8 @@ def find_header(head: Sequence[str], coding: Coding, is_table: bool) -> Header |
     found = [line for line in lines if observed.intersection(line.folded) and is_header(line)]
     if not found and not coding.channels and not wide:
         # Nothing names the channels of a new model, so a header is known by its shape.
-        searched = [line for line in lines if named(line) and is_header(line)] or (lines if is_table else lines[:1])
+        searched = [line for line in lines if named(line) and is_header(line)]
+        searched = searched or [line for line in lines if is_table or line is lines[0] or _tops_a_table(line, head)]
         found = _line_of_names(searched, head, roles, coding)
     best = max(found, key=lambda line: (named(line), line.dialect.separator != " ", len(line.names)), default=None)
     return best and _with_row_names(best, head, has_numbers=len(coding.alphabets) < len(coding.channels))
@@ -80,6 +81,11 @@ def _is_as_wide(line: Header, rows: list[list[str]]) -> bool:
     return len(line.names) <= reach and not any(any(row[len(line.names) + 1 :]) for row in rows)
 
 
+def _tops_a_table(line: Header, head: Sequence[str]) -> bool:
+    rows = line.rows_below(head) if line.line <= TELLING_ROWS else []
+    return len(rows) >= TELLING_ROWS and min(map(len, rows)) >= len(line.names)
+
+
 def _line_of_names(lines: list[Header], head: Sequence[str], roles: set[str], coding: Coding) -> list[Header]:
     """The first line that is as wide as the table, if it holds distinct words that no row repeats."""
 
@@ -90,7 +96,8 @@ def _line_of_names(lines: list[Header], head: Sequence[str], roles: set[str], co
 
     for line in lines:
         rows = line.rows_below(head)
-        is_sentence = line.dialect.separator == " " and len(rows) < TELLING_ROWS and not roles & set(line.folded)
+        is_marked = roles & set(line.folded) or (rows and head[line.line].startswith('"1" '))
+        is_sentence = line.dialect.separator == " " and len(rows) < TELLING_ROWS and not is_marked
         if len(line.names) > 1 and not is_sentence and _is_as_wide(line, rows):
             if are_names(line.names, rows) and len(rows) > TELLING_ROWS and are_names(rows[0], rows[1:]):
                 problem = "this line and the next could each be the header; name the columns with --categorical"
@@ -107,7 +114,7 @@ def _with_row_names(header: Header, head: Sequence[str], has_numbers: bool) -> H
     numbers = [int(row[0]) if re.fullmatch("[0-9]{1,18}", row[0]) else 0 for row in rows]
     rise = [after - before for before, after in pairwise([0, *numbers])]
     # With commas between the cells, rising numbers could also be measurements with decimal commas.
-    numbered = all(step == 1 if shown.dialect.separator == "," else step > 0 for step in rise)
+    numbered = all(step == 1 and not has_numbers if shown.dialect.separator == "," else step > 0 for step in rise)
     has_names = numbered or (first.startswith('"') and len({row[0] for row in rows}) == len(rows))
     if has_names and any(any(row[len(header.names) :]) for row in rows):
         return shown._replace(names=["", *header.names])

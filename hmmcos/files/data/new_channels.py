@@ -94,24 +94,32 @@ def note_doubtful_labels(labels: Sequence[str], coding: Coding) -> None:
 class Subjects:
     """Watches a table that has no sequence column for one that tells subjects apart.
 
-    That is a column named like `id` whose values repeat, or any other in which each value has one run of rows.
+    That is a column named like `id` whose values repeat, one that tells apart rows of the same time, or any in
+    which each value has one run of rows.
     """
 
     def __init__(self, header: Header, sample: list[list[str]], layout: Layout, coding: Coding) -> None:
-        self.header, self.coding, self.rows = header, coding, 0
+        self.header, self.coding, self.rows, self.channels = header, coding, 0, layout.channels
         # Each suspect's runs so far. It is cleared by being removed.
         self.suspects: dict[int, list[str]] = {}
         if layout.sequence is not None or coding.choices.one_sequence:
             return
         declared = {column.casefold() for column, _ in coding.choices.named} | {PLAIN_CHANNEL}
+        clocks = [
+            c
+            for c, name in enumerate(header.names)
+            if WHERE_OR_WHEN.fullmatch(name) or any(_DATE.fullmatch(row[c]) for row in sample[:1])
+        ]
+        times = [tuple(row[c] for c in clocks) for row in sample]
         for c, name in enumerate(header.names):
-            values = [row[c] for row in sample]
-            is_taken = c in (layout.state, layout.chromosome) or name.casefold() in declared
-            if is_taken or WHERE_OR_WHEN.fullmatch(name) or any(map(_DATE.fullmatch, values[:1])):
+            if c in (layout.state, *clocks) or name.casefold() in declared:
                 continue
+            values = [row[c] for row in sample]
             if not coding.is_learning:
                 if c not in layout.channels and WHO.fullmatch(name) and len(set(values)) < len(values):
                     coding.note(f"if {quote(name)} tells sequences apart, give --sequence-column", header.line)
+            elif clocks and _tells_times_apart(values, times):
+                self._refuse(c)
             elif WHO.fullmatch(name) or (layout.chromosome is None and _has_single_runs(values)):
                 self.suspects[c] = []
 
@@ -129,7 +137,8 @@ class Subjects:
 
     def require_one(self) -> None:
         for c, runs in self.suspects.items():
-            if len(runs) > 2 and self.rows >= max(2 * len(runs), TELLING_ROWS) and not measured(runs, True):
+            fewest = 2 if c in self.channels and self.rows > 2 * TELLING_ROWS and set(runs) != {"0", "1"} else 3
+            if len(runs) >= fewest and self.rows >= max(2 * len(runs), TELLING_ROWS) and not measured(runs, True):
                 self._refuse(c)
 
     def _refuse(self, column: int) -> None:
@@ -141,3 +150,8 @@ class Subjects:
 def _has_single_runs(values: Sequence[str]) -> bool:
     runs = [value for value, _ in groupby(filter(None, values))]
     return len(set(runs)) == len(runs)
+
+
+def _tells_times_apart(values: list[str], times: list[tuple[str, ...]]) -> bool:
+    repeat = len(values) >= max(TELLING_ROWS, 2 * len(set(values)), 1.5 * len(set(times)))
+    return repeat and len(set(zip(values, times, strict=True))) == len(values) and not measured(list(set(values)), True)

@@ -70,7 +70,7 @@ def _is_a_column(lines: list[str]) -> bool:
     words = [word for line in lines if (word := line.strip()) and not word.startswith("# ")]
     if len(words) < 2:
         return False
-    if all(_ONE_NUMBER.fullmatch(word) or word in ("?", "NA") for word in words[1:]) and len(words) > 2:
+    if all(_ONE_NUMBER.fullmatch(word) or word in ("?", "NA") for word in words[len(words) > 2 :]):
         return True
     if any(len(word) > LONGEST_WORD or re.search(r"[\s;,]", word) for word in words):
         return False
