@@ -3,6 +3,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 import oracles
+import pandas as pd
 import pytest
 
 import hmmcos
@@ -142,3 +143,15 @@ def test_true_labels_may_be_groups(sh):
     assert (row["by_group"], list(row["recall"])) == (True, ["low", "high"])
     assert not sh.rows("evaluate", "g.yaml", "-", stdin=rows)[0]["by_group"]
     assert "did you mean 'low'" in sh.refusal("evaluate", "g.yaml", "-", stdin=grouped.replace("low", "LOW"))
+
+
+def test_true_states_go_by_the_rules_of_fit():
+    drawn = hmmcos.sample(oracles.M, length=400)
+    x, indices = drawn.symbols[0], drawn.states[0]
+    frame = pd.DataFrame({"symbol": np.array(["a", "b"])[x], "activity": 2 - indices})
+    fitted = hmmcos.fit(frame, "activity", categorical="symbol").model
+    right = np.array(fitted.states)[hmmcos.decode(fitted, frame).path] == frame.activity.astype(str)
+    for states in ("activity", frame.activity, frame.activity.astype(float), [frame.activity.astype(str).tolist()]):
+        assert hmmcos.evaluate(fitted, [frame], states).accuracy == pytest.approx(right.mean())
+    by_index = [hmmcos.evaluate(oracles.M, [x], [states]).accuracy for states in (indices, pd.Series(indices))]
+    assert by_index == pytest.approx([np.mean(hmmcos.viterbi(oracles.M, x).path == indices)] * 2)

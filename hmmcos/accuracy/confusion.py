@@ -99,15 +99,6 @@ class Outcomes:
         wrong = (true == state) & (decoded != state)
         return self.labels[decoded[wrong][self.counts[wrong].argmax()]] if wrong.any() else None
 
-    def most_confused(self, count: int) -> list[tuple[str, str, float]]:
-        """The commonest errors: the true state, the decoded one, and their share of all steps."""
-        true, decoded = np.divmod(self.cells, len(self.labels))
-        wrong = np.flatnonzero(true != decoded)
-        return [
-            (self.labels[true[cell]], self.labels[decoded[cell]], float(self.counts[cell] / self.steps.sum()))
-            for cell in wrong[np.argsort(-self.counts[wrong], kind="stable")[:count]]
-        ]
-
     def _by_label(self, values: Floats) -> dict[str, float | None]:
         return {label: None if np.isnan(x) else x for label, x in zip(self.labels, values.tolist(), strict=True)}
 

@@ -155,11 +155,3 @@ def one_sequence(hmm: HMM, sequence: ArrayLike | None, log_likelihoods: ArrayLik
         where = f"the column of state {quote(hmm.states[state])}"
         _refuse_first(data, logs[:, state], wrong[:, state], where, "a log-likelihood is finite or -inf")
     return LogLikelihoods(logs, data.offsets)
-
-
-def checked_states(states: Iterable[ArrayLike], data: Sequences, count: int) -> Ints:
-    """The true states of the sequences, end to end."""
-    truth = checked(states, [count], "state")
-    if not np.array_equal(truth.offsets, data.offsets):
-        raise InputError("each sequence needs as many states as it has steps")
-    return truth.observations[:, 0].astype(np.int32)

@@ -98,7 +98,7 @@ def encode(hmm: HMM, readings: Iterable[object]) -> Observations:
     coders, columns = [*map(coder_for, hmm.channels)], _columns(hmm, readings)
     found = []
     for coder, column in zip(coders, columns, strict=True):
-        if is_labelled(readings) and isinstance(coder, Alphabet) and _holds_indices(column, coder):
+        if is_labelled(readings) and isinstance(coder, Alphabet) and holds_indices(column, coder):
             column = np.array(coder.labels, object)[column]
         indices = coded(coder, column)
         is_mixed = isinstance(coder, Alphabet) and not hmm.is_categorical
@@ -110,7 +110,7 @@ def encode(hmm: HMM, readings: Iterable[object]) -> Observations:
     return np.ma.masked_equal(table.astype(np.int64), MISSING) if (table == MISSING).any() else table.astype(np.int64)
 
 
-def _holds_indices(column: Observations, alphabet: Alphabet) -> bool:
+def holds_indices(column: Observations, alphabet: Alphabet) -> bool:
     """Whole numbers can only be indices where no symbol is a number."""
     if column.dtype.kind not in "iu" or not len(column) or column.min() < 0 or column.max() >= len(alphabet.labels):
         return False

@@ -65,8 +65,8 @@ def training_data(
     data = Sequences(side_by_side(list(coders.values()), found, int(offsets[-1])), offsets)
     if states is None:
         return training_from(data, coders, None, None)
-    truth, is_labels = _true_states(states, parts, offsets, is_flat)
-    alphabet, indices = _learnt(truth, offsets, state_labels, "S", is_labels)
+    truth, is_labels = true_states(states, parts, offsets, is_flat)
+    alphabet, indices = learnt_labels(truth, offsets, state_labels, "S", is_labels)
     return training_from(data, coders, indices, alphabet)
 
 
@@ -107,13 +107,13 @@ def _channel(
         column = np.ma.filled(column.astype(float), np.nan) if _is_masked(column) else column
         return numbers, coded(numbers, column, offsets)
     is_sure = family is not None or symbols is not None
-    alphabet, indices = _learnt(column, offsets, symbols, "E", is_labels or _has_decimals(column))
+    alphabet, indices = learnt_labels(column, offsets, symbols, "E", is_labels or _has_decimals(column))
     if not is_sure and (sign := measured(alphabet.labels, are_symbols=name == PLAIN_CHANNEL)):
         raise InputError(f"the column {quote(name)} {sign}; {_GIVE_KIND}")
     return alphabet, indices
 
 
-def _true_states(states: Any, parts: list[Any], offsets: Ints, is_flat: bool) -> tuple[Observations, bool]:
+def true_states(states: Any, parts: list[Any], offsets: Ints, is_flat: bool) -> tuple[Observations, bool]:
     """End to end, and whether whole numbers are labels."""
     if isinstance(states, str):
         if not all(map(is_frame, parts)):
@@ -187,7 +187,7 @@ def _families(names: list[str], kinds: Mapping[str, Any]) -> dict[str, str]:
     return families
 
 
-def _learnt(
+def learnt_labels(
     column: Observations, offsets: Ints, declared: Sequence[object] | None, prefix: str, is_labels: bool
 ) -> tuple[Alphabet, Ints]:
     """Without declared labels, indices get the default ones: S1, S2 and so on for states."""

@@ -16,11 +16,11 @@ from hmmcos.accuracy.advice.simulated import Simulator
 from hmmcos.accuracy.exact.survivors import exact_accuracy
 from hmmcos.accuracy.monte_carlo.runner import PRECISION
 from hmmcos.accuracy.monte_carlo.task import Task
-from hmmcos.accuracy.on_data.labelling import Truth, given_truth
+from hmmcos.accuracy.on_data.arguments import labelled_data
+from hmmcos.accuracy.on_data.labelling import Truth
 from hmmcos.accuracy.on_data.track_record import TrackRecord, track_record, typical_length
 from hmmcos.errors import InputError, quote
 from hmmcos.intervals import Estimate
-from hmmcos.model.arguments import for_model
 from hmmcos.model.hmm import HMM
 from hmmcos.model.sequences import Sequences
 
@@ -77,10 +77,7 @@ def advise(
     """
     if (sequences is None) != (states is None) or (sequences is None and (folds, lengths is None) != (None, True)):
         raise InputError("sequences= and states= go together, and lengths= and folds= go with them")
-    labelled = None
-    if sequences is not None:
-        data = for_model(hmm, sequences, lengths)
-        labelled = data, given_truth(hmm, states, data, lengths, None)
+    labelled = None if sequences is None else labelled_data(hmm, sequences, states, lengths, None)
     return advise_on(hmm, length, objective, labelled, folds, keep, assume_model, precision, seed, jobs)
 
 

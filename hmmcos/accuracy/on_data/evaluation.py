@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike
 from hmmcos.accuracy.confusion import Outcomes
 from hmmcos.accuracy.monte_carlo.replicates import Replicates
 from hmmcos.accuracy.monte_carlo.runner import PerTrial
-from hmmcos.accuracy.on_data.labelling import Truth, given_truth, labelling_for, paths_where_possible
+from hmmcos.accuracy.on_data.arguments import labelled_data
+from hmmcos.accuracy.on_data.labelling import Truth, labelling_for, paths_where_possible
 from hmmcos.accuracy.on_data.track_record import overlap
 from hmmcos.arrays import Floats, Ints
 from hmmcos.errors import InputError
@@ -18,7 +19,6 @@ from hmmcos.inference.decoders import Decoder, decoder_named
 from hmmcos.inference.decoding import Decoding
 from hmmcos.inference.forward_backward import scores
 from hmmcos.intervals import Estimate, independent_positions, interval, margin_of_mean, measured_in_blocks
-from hmmcos.model.arguments import for_model
 from hmmcos.model.hmm import HMM
 from hmmcos.model.sequences import Sequences
 
@@ -91,11 +91,10 @@ def evaluate(
 ) -> Evaluation:
     """Real, predicted and label-free accuracy, and whether the data looks like the model's own samples.
 
-    `states` holds indices, or the names of states or groups. With `match`, which is the default for a model fitted
-    without labels, it may hold any labels, and each state stands for the one that the best assignment gives it.
+    `states` holds indices or the names of states or groups, or it names a column of the frames. With `match`, which
+    is the default for a model fitted without labels, each state stands for the label that suits it best.
     """
-    data = for_model(hmm, sequences, lengths)
-    truth = None if states is None else given_truth(hmm, states, data, lengths, match)
+    data, truth = labelled_data(hmm, sequences, states, lengths, match)
     return evaluate_data(hmm, data, truth, match, decoder_named(decoder, lag=lag), seed, jobs)
 
 

@@ -3,20 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from hmmcos import limits
 from hmmcos.accuracy.confusion import Outcomes
 from hmmcos.accuracy.on_data.assignment import FREE, best_assignment
 from hmmcos.arrays import Flags, Ints
-from hmmcos.errors import ImpossibleSequenceError, InputError, choices_hint, quote
+from hmmcos.errors import ImpossibleSequenceError, InputError, quote
 from hmmcos.inference.decoders import Decoder
 from hmmcos.inference.decoding import decode_data
 from hmmcos.inference.forward_backward import scores
-from hmmcos.model.arguments import checked_states
 from hmmcos.model.emissions.categorical import MISSING, count_pairs
 from hmmcos.model.hmm import HMM
 from hmmcos.model.sequences import Sequences, offsets_of
@@ -110,34 +107,3 @@ def paths_where_possible(hmm: HMM, data: Sequences, decoder: Decoder, jobs: int 
     if possible.any():
         path[np.repeat(possible, data.lengths)] = decode_data(hmm, data.take(possible.nonzero()[0]), decoder, jobs).path
     return path
-
-
-def given_truth(hmm: HMM, states: Any, data: Sequences, lengths: ArrayLike | None, match: bool | None) -> Truth:
-    """From Python: indices or names, as a list of sequences, or as one flat array if the data came with `lengths`."""
-    try:
-        parts = [np.asanyarray(part) for part in (states if lengths is None else [states])]
-    except (TypeError, ValueError):
-        raise InputError("give the true states as a list with an array for each sequence") from None
-    any_labels, labels = needs_matching(hmm, match), hmm.states
-    if any(part.dtype.kind in "UO" for part in parts):
-        parts, labels = _indices_of_names(parts)
-        known = dict.fromkeys([*hmm.states, *hmm.groups])
-        if not any_labels and (others := [label for label in labels if label not in known]):
-            hint = choices_hint(others[0], known)
-            raise InputError(f"the model has no state {quote(others[0])}; {hint} (match=True takes any labels)")
-    elif any_labels:
-        labels = tuple(map(str, range(limits.STATES)))
-    shape = data if lengths is None else Sequences(data.observations, np.array([0, data.steps]))
-    return Truth(checked_states(parts, shape, len(labels)), labels)
-
-
-def _indices_of_names(parts: list[Any]) -> tuple[list[Any], tuple[str, ...]]:
-    """None, NaN and masked entries have no label."""
-    index: dict[str, int] = {}
-
-    def index_of(name: object) -> int:
-        return MISSING if name is None or str(name) in ("nan", "<NA>") else index.setdefault(str(name), len(index))
-
-    coded = [np.ma.masked_equal([*map(index_of, part.ravel().tolist())], MISSING) for part in parts]
-    limits.require_between("the number of distinct true states", len(index), 1, limits.STATES)
-    return coded, tuple(index)
