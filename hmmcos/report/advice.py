@@ -12,14 +12,14 @@ from hmmcos.model.hmm import PLAIN_CHANNEL
 from hmmcos.model.scenario import Scenario
 from hmmcos.report.plots.advice import Bar, draw_advice
 from hmmcos.report.real_accuracy import BOUNDS, estimate_cells, matching_notes
-from hmmcos.report.table import Column, Report, Row, Table
+from hmmcos.report.table import Column, Headline, Report, Row, Table
 from hmmcos.report.wording import accuracy_percent, assumptions, count, estimate_percent, listing, percent, points
 
 
 def advice_report(scenario: Scenario, advice: Advice, seed: int, folds: int | None, is_training: bool) -> Report:
     columns, conclusion, notes = _sets(advice) if advice.sets else _changes(advice)
     title = _title(scenario.model.name, advice, folds)
-    notes = [conclusion, *_cautions(advice, is_training and not folds), *notes, *assumptions(scenario)]
+    notes = [Headline(conclusion), *_cautions(advice, is_training and not folds), *notes, *assumptions(scenario)]
     notes.append(f"The model's figures are simulated at length {advice.length:,}, on shared trials with seed {seed}.")
     settings = {
         "scenario": scenario.model.name,
@@ -132,7 +132,7 @@ def _sets(advice: Advice) -> tuple[list[Column], str, list[str]]:
     assert search
     columns = [
         Column("Rank", _rank, is_text=True),
-        Column("Accuracy", lambda chosen: estimate_cells(chosen)[0]),
+        Column("Accuracy", lambda chosen: str(estimate_cells(chosen)[0])),
         Column(BOUNDS[0], lambda chosen: estimate_cells(chosen)[1]),
         Column(BOUNDS[1], lambda chosen: estimate_cells(chosen)[2]),
         *([Column("Model", lambda chosen: accuracy_percent(1 - chosen.model_accuracy, 2))] if advice.on_data else []),

@@ -4,7 +4,7 @@ from functools import partial
 
 from hmmcos.accuracy.on_data.evaluation import Evaluation
 from hmmcos.model.scenario import Scenario
-from hmmcos.report.outcomes import SEGMENT, outcome_figures, outcome_table
+from hmmcos.report.outcomes import SEGMENT, confusion_tables, outcome_figures, outcome_table
 from hmmcos.report.plots.confusion import draw_real_confusions
 from hmmcos.report.real_accuracy import estimate_cells, estimates_table, matching_notes
 from hmmcos.report.table import Report, Row, Table, text_table
@@ -41,11 +41,13 @@ def evaluation_report(scenario: Scenario, found: Evaluation, decoder: str, seed:
         if None in found.matching.values():
             tables[-1].notes.append(f"If states could share a label, {percent(found.many_to_one, 2)} would be right.")
     if outcomes:
-        tables.append(outcome_table(outcomes, "group" if found.by_group else "state", "on this data"))
+        kind = "group" if found.by_group else "state"
+        tables.append(outcome_table(outcomes, kind, "on this data"))
         tables[-1].notes += [
             f"The mean recall, or balanced accuracy, is {percent(outcomes.balanced_accuracy)}.",
             SEGMENT,
         ]
+        tables += confusion_tables(outcomes, kind)
     settings = {"states": outcomes.labels if outcomes else hmm.states, "decoder": decoder, "seed": seed}
     return Report(settings, [_row(hmm.name, found)], tables, draw=partial(draw_real_confusions, hmm.name, found))
 

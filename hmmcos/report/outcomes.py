@@ -4,7 +4,7 @@ import numpy as np
 
 from hmmcos.accuracy.confusion import FEWEST_SEGMENTS, Outcomes
 from hmmcos.arrays import Ints
-from hmmcos.report.table import Table, text_table
+from hmmcos.report.table import Shaded, Table, text_table
 from hmmcos.report.wording import percent
 
 MOST_STATES_SHOWN = 8
@@ -40,6 +40,20 @@ def outcome_table(outcomes: Outcomes, kind: str, where: str, most: int = MOST_ST
     table = text_table(headers, rows, f"{title}, {where}")
     table.columns = [*table.columns[:-1], table.columns[-1]._replace(is_text=True)]
     return table
+
+
+def confusion_tables(outcomes: Outcomes, kind: str) -> list[Table]:
+    """The matrix for a terminal, unless it is too large, or so small that the recalls say it all."""
+    labels = outcomes.labels
+    if not 2 < len(labels) <= MOST_STATES_SHOWN:
+        return []
+    rows = [
+        [labels[i], *(Shaded(percent(share, 0) if share >= 0.005 else "", share) for share in outcomes.decoded_as[i])]
+        for i in np.flatnonzero(outcomes.steps)
+    ]
+    table = text_table([f"True {kind}", *labels], rows, f"What the steps of each true {kind} are decoded as")
+    table.is_for_screens = True
+    return [table]
 
 
 def _rows_to_show(outcomes: Outcomes, kind: str, most: int) -> tuple[Ints, str]:

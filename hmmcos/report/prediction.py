@@ -9,10 +9,10 @@ from hmmcos.accuracy.prediction import Prediction
 from hmmcos.accuracy.predictors.cosine import Cosines
 from hmmcos.accuracy.predictors.each_position_alone import each_position_alone
 from hmmcos.model.scenario import Scenario
-from hmmcos.report.outcomes import MOST_STATES_SHOWN, SEGMENT, outcome_figures, outcome_table
+from hmmcos.report.outcomes import MOST_STATES_SHOWN, SEGMENT, confusion_tables, outcome_figures, outcome_table
 from hmmcos.report.plots.confusion import draw_predicted_confusions
 from hmmcos.report.real_accuracy import held_out_figures, held_out_table
-from hmmcos.report.table import Report, Row, Table, text_table
+from hmmcos.report.table import Headline, Report, Row, Table, text_table
 from hmmcos.report.wording import accuracy_percent, assumptions, estimate_percent, listing, percent
 
 TRIALS_FOR_A_SPREAD = 20
@@ -94,7 +94,7 @@ def _by_length(title: str, lines: Lines, predictions: Sequence[Prediction]) -> T
 
 def _answer(scenario: Scenario, predictions: Sequence[Prediction], precision: float | None) -> Table:
     lines: Lines = {
-        "Accuracy": lambda p: estimate_percent(p, 2),
+        "Accuracy": lambda p: (str if p.held_out else Headline)(estimate_percent(p, 2)),
         "  method": lambda p: p.method,
         "  margin, in points": lambda p: f"+/-{100 * p.margin:.2g}" if p.method in ("bounded", "simulated") else "",
     }
@@ -168,4 +168,4 @@ def _states(predictions: Sequence[Prediction]) -> list[Table]:
         lengths = listing([f"{p.task.length:,}" for p in predictions if p.undersampled])
         notes.append(f"At length {lengths}, these came up too rarely to trust their recall: {listing(rare)}.")
     notes.append(SEGMENT)
-    return tables
+    return tables + confusion_tables(states, "state")

@@ -5,16 +5,16 @@ from collections.abc import Iterable, Mapping
 from hmmcos.accuracy.on_data.track_record import TrackRecord
 from hmmcos.intervals import Estimate
 from hmmcos.model.hmm import HMM
-from hmmcos.report.table import Row, Table, text_table
+from hmmcos.report.table import Headline, Row, Table, text_table
 from hmmcos.report.wording import accuracy_percent, count, estimate_percent, listing, percent
 
 BOUNDS = ("95% low", "95% high")
 
 
 def estimate_cells(estimate: Estimate) -> list[str]:
-    """The accuracy and its bounds. Only a simulation can tell enough of a tiny error rate to need more digits."""
+    """The accuracy and its bounds. A figure from real data stands out; only the others may need more digits."""
     if estimate.method == "measured":
-        return [percent(figure, 2) for figure in (estimate.accuracy, estimate.low, estimate.high)]
+        return [Headline(percent(estimate.accuracy, 2)), percent(estimate.low, 2), percent(estimate.high, 2)]
     bounds = accuracy_percent(estimate.most_errors, 2), accuracy_percent(estimate.fewest_errors, 2)
     return [estimate_percent(estimate, 2), *(("", "") if estimate.method in ("exact", "closed-form") else bounds)]
 

@@ -8,7 +8,7 @@ from hmmcos.accuracy.on_data.track_record import TrackRecord
 from hmmcos.model.scenario import Scenario
 from hmmcos.report.plots.training import draw_training_curve
 from hmmcos.report.real_accuracy import held_out_figures, held_out_table
-from hmmcos.report.table import Column, Report, Row, Table
+from hmmcos.report.table import Column, Headline, Report, Row, Table
 from hmmcos.report.wording import accuracy_percent, assumptions, estimate_percent
 
 
@@ -17,7 +17,7 @@ def training_report(scenario: Scenario, curve: Sequence[Trained], record: TrackR
     columns = [
         Column("Length", lambda point: f"{point.length:,}"),
         Column("Trained on", lambda point: f"{point.trained_on:,}"),
-        Column("Accuracy", lambda point: estimate_percent(point, 2)),
+        Column("Accuracy", lambda point: Headline(estimate_percent(point, 2))),
         Column("Margin", lambda point: f"+/-{100 * point.margin:.2g}"),
         Column("Unlucky", lambda point: accuracy_percent(1 - point.training_spread[0])),
         Column("Lucky", lambda point: accuracy_percent(1 - point.training_spread[1])),
