@@ -251,3 +251,12 @@ def test_a_fit_does_not_depend_on_unit_or_offset_and_no_state_collapses(unit, of
 def test_bad_numbers_are_refused_with_their_place(make, cause):
     with pytest.raises(InputError, match=cause):
         make()
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_long_sequence_has_the_same_path_in_pieces(kind, monkeypatch):
+    hmm, path = example(kind), np.empty(40_000, np.uint16)
+    data = for_model(hmm, [drawn(hmm, len(path))])
+    assert viterbi.decode_in_pieces(hmm, data.observations, path)
+    monkeypatch.setattr(viterbi, "decode_in_pieces", lambda *_: False)
+    assert np.array_equal(path, viterbi.viterbi_paths(hmm, data))

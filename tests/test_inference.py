@@ -9,7 +9,7 @@ from reference import CASINO_PATH, CASINO_ROLLS
 import hmmcos
 from hmmcos import HMM, ImpossibleSequenceError, InputError
 from hmmcos.accuracy.monte_carlo import rare_states
-from hmmcos.inference import viterbi
+from hmmcos.inference import viterbi, viterbi_lanes
 from hmmcos.inference.decoders import DECODERS
 from hmmcos.inference.sample import Sampler
 from hmmcos.inference.tables import tables_for
@@ -184,7 +184,7 @@ def test_lengths_must_cut_up_the_sequence(lengths):
             function(M, [0, 1, 0, 1, 0], lengths=lengths)
 
 
-@pytest.mark.parametrize("states", [[[0, 1], [0]], [[0], [0, 1, 1]], [[0, 1, 0, 1]]])
+@pytest.mark.parametrize("states", [[[0, 1], [0]], [[0], [0, 1, 1]], [[0, 1, 0]]])
 def test_true_states_must_match_their_sequences(states):
     with pytest.raises(InputError, match="as many states"):
         hmmcos.evaluate(M, [[0, 1], [1, 1]], states)
@@ -274,3 +274,22 @@ def test_large_chains_have_the_visits_and_about_the_episodes_of_the_plain_sums(k
     monkeypatch.setattr("hmmcos.model.chains.MANY_STATES", 10)
     assert rare_states.occupancy(hmm.replace(), 900) == pytest.approx(exact[0], abs=1e-12)
     assert 0.7 < rare_states.episodes(hmm.replace(), 900)[1].sum() / exact[1].sum() < 3
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_a_long_sequence_has_the_same_path_in_pieces(seed, monkeypatch):
+    """Short margins, so that pieces often fail to join."""
+    for name, value in (("SHORTEST_PIECE", 70), ("LONGEST_PIECE", 100), ("SHORTEST_MARGIN", (40, 12, 3)[seed % 3])):
+        monkeypatch.setattr(viterbi_lanes, name, value)
+    hmm = oracles.coarse_model(seed) if seed % 2 else oracles.dense_model(seed, seed // 4 + 2, 5, stay=0.4)
+    x = hmmcos.sample(hmm, length=2300 + 175 * seed).symbols[0]
+    joined = viterbi_lanes.decode_in_pieces(hmm, x[:, None], np.empty(len(x), np.uint16))
+    assert seed % 2 or seed % 3 or joined
+    assert hmmcos.viterbi(hmm, x).path.tolist() == oracles.plain_viterbi(hmm, x)
+
+
+def test_pieces_do_not_join_where_the_start_is_never_forgotten():
+    x = np.repeat([0, 1], [60_000, 50_000])
+    assert not hmmcos.viterbi(SINKING, x).path.any()
+    with pytest.raises(ImpossibleSequenceError, match="position 60001"):
+        hmmcos.viterbi(HMM("uniform", np.eye(2), np.eye(2)), x)

@@ -8,7 +8,7 @@ from hmmcos.arrays import Floats, Ints, Observations
 from hmmcos.inference.evidence import Evidence, evidence_of
 from hmmcos.inference.forward_backward import require_possible
 from hmmcos.inference.lanes import aligned
-from hmmcos.inference.viterbi_lanes import paths_in_lanes
+from hmmcos.inference.viterbi_lanes import decode_in_pieces, paths_in_lanes
 from hmmcos.inference.windows import Batch, Window, batches, whole, window_steps
 from hmmcos.kernels import viterbi as kernels
 from hmmcos.model.hmm import HMM
@@ -20,10 +20,14 @@ KEPT_POINTER_BYTES = 2**30
 
 def viterbi_paths(hmm: HMM, data: Sequences) -> Ints:
     """The paths end to end."""
-    if (path := paths_in_lanes(hmm, data)) is not None:
+    are_observed = type(data) is Sequences
+    if are_observed and (path := paths_in_lanes(hmm, data)) is not None:
         return path
     evidence, path = evidence_of(hmm, data), np.empty(data.steps, np.uint16)
     for batch in batches(data, window_steps(data, evidence.tables.padded)):
+        steps = slice(batch.windows[0].steps.start, batch.windows[-1].steps.stop)
+        if are_observed and batch.members == 1 and decode_in_pieces(hmm, data.observations[steps], path[steps]):
+            continue
         if not _decode(evidence, batch, path):
             require_possible(hmm, data)
     return path

@@ -1,8 +1,10 @@
-"""Viterbi with a sequence in each lane: for trials, and for many short sequences of data."""
+"""Viterbi with a sequence in each lane: for trials, for many short sequences, and for the pieces of a long one."""
+
+import math
 
 import numpy as np
 
-from hmmcos.arrays import Ints, Observations, log
+from hmmcos.arrays import Floats, Ints, Observations, log
 from hmmcos.inference.lanes import aligned, scores_of
 from hmmcos.inference.tables import tables_for
 from hmmcos.kernels import viterbi_lanes as kernels
@@ -14,6 +16,7 @@ LANES = 32
 MOST_STATES, MOST_EMISSIONS, MOST_POINTERS_IN_A_LANE = 40, 256, 2**20
 MOST_PADDING = 1.3
 OBSERVATIONS_AT_ONCE = 2**18
+SHORTEST_PIECE, LONGEST_PIECE, SHORTEST_MARGIN = 512, 2**14, 96
 
 
 def fits_lanes(hmm: HMM, length: int) -> bool:
@@ -31,13 +34,29 @@ class LaneDecoder:
         emissions = log(tables.stacked.T.copy()), None if hmm.is_categorical else tables.forms, tables.first_row
         self._model = log_A, *emissions, scores_of(hmm.initial)
         self._scratch = aligned(2, n, LANES), np.zeros((length, n, LANES), np.uint8)
+        self.marked = np.empty((2, n, LANES))
+        self._dtype = np.int32 if hmm.is_categorical else np.float64
 
-    def paths(self, observations: Observations, offsets: Ints, delays: Ints | None = None) -> Ints:
-        """From observations[t, channel, lane] to path[t, lane], in which state n marks impossible sequences."""
-        delays = np.zeros((len(offsets) - 1, LANES), np.int32) if delays is None else delays
+    def paths(
+        self, observations: Observations, offsets: Ints, delays: Ints | None = None, marks: tuple[int, int] = (-1, -1)
+    ) -> Ints:
+        """From observations[t, channel, lane] to path[t, lane], in which state n marks impossible sequences.
+
+        The scores at the two `marks` are left in `marked`.
+        """
+        delays = np.zeros((len(offsets) - 1, LANES), np.int64) if delays is None else delays
         path = np.empty((len(observations), LANES), np.uint16)
-        kernels.decode(*self._model, observations, offsets, delays, *self._scratch, path, (0,) * LANES)
+        kernels.decode(
+            *self._model, observations, offsets, delays, marks, self.marked, *self._scratch, path, (0,) * LANES
+        )
         return path
+
+    def packed(
+        self, observations: Observations, origins: Ints, delays: Ints, ends: Ints, offsets: Ints
+    ) -> Observations:
+        packed = np.zeros((offsets[-1], observations.shape[1], LANES), self._dtype)
+        kernels.into_lanes(observations, origins, delays, ends, offsets, packed)
+        return packed
 
 
 def paths_in_lanes(hmm: HMM, data: Sequences) -> Ints | None:
@@ -51,17 +70,57 @@ def paths_in_lanes(hmm: HMM, data: Sequences) -> Ints | None:
     # Longest first; 16-bit keys are sorted by radix. The last sequence fills the spare lanes.
     order = np.argsort((longest - lengths).astype(np.uint16), kind="stable")
     order = np.concatenate([order, np.full(-len(order) % LANES, order[-1])]).reshape(-1, LANES)
-    firsts, lengths = data.offsets[order], lengths[order]
-    delays, offsets = (lengths[:, :1] - lengths).astype(np.int32), offsets_of(lengths[:, 0])
+    ends = lengths[order[:, :1]].repeat(LANES, axis=1)
+    delays, offsets = ends - lengths[order], offsets_of(ends[:, 0])
     if offsets[-1] * LANES > MOST_PADDING * data.steps:
         return None
-    decoder, path = LaneDecoder(hmm, longest), np.empty(data.steps, np.uint16)
-    observations = np.ascontiguousarray(data.observations, np.int32 if hmm.is_categorical else float)
+    origins, decoder, path = data.offsets[order] - delays, LaneDecoder(hmm, longest), np.empty(data.steps, np.uint16)
     spans_at_once = max(1, OBSERVATIONS_AT_ONCE // (LANES * channels * longest))
     for s in range(0, len(order), spans_at_once):
         spans = slice(s, s + spans_at_once)
-        layout = firsts[spans], offsets[s : spans.stop + 1] - offsets[s], delays[spans]
-        packed = np.zeros((layout[1][-1], channels, LANES), observations.dtype)
-        kernels.into_lanes(observations, *layout, packed)
-        kernels.out_of_lanes(decoder.paths(packed, *layout[1:]), *layout, path)
+        layout = origins[spans], delays[spans], ends[spans], offsets[s : spans.stop + 1] - offsets[s]
+        decoded = decoder.paths(decoder.packed(data.observations, *layout), layout[3], delays[spans])
+        kernels.out_of_lanes(decoded, *layout, path)
     return None if path.max() == len(hmm.states) else path
+
+
+def decode_in_pieces(hmm: HMM, observations: Observations, path: Ints) -> bool:
+    """Fill in the path of one long sequence from overlapping pieces, unless they fail to join.
+
+    Viterbi soon forgets how a sequence began. Where two pieces meet, if their scores differ only by a constant,
+    the later one has the true back-pointers; if their paths agree too, the earlier one has the true path. Scores
+    are exact, so this is a proof and no approximation.
+    """
+    steps, longest = len(observations), LONGEST_PIECE // len(hmm.channels)
+    if steps < max(LANES * SHORTEST_PIECE, 10 * hmm.entries) or longest < SHORTEST_PIECE or not fits_lanes(hmm, 0):
+        return False
+    count = LANES * math.ceil(steps / (LANES * longest))
+    margin = max(SHORTEST_MARGIN, steps // count // 12)
+    stride = math.ceil((steps - 2 * margin) / count)
+    length, marks = stride + 2 * margin, (margin, margin + stride)
+    # Last piece first. The one that reaches back past the sequence's start is delayed.
+    origins = steps - length - stride * np.arange(count).reshape(-1, LANES)
+    if origins[-1, -2] < 0:
+        return False
+    delays, ends = np.maximum(-origins, 0), np.full(origins.shape, length)
+    kept_from, kept_to = np.full(origins.shape, marks[0]), np.full(origins.shape, marks[1])
+    kept_from[-1, -1], kept_to[0, 0] = delays[-1, -1], length
+    decoder, offsets, later = LaneDecoder(hmm, length), np.array([0, length]), np.empty((0, len(hmm.states) + 1))
+    for span in (slice(s, s + 1) for s in range(len(origins))):
+        packed = decoder.packed(observations, origins[span], delays[span], ends[span], offsets)
+        decoded = decoder.paths(packed, offsets, delays[span], marks)
+        if decoded[-1].max() == len(hmm.states):
+            return False
+        scores = decoder.marked[1].T, decoder.marked[0].T
+        leaving, entering = (
+            np.column_stack([_relative(s), decoded[t]]) for s, t in zip(scores, marks[::-1], strict=True)
+        )
+        if not np.array_equal(np.vstack([later, entering[:-1]]), leaving[1 - len(later) :]):
+            return False
+        later = entering[-1:]
+        kernels.out_of_lanes(decoded, origins[span], kept_from[span], kept_to[span], offsets, path)
+    return True
+
+
+def _relative(scores: Floats) -> Floats:
+    return scores - scores.max(axis=1, keepdims=True)

@@ -4,7 +4,7 @@ import numpy as np
 
 from hmmcos.arrays import Floats, Ints
 from hmmcos.kernels.compiler import kernel
-from hmmcos.kernels.layout import FirstRows
+from hmmcos.kernels.layout import FirstRows, cells
 from hmmcos.kernels.simd import Width, load, splat, store, where
 
 # Posteriors this close are tied, so that rounding, which differs between CPUs, does not pick the state.
@@ -74,7 +74,7 @@ def count_emissions(posterior: Floats, first_row: FirstRows, symbols: Ints, coun
     for t in range(symbols.shape[0]):
         for c in range(len(first_row)):
             row = first_row[c] + symbols[t, c]
-            for j in range(0, counts.shape[1], len(width)):
+            for j in range(0, cells(counts, width), len(width)):
                 store(counts, (row, j), load(counts, (row, j), width) + load(posterior, (t, j), width))
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from hmmcos.arrays import Floats, Ints
 from hmmcos.kernels.compiler import inlined, kernel
 from hmmcos.kernels.elementary import exp
-from hmmcos.kernels.layout import WIDEST, FirstRows
+from hmmcos.kernels.layout import WIDEST, FirstRows, cells
 from hmmcos.kernels.simd import Vector, Width, load, max_lanes, maximum, splat, store, where
 
 NUMERIC = 0
@@ -44,7 +44,7 @@ def shift_row(table: Floats, t: int, last: Vector, top: Vector, width: Width) ->
     """Subtract the row's maximum, which is among `top`, and return it. `last` is the row's last block."""
     shift = max_lanes(top)
     shift = shift if shift > -np.inf else 0.0
-    end = table.shape[1] - len(width) if len(width) == WIDEST else 0
+    end = cells(table, width) - len(width)
     for j in range(0, end, len(width)):
         store(table, (t, j), load(table, (t, j), width) - shift)
     store(table, (t, end), last - shift)
@@ -62,7 +62,7 @@ def shifted_log_likelihoods(
     width: Width,
 ) -> None:
     """Fill table[t, j] + shifts[t] with the log-likelihoods, so that each row's best is 0 whatever the outliers."""
-    end = table.shape[1] - len(width) if len(width) == WIDEST else 0
+    end = cells(table, width) - len(width)
     for t in range(len(observations)):
         top = last = log_likelihood(log_B, forms, first_row, observations, t, end, width)
         for j in range(0, end, len(width)):
@@ -85,10 +85,10 @@ def shift_given(logs: Floats, table: Floats, shifts: Floats) -> None:
 
 
 @kernel
-def exponentiate(cells: Floats) -> None:
+def exponentiate(logs: Floats) -> None:
     """In place. There is a multiple of WIDEST of them."""
-    for k in range(0, len(cells), WIDEST):
-        store(cells, (k,), exp(load(cells, (k,), FLAT)))
+    for k in range(0, len(logs), WIDEST):
+        store(logs, (k,), exp(load(logs, (k,), FLAT)))
 
 
 @kernel
@@ -112,7 +112,7 @@ def add_statistics(
 ) -> None:
     """Weighted by the posteriors: 1, d and d^2 to sums[c, :3] for a numeric channel, and symbols to their counts."""
     for c in range(len(first_row)):
-        for j in range(0, posterior.shape[1], len(width)):
+        for j in range(0, cells(posterior, width), len(width)):
             centre = load(forms, (c, 0, j), width)
             steps = first = second = splat(0.0, width)
             for t in range(len(observations)):

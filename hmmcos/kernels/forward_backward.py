@@ -8,7 +8,19 @@ import numpy as np
 
 from hmmcos.arrays import Floats, Ints
 from hmmcos.kernels.compiler import inlined, kernel
-from hmmcos.kernels.layout import GROUP, Edges, FirstRows, blocks, by_state, emitted, entry, sources, steps, to_and_fro
+from hmmcos.kernels.layout import (
+    GROUP,
+    Edges,
+    FirstRows,
+    blocks,
+    by_state,
+    cells,
+    emitted,
+    entry,
+    sources,
+    steps,
+    to_and_fro,
+)
 from hmmcos.kernels.simd import (
     Vector,
     Width,
@@ -123,7 +135,7 @@ def forward(
                     log_scale = np.nan
                     break
                 log_scale += np.log(mass)
-                for j in range(0, filtered.shape[1], len(width)):
+                for j in range(0, cells(filtered, width), len(width)):
                     alpha = load(filtered, (now, j), width) / mass
                     store(filtered, (now, j), alpha)
         log_likelihood[s] = log_scale
@@ -163,7 +175,7 @@ def smooth(
                 weight = where(beta > FLOOR, beta * (alpha / maximum(prior, FLOOR)), 0.0)
                 store(weights, (t, j), weight)
                 store(posterior, (t, j), minimum(alpha * beta, 1.0))
-        for j in range(0, weights.shape[1], len(width)):
+        for j in range(0, cells(weights, width), len(width)):
             store(weights, (first, j), splat(0.0, width))
 
 
@@ -171,9 +183,9 @@ def smooth(
 def normalise(filtered: Floats, posterior: Floats, width: Width) -> None:
     for t in range(len(posterior)):
         total = splat(0.0, width)
-        for j in range(0, filtered.shape[1], len(width)):
+        for j in range(0, cells(filtered, width), len(width)):
             total += load(filtered, (t, j), width)
-        for j in range(0, filtered.shape[1], len(width)):
+        for j in range(0, cells(filtered, width), len(width)):
             store(posterior, (t, j), load(filtered, (t, j), width) / add_lanes(total))
 
 

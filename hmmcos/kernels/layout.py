@@ -28,6 +28,12 @@ def blocks(band: Ints, width: Width) -> int:
 
 
 @inlined
+def cells(table: Floats, width: Width) -> int:
+    """The length of a row."""
+    return table.shape[1] if len(width) == WIDEST else len(width)
+
+
+@inlined
 def to_and_fro(turn: int, t: int, band: Ints, width: Width) -> int:
     """Every other step takes the blocks backwards, to begin with those that are still in the cache."""
     return blocks(band, width) - 1 - turn if t & 1 and len(band) > 2 else turn

@@ -8,7 +8,7 @@ import numpy as np
 
 from hmmcos.arrays import Floats, Ints
 from hmmcos.kernels.compiler import inlined, kernel
-from hmmcos.kernels.layout import GROUP, Edges, FirstRows, blocks, by_state, emitted, entry, sources, steps
+from hmmcos.kernels.layout import GROUP, Edges, FirstRows, blocks, by_state, cells, emitted, entry, sources, steps
 from hmmcos.kernels.simd import Vector, Width, load, look_up, maximum, splat, store, where
 
 # Floats of this size are 2^-32 apart, so adding and subtracting it rounds to that grid.
@@ -18,9 +18,9 @@ IMPOSSIBLE = -np.inf
 
 
 @inlined
-def best_state(score: Floats, row: int) -> int:
+def best_state(score: Floats, row: int, width: Width) -> int:
     best, top = 0, score[row, 0]
-    for j in range(1, score.shape[1]):
+    for j in range(1, cells(score, width)):
         best, top = (j, score[row, j]) if score[row, j] > top else (best, top)
     return best
 
@@ -101,13 +101,13 @@ def advance(
                 held = best + (evidence + GRID - GRID)
                 store(score, (now, j), held)
             if t & RECENTRE_MASK == RECENTRE_MASK:
-                top = score[now, best_state(score, now)]
+                top = score[now, best_state(score, now, width)]
                 if top > IMPOSSIBLE:
-                    for j in range(0, score.shape[1], len(width)):
+                    for j in range(0, cells(score, width), len(width)):
                         held = load(score, (now, j), width) - top
                         store(score, (now, j), held)
         last = (stop - 1) & 1
-        end = best_state(score, last)
+        end = best_state(score, last, width)
         ends[s] = end if score[last, end] > IMPOSSIBLE else -1
 
 

@@ -1,4 +1,4 @@
-"""The Viterbi recursion with a sequence in each lane, for many sequences of a small model.
+"""The Viterbi recursion with a sequence in each lane, for small models.
 
 It adds the same scores in the same order as viterbi.py, so the two give the same paths.
 """
@@ -11,6 +11,9 @@ from hmmcos.kernels.evidence import NUMERIC, quadratic
 from hmmcos.kernels.layout import FirstRows
 from hmmcos.kernels.simd import Vector, Width, gather, load, maximum, splat, store, to_float, to_int, where
 from hmmcos.kernels.viterbi import GRID, IMPOSSIBLE, RECENTRE_MASK, better_of
+
+# Steps that are copied for all the lanes while they are in the cache.
+TILE = 64
 
 
 @inlined
@@ -48,6 +51,8 @@ def decode(
     observations: Observations,
     offsets: Ints,
     delays: Ints,
+    marks: tuple[int, int],
+    marked: Floats,
     score: Floats,
     pointers: Ints,
     path: Ints,
@@ -56,6 +61,7 @@ def decode(
     """Fill path[t, lane] from observations[t, channel, lane]; an impossible sequence gets state n throughout.
 
     The sequences of span s end together, and begin delays[s, lane] steps after it does, the last lane's latest.
+    marked[k] gets the scores at step marks[k] of a span.
     log_A has an extra column of zeros, whose best entry is the best state, and log_B has a row for each state.
     """
     n = score.shape[1]
@@ -86,6 +92,9 @@ def decode(
                 top = where(top > IMPOSSIBLE, top, 0.0)
                 for j in range(n):
                     store(score, (now, j, 0), load(score, (now, j, 0), width) - top)
+            if t == marks[0] or t == marks[1]:
+                for j in range(n):
+                    store(marked, (int(t == marks[1]), j, 0), load(score, (now, j, 0), width))
         top, state = best_entry(score, (length - 1) & 1, log_A, n, width)
         state = where(top > IMPOSSIBLE, state, n)
         for t in range(length - 1, -1, -1):
@@ -96,21 +105,31 @@ def decode(
             state = previous
 
 
-@kernel
-def into_lanes(observations: Observations, firsts: Ints, offsets: Ints, delays: Ints, packed: Observations) -> None:
-    """Copy the sequence that begins at firsts[s, lane] into that lane of span s."""
-    for s in range(len(firsts)):
-        for lane in range(firsts.shape[1]):
-            source, target = np.uint64(firsts[s, lane]), np.uint64(offsets[s] + delays[s, lane])
-            for c in range(observations.shape[1]):
-                for t in range(np.uint64(offsets[s + 1]) - target):
-                    packed[target + t, c, lane] = observations[source + t, c]
+@inlined
+def steps_in_tile(begins: Ints, ends: Ints, s: int, lane: int, tile: int) -> range:
+    """Unsigned, so that LLVM need not check for negative indices."""
+    return range(np.uint64(max(begins[s, lane], tile)), np.uint64(min(ends[s, lane], tile + TILE)))
 
 
 @kernel
-def out_of_lanes(packed: Ints, firsts: Ints, offsets: Ints, delays: Ints, path: Ints) -> None:
-    for s in range(len(firsts)):
-        for lane in range(firsts.shape[1]):
-            target, source = np.uint64(firsts[s, lane]), np.uint64(offsets[s] + delays[s, lane])
-            for t in range(np.uint64(offsets[s + 1]) - source):
-                path[target + t] = packed[source + t, lane]
+def into_lanes(
+    observations: Observations, origins: Ints, begins: Ints, ends: Ints, offsets: Ints, packed: Observations
+) -> None:
+    """Step t of a lane in span s, from `begins` up to `ends`, is step origins[s, lane] + t of the data."""
+    for s in range(len(origins)):
+        for tile in range(0, offsets[s + 1] - offsets[s], TILE):
+            for lane in range(origins.shape[1]):
+                origin, first = np.uint64(origins[s, lane]), np.uint64(offsets[s])
+                for c in range(observations.shape[1]):
+                    for t in steps_in_tile(begins, ends, s, lane, tile):
+                        packed[first + t, c, lane] = observations[origin + t, c]
+
+
+@kernel
+def out_of_lanes(packed: Ints, origins: Ints, begins: Ints, ends: Ints, offsets: Ints, path: Ints) -> None:
+    for s in range(len(origins)):
+        for tile in range(0, offsets[s + 1] - offsets[s], TILE):
+            for lane in range(origins.shape[1]):
+                origin, first = np.uint64(origins[s, lane]), np.uint64(offsets[s])
+                for t in steps_in_tile(begins, ends, s, lane, tile):
+                    path[origin + t] = packed[first + t, lane]
