@@ -131,6 +131,16 @@ def table(header, rows):
         (table("mouse,day,symbol", [(t % 3, t // 3, "a") for t in range(30)]), "--sequence-column mouse"),
         ("GM\tchr1\nK4\tK9\n0\t1\n", "--input-format chromhmm"),
         ("-1.5\n2.25\n", "look like single steps"),
+        ("apple\npear\nplum\nfig\n", "look like single steps"),
+        (table("time,symbol\ns,code", enumerate("abab")), "<stdin>:2: this row seems to give units"),
+        (table("Logger,HOBO\np,q", ["a1", "b0"] * 2), "<stdin>:2: this row seems to give units or names"),
+        (table("Logger,HOBO\np,q", ["ax", "by"] * 5), "<stdin>:1: this line and line 2 could each be the header"),
+        (table("Symbol,AAPL\nExchange,NY\nt,symbol", enumerate("ab")), "and line 3 could each be the header"),
+        (table("Log\nt,symbol", enumerate("ab")) + table("t,symbol", enumerate("ab")), "header stands here again"),
+        (table("t,symbol,note", ["1ax", "2bxy", "3ax"]), "<stdin>:3: this row has 4 cells"),
+        (table("year,count", [(1900 + t, 3 * t % 11) for t in range(12)]), "--poisson for counts"),
+        (table("cage,t,symbol", [(t // 300, t % 300, "a") for t in range(900)]), "--sequence-column cage"),
+        (table("cage,t,symbol", [(t // 5, t + t // 5 * 60, "a") for t in range(15)]), "--sequence-column cage"),
         ("@read\nACGT\n+\nIIII\n", "FASTQ"),
     ],
 )
@@ -151,6 +161,13 @@ def test_fit_refuses_what_it_would_misread(sh, text, message):
         ("e\u0301 \u00e9", {}, {"symbol": ("\u00e9",)}, [2]),
         ("My log\n\np,q\n" + "a,1\nb,1\n" * 5, {}, {"p": ("a", "b"), "q": ("1",)}, [10]),
         ('"p" "q"\n"1" "a" 1\n"2" "b" 1\n', {}, {"p": ("a", "b"), "q": ("1",)}, [2]),
+        ('"symbol"\n"1" "a"\n"2" "b"\n', {}, {"symbol": ("a", "b")}, [2]),
+        ('"symbol","note"\n"1","a",\n"2","b","x"\n"3","a",\n', {}, {"symbol": ("a", "b")}, [3]),
+        ("Log\nby Ann\nroom 4\np,q\na,1\nb,1\n", {"input_format": "csv"}, {"p": ("a", "b"), "q": ("1",)}, [2]),
+        ("Logger,HOBO\nt,p,q\n1,a,1\n2,b,1\n", {}, {"p": ("a", "b"), "q": ("1",)}, [2]),
+        ("w,state\na,X\nsymbol,Y\na,Y\n", {}, {"w": ("a", "symbol")}, [3]),
+        ("the state\na b\na a\n", {}, {"symbol": ("a", "b", "state", "the")}, [2, 2, 2]),
+        ("id,1,2,3\np,a\nq,b,a\n", {"wide": "1:3"}, {"symbol": ("a", "b")}, [1, 2]),
         (">p\nAU-T\n", {}, {"symbol": ("A", "T")}, [4]),
     ],
 )
@@ -158,6 +175,13 @@ def test_the_channels_and_sequences_of_a_new_model(sh, text, options, symbols, l
     found = DataFiles([Path(sh.write("d.txt", text))], **options).training()
     assert {channel.name: channel.symbols for channel in found.channels} == symbols
     assert found.data.lengths.tolist() == lengths
+
+
+@pytest.mark.parametrize("time", [str, lambda t: f"2020-01-01 {t // 60:02}:{t % 60:02}:00"])
+def test_runs_under_a_steady_clock_are_one_sequence(sh, monkeypatch, time):
+    monkeypatch.setattr("hmmcos.files.data.formats.BLOCK_CHARACTERS", 100)
+    sh.write("d.csv", table("time,battery,symbol,state", [(time(t), 99 - t // 7, "a", "X") for t in range(300)]))
+    assert DataFiles([Path("d.csv")]).training().data.lengths.tolist() == [300]
 
 
 def test_u_is_t_and_a_dash_is_missing(sh):

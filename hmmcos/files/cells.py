@@ -2,11 +2,12 @@
 
 import csv
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, NamedTuple
 
 from hmmcos.errors import InputError
+from hmmcos.spreadsheet import unguard
 
 if TYPE_CHECKING:
     from _csv import Reader
@@ -37,6 +38,32 @@ class Dialect(NamedTuple):
         while cells and not cells[-1]:
             cells.pop()
         return cells
+
+    def rows_by_line(self, lines: Iterable[str]) -> dict[int, list[str]]:
+        """The cells in lower case, by line number, without blank lines and comments. No quote runs past its line."""
+        split = (next(self.rows([line.casefold()]), []) if line[:2] != "# " else [] for line in lines)
+        return {number: [*map(str.strip, row)] for number, row in enumerate(split, 1) if "".join(row).strip()}
+
+
+class Header(NamedTuple):
+    line: int
+    dialect: Dialect
+    names: list[str]
+
+    @classmethod
+    def of(cls, number: int, text: str, whole_names: Collection[str]) -> "Header":
+        """NumPy writes it as a comment. One of `whole_names` is not split, though it may have spaces."""
+        text = text.removeprefix("# ").strip(" ")
+        dialect = Dialect(",") if text.casefold() in whole_names else dialect_of(text)
+        return cls(number, dialect, [unguard(name) for name in dialect.cells(text)])
+
+    @property
+    def folded(self) -> list[str]:
+        return [name.casefold() for name in self.names]
+
+    @property
+    def is_spaced(self) -> bool:
+        return self.dialect.separator == " " and len(self.names) > 1
 
 
 def dialect_of(line: str) -> Dialect:

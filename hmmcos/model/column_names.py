@@ -8,6 +8,7 @@ START, END, BASE = ("start", "chromstart"), ("end", "chromend"), ("pos", "positi
 TIME = "t|step|time|timestamp|date|datetime|year|quarter|month|week|day|hour|minute|second|wave|visit|frame|period"
 _SUBJECT = "subject|subj|participant|patient|person|individual|respondent|user|customer|household|animal|session|trial"
 
+DATE = re.compile(r"(\d{4}-\d\d|\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|\d\d?:\d\d)\b.*|\d{4}-\d\d-\d\dT.*")
 WHERE_OR_WHEN = re.compile(
     rf"|unnamed: \d+|__index_level_\d+__|index|row|bin|lat|lon|latitude|longitude|{TIME}|(time|date)[ _(].*|"
     + "|".join([*CHROMOSOME, *START, *END, *BASE]),

@@ -30,6 +30,12 @@ class Choices:
         kinds = [(column, family) for family, columns in self.kinds.items() for column in columns]
         return [(column, Alphabet.family) for column in self.symbol_columns] + kinds
 
+    @property
+    def wide_ends(self) -> list[tuple[str, str]]:
+        """Each way to cut FIRST:LAST. The names may hold colons themselves, as times of day do."""
+        wide = self.wide or ""
+        return [(wide[:at], wide[at + 1 :]) for at, sign in enumerate(wide) if sign == ":"]
+
 
 class Coding:
     """Shared by all the files of a command. `sources` has the column of each channel that has one.
@@ -76,6 +82,23 @@ class Coding:
     @property
     def alphabets(self) -> dict[str, Alphabet]:
         return {name: coder for name, coder in self.channels.items() if isinstance(coder, Alphabet)}
+
+    @property
+    def has_numbers(self) -> bool:
+        return len(self.alphabets) < len(self.channels)
+
+    @property
+    def observed_names(self) -> set[str]:
+        ends = [end for pair in self.choices.wide_ends for end in pair]
+        return {name.casefold() for name in ends or [*self.sources.values(), PLAIN_CHANNEL]}
+
+    @property
+    def role_names(self) -> set[str]:
+        chosen = self.choices
+        return {(chosen.state_column or "state").casefold(), (chosen.sequence_column or "sequence").casefold()}
+
+    def are_symbols(self, cells: Sequence[str]) -> bool:
+        return any(all(cell in alphabet for cell in cells) for alphabet in self.alphabets.values())
 
     def expect_numbers(self, separator: str) -> None:
         """Semicolons separate cells where the decimal mark is a comma."""

@@ -3,8 +3,8 @@
 import numpy as np
 
 from hmmcos.arrays import Ints
+from hmmcos.files.cells import Header
 from hmmcos.files.data.coding import Coding
-from hmmcos.files.data.header import Header
 from hmmcos.files.data.layout import Layout, column_named
 from hmmcos.files.data.rows import Block
 from hmmcos.model.alphabet import BadStep, Numbers

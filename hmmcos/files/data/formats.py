@@ -12,19 +12,19 @@ from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 
-from hmmcos.files.cells import NOT_UTF8, dialect_of, reading_text
+from hmmcos.files.cells import NOT_UTF8, Header, dialect_of, reading_text
 from hmmcos.files.data.batches import Batch
 from hmmcos.files.data.coding import Coding
 from hmmcos.files.data.fasta import read_fasta
-from hmmcos.files.data.header import Header, find_header, head_of
-from hmmcos.files.data.rows import ParquetRows, TextRows
+from hmmcos.files.data.header import HeaderRule
+from hmmcos.files.data.rows import HEAD_LINES, ParquetRows, TextRows
 from hmmcos.files.data.steps import read_steps
 from hmmcos.files.data.text import read_text
 from hmmcos.files.data.treebank import read_conllu
 from hmmcos.files.data.wide import read_wide
 
 STANDARD_INPUT = "<stdin>"
-BLOCK_CHARACTERS = 2**20
+BLOCK_CHARACTERS, LONGEST_LINE = 2**20, 20_000
 GZIP_MAGIC, PARQUET_MAGIC = b"\x1f", b"PAR1\x15"
 ENDINGS = {"_binary.txt": "chromhmm", ".csv": "csv", ".tsv": "csv", ".conllu": "conllu"}
 ENDINGS |= dict.fromkeys((".fa", ".fasta", ".fna", ".faa"), "fasta")
@@ -73,9 +73,13 @@ def _read_text(blocks: Iterator[str], coding: Coding) -> Iterator[Batch]:
         return READERS[kind](blocks, coding)
     if not chosen.input_format and _CHROMHMM.match(first):
         raise coding.error("looks like a ChromHMM binary file; give --input-format chromhmm, or csv if it is not", 1)
-    head = head_of(first, coding)
+    head = _head(first, coding)
     must_be_table = has_columns or bool(chosen.input_format or chosen.named)
-    if header := find_header(head, coding, is_table=must_be_table or kind == "csv"):
+    rule = HeaderRule(head, coding, is_table=must_be_table or kind == "csv")
+    header = rule.by_names()
+    if not (header or coding.channels or chosen.wide):
+        header = rule.by_shape()
+    if header:
         return _read_table(TextRows(blocks, header, head, coding), coding)
     if first.strip() and (must_be_table or (kind == "csv" and not _has_rows_of_symbols(head, coding))):
         wanted = chosen.wide or ", ".join(coding.sources.values()) or "symbol"
@@ -84,6 +88,11 @@ def _read_text(blocks: Iterator[str], coding: Coding) -> Iterator[Batch]:
             fix = "see to the spelling or, for a sequence a line with no header, give --input-format text"
         raise coding.error(f"no header names the observations ({wanted}); {fix}", 1)
     return read_text(blocks, coding)
+
+
+def _head(block: str, coding: Coding) -> list[str]:
+    lines = block.split("\n", HEAD_LINES)[:-1]
+    return lines if coding.choices.wide else [line[:LONGEST_LINE] for line in lines]
 
 
 def _by_content(first: str, coding: Coding) -> str | None:
@@ -119,7 +128,7 @@ def _read_table(rows: TextRows | ParquetRows, coding: Coding) -> Iterator[Batch]
 def _read_chromhmm(blocks: Iterator[str], coding: Coding) -> Iterator[Batch]:
     """The cell type and the chromosome; the marks; and then a row a bin, in which 2 is a missing call."""
     first = next(blocks)
-    head = head_of(first, coding)
+    head = _head(first, coding)
     dialect = dialect_of(head[0])
     if len(head) < 2 or len(title := dialect.cells(head[0])) != 2 or dialect.cells(head[1])[:1] in ([], ["0"], ["1"]):
         problem = "a ChromHMM file begins with its cell type and chromosome, and then a line of marks"

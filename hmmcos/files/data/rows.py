@@ -12,15 +12,17 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 
 from hmmcos.arrays import Floats, Ints
-from hmmcos.files.cells import Dialect
+from hmmcos.files.cells import Dialect, Header
 from hmmcos.files.data.coding import Coding
-from hmmcos.files.data.header import LINES_TO_SEARCH, Header
 from hmmcos.model.alphabet import MISSING_NUMBERS, Cells
 
+# The header is looked for in the first lines, which are also the sample of the rows.
+HEAD_LINES = 200
 PARQUET_ROWS = 2**17
 OPEN_QUOTE = "a quote opens here and does not close on this line"
 
 _UNIT = re.compile(r"-|\(.+\)|\[.+\]")
+_NUMBER = re.compile(r"[-+]?[.,]?\d[-+\d.,:/eT ]*")
 _TOTAL = re.compile(r'"?(grand total|totals?|sum|mean|average):?"?[\t;,| ]', re.IGNORECASE)
 
 
@@ -51,7 +53,8 @@ class TextRows:
 
     def __init__(self, blocks: Iterator[str], header: Header, head: Sequence[str], coding: Coding) -> None:
         self.texts, self.header, self.coding, self.width = blocks, header, coding, len(header.names)
-        self.sample = [(row + [""] * self.width)[: self.width] for row in header.rows_below(head)]
+        rows = ([*map(str.strip, row)] for row in header.dialect.rows(head[header.line :]))
+        self.sample = [(row + [""] * self.width)[: self.width] for row in rows if any(row)]
         self.line, self.has_begun, self.gap = header.line + 1, False, 0
 
     def blocks(self, request: Request) -> Iterator[Block]:
@@ -65,21 +68,27 @@ class TextRows:
         self._refuse_totals(last)
 
     def _refuse_units(self) -> None:
-        first = [*filter(None, self.sample[0])] if len(self.sample) > 1 else []
-        if (
-            len(first) > 1
-            and all(map(_UNIT.fullmatch, first))
-            and not any(set(first) & set(row) for row in self.sample[1:])
-        ):
-            raise self.coding.error("this row seems to give units, and is no step; delete it", self.line)
+        """A first row that shares no cell with the others, and has only units, or a word above a column of numbers."""
+        if self.width == 1 or len(self.sample) < 2:
+            return
+        first, *others = self.sample
+        cells = set(first) - set(MISSING_NUMBERS)
+        if not cells or any(cells.intersection(row) for row in others):
+            return
+        are_units = cells != {"-"} and all(map(_UNIT.fullmatch, cells))
+        are_words = len(others) > 2 and not any(map(_NUMBER.match, cells))
+        columns = [column for cell, *column in zip(*self.sample, strict=True) if cell in cells]
+        if are_units or (are_words and any(all(map(_NUMBER.fullmatch, column)) for column in columns)):
+            raise self.coding.error("this row seems to give units or names, and is no step; delete it", self.line)
 
-    def _refuse_totals(self, text: str) -> None:
-        """`text` is the last block. Among observations and states, `total` is a word like any other."""
-        words = {*map(str.casefold, self.coding.sources.values()), "symbol", "state"}
-        rows = text.rstrip(self.header.dialect.separator + " \n")
-        *_, before, last = (_TOTAL.match(line) for line in ["", *rows.rsplit("\n", 2)])
-        if last and not before and self.header.folded[0] not in words:
-            line = self.line - text.count("\n", len(rows))
+    def _refuse_totals(self, last_block: str) -> None:
+        """Among observations and states, `total` is a word like any other."""
+        if self.header.folded[0] in {*self.coding.observed_names, "state"}:
+            return
+        rows = last_block.rstrip(self.header.dialect.separator + " \n")
+        above, _, last = rows.rpartition("\n")
+        if _TOTAL.match(last) and not _TOTAL.match(above.rpartition("\n")[2]):
+            line = self.line - last_block.count("\n", len(rows))
             raise self.coding.error("this row seems to sum up the others, and is no step; delete it", line)
 
     def _at_once(self, text: str, request: Request) -> Block | None:
@@ -90,10 +99,12 @@ class TextRows:
         separator, trailing = self.header.dialect
         if self.gap or _is_untidy(text, separator, trailing):
             return None
+        as_text = arrow.dictionary(arrow.int32(), arrow.string())
         has_points = separator != ";" and self.coding.choices.decimal != ","
-        types = {str(c): arrow.dictionary(arrow.int32(), arrow.string()) for c in (*request.numbers, *request.surveyed)}
-        types |= {str(c): arrow.float64() for c in request.numbers if has_points}
-        types |= {str(c): arrow.dictionary(arrow.int32(), arrow.string()) for c in request.labels}
+        types = {str(c): as_text for c in (*request.labels, *request.numbers, *request.surveyed)}
+        for c in request.numbers:
+            if has_points and c not in request.labels:
+                types[str(c)] = arrow.float64()
         raw, names = text.encode(), [str(c) for c in range(self.width)]
         try:
             table = arrow_csv.read_csv(
@@ -110,18 +121,22 @@ class TextRows:
         if table.num_rows != np.count_nonzero(np.frombuffer(raw, np.uint8) == ord("\n")):
             return None
         columns = {int(name): _column(table[name].chunk(0)) for name in types}
-        c = min([*request.labels, *request.numbers])
-        probe = columns[c]
-        # An empty row, or the header again, would show in any column.
-        if isinstance(probe, Cells):
-            shown = {text.strip() for text in probe.texts}
-            if self.header.names[c] and self.header.names[c] in shown and _is_anywhere(self.header, text):
-                return None
-        has_blanks = "" in shown if isinstance(probe, Cells) else np.isnan(probe).any()
-        if has_blanks and re.search(rf'\n[{separator} \t"]*\n', "\n" + text):
+        first = min([*request.labels, *request.numbers])
+        if self._has_other_rows(text, self.header.names[first], columns[first]):
             return None
         self.line, self.has_begun = self.line + table.num_rows, True
         return Block(np.arange(self.line - table.num_rows, self.line), columns)
+
+    def _has_other_rows(self, text: str, name: str, column: Cells | Floats) -> bool:
+        """An empty row, or the header again. Either shows in any column, which mostly saves searching the text."""
+        if isinstance(column, Cells):
+            cells = set(map(str.strip, column.texts))
+            if name and name in cells and _is_anywhere(self.header, text):
+                return True
+            has_blanks = "" in cells
+        else:
+            has_blanks = bool(np.isnan(column).any())
+        return has_blanks and bool(re.search(rf'\n[{self.header.dialect.separator} \t"]*\n', "\n" + text))
 
     def _row_by_row(self, text: str, request: Request) -> Block:
         used = [*request.labels, *request.numbers]
@@ -186,12 +201,18 @@ class TextRows:
 def _is_untidy(text: str, separator: str, trailing: str) -> bool:
     """Whether it has padding, stray quotes or comments, which Arrow would take for parts of cells."""
     marks = [sign + "\n" for sign in trailing if sign in text]
-    marks += ["  ", " \n", "\n "] if separator == " " else []
-    marks += ["\n# "] if "#" in text else []
+    if separator == " ":
+        marks += ["  ", " \n", "\n "]
+    if "#" in text:
+        marks.append("\n# ")
     if '"' in text:
-        marks += [f'{separator} "', '\n "', '  "'] + (['\t"\t', '\n"\t', '\t"\n'] if separator == "\t" else [])
+        if text.count('"') % 2:
+            return True
+        marks += [f'{separator} "', '\n "', '  "']
+        if separator == "\t":
+            marks += ['\t"\t', '\n"\t', '\t"\n']
     lines = "\n" + text if marks else ""
-    return any(mark in lines for mark in marks) or ('"' in text and text.count('"') % 2 == 1)
+    return any(mark in lines for mark in marks)
 
 
 def _is_header(header: Header, row: Sequence[str]) -> bool:
@@ -212,7 +233,7 @@ class ParquetRows:
         self.coding, self.errors = coding, (arrow.ArrowException, OSError)
         try:
             self.file = parquet.ParquetFile(raw if raw.seekable() else io.BytesIO(raw.read()))
-            first = next(self.file.iter_batches(LINES_TO_SEARCH), None)
+            first = next(self.file.iter_batches(HEAD_LINES), None)
         except self.errors as error:
             raise coding.error(f"cannot be read as Parquet ({error})") from None
         self.header = Header(0, Dialect(","), self.file.schema_arrow.names)

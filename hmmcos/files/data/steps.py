@@ -10,8 +10,9 @@ from hmmcos.files.data.batches import Batch, Opening, Stretch, position_in, step
 from hmmcos.files.data.coding import Coding
 from hmmcos.files.data.coordinates import Coordinates
 from hmmcos.files.data.layout import Layout, layout_of
-from hmmcos.files.data.new_channels import Subjects, add_channels
+from hmmcos.files.data.new_channels import add_channels
 from hmmcos.files.data.rows import Block, ParquetRows, Request, TextRows
+from hmmcos.files.data.subjects import Subjects
 from hmmcos.model.alphabet import Alphabet, BadStep, Cells, Coder, Numbers, side_by_side
 from hmmcos.spreadsheet import unguard
 
@@ -35,7 +36,7 @@ def _stretches(
     request = Request(
         labels=labels if state is None else [*labels, state],
         numbers=[c for c, coder in present if isinstance(coder, Numbers)] + coordinates.columns,
-        surveyed=subjects.suspects,
+        surveyed=subjects.watched,
         empty_rows_are_steps=has_empty_steps and len(present) == len(rows.header.names),
         has_sequences=bool(splitter.columns),
     )

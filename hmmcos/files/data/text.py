@@ -12,7 +12,7 @@ from hmmcos.model.alphabet import Alphabet, BadStep, Cells
 from hmmcos.model.sequences import Sequences, offsets_of
 
 SEPARATORS = "\t;,"
-LONGEST_WORD = 20
+LONGEST_WORD, FEW_WORDS, FEW_LETTERS = 20, 50, 6
 ONE_A_LINE = (
     "each line is a sequence, but these lines look like single steps; put a header such as `symbol` above them, "
     "or give --input-format text if they are sequences"
@@ -74,7 +74,11 @@ def _is_a_column(lines: list[str]) -> bool:
         return True
     if any(len(word) > LONGEST_WORD or re.search(r"[\s;,]", word) for word in words):
         return False
-    return all(len(word) == 1 for word in words[1:]) or len(set(words)) < 0.8 * len(words)
+    if all(len(word) == 1 for word in words[1:]) or len(set(words)) < 0.8 * len(words):
+        return True
+    # A few words need not repeat. Unlike a short run of bases or tosses, they are in lower case and use many letters.
+    are_words = all(word[1:].islower() for word in words if len(word) > 1)
+    return are_words and len(words) <= FEW_WORDS and len(set("".join(words))) > FEW_LETTERS
 
 
 def _split_numbers(line: str) -> Sequence[str]:

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from hmmcos.errors import quote
+from hmmcos.files.cells import Header
 from hmmcos.files.data.batches import Batch, Place
 from hmmcos.files.data.coding import Coding
-from hmmcos.files.data.header import Header
 from hmmcos.files.data.layout import column_named
 from hmmcos.files.data.rows import ParquetRows, Request, TextRows
 from hmmcos.model.alphabet import BadStep
@@ -48,10 +48,7 @@ def read_wide(rows: TextRows | ParquetRows, coding: Coding) -> Iterator[Batch]:
 
 
 def _step_columns(header: Header, coding: Coding) -> range:
-    """The names may hold colons themselves, as times of day do."""
-    wide = coding.choices.wide or ""
-    pairs = [(wide[:at], wide[at + 1 :]) for at, sign in enumerate(wide) if sign == ":"]
-    ends = max(pairs, key=lambda pair: sum(end.casefold() in header.folded for end in pair))
+    ends = max(coding.choices.wide_ends, key=lambda pair: sum(end.casefold() in header.folded for end in pair))
     first, last = (column_named(header, coding, end, required=True) or 0 for end in ends)
     if first > last:
         raise coding.error(f"--wide names the first column first, but {quote(ends[0])} comes later", header.line)
