@@ -73,9 +73,15 @@ def test_decimal_commas_are_not_row_numbers(sh):
 
 def test_the_decimal_mark_can_be_given(sh):
     sh.write("x.yaml", LEVEL)
-    for mark, value in (("comma", 1200), ("point", 1.2)):
-        [row] = sh.rows("decode", "x.yaml", "-", "--steps", "--decimal", mark, stdin="t;x\n1;1.200\n")
-        assert row["x"] == value
+    for text, with_comma, with_point in (
+        ("t;x\n1;1.200\n", 1200, 1.2),
+        ("t,x\n1,1.200\n", 1200, 1.2),
+        ("t;x\n1;1,200\n", 1.2, 1200),
+        ('t,x\n1,"1,200"\n', 1.2, 1200),
+    ):
+        for mark, value in (("comma", with_comma), ("point", with_point)):
+            [row] = sh.rows("decode", "x.yaml", "-", "--steps", "--decimal", mark, stdin=text)
+            assert row["x"] == value
 
 
 @pytest.mark.parametrize("suffix", ["csv", "tsv", "parquet"])
@@ -141,6 +147,8 @@ def table(header, rows):
         (table("year,count", [(1900 + t, 3 * t % 11) for t in range(12)]), "--poisson for counts"),
         (table("cage,t,symbol", [(t // 300, t % 300, "a") for t in range(900)]), "--sequence-column cage"),
         (table("cage,t,symbol", [(t // 5, t + t // 5 * 60, "a") for t in range(15)]), "--sequence-column cage"),
+        ("id,2001,2002\n1,a,b\n2,a,a\n", "for a sequence a row, give --wide"),
+        (",0,1\n0,a,b\n1,a,a\n", "for a sequence a row, give --wide"),
         ("@read\nACGT\n+\nIIII\n", "FASTQ"),
     ],
 )

@@ -75,6 +75,11 @@ def dialect_of(line: str) -> Dialect:
     return Dialect(separator, "".join(sorted(ending - {separator})))
 
 
+def usual_decimal_mark(separator: str) -> str:
+    """Semicolons separate cells where the decimal mark is a comma."""
+    return "," if separator == ";" else "."
+
+
 @contextmanager
 def reading_text(file: object) -> Iterator[None]:
     try:

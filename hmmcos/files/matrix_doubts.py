@@ -10,6 +10,7 @@ from hmmcos.arrays import Floats
 from hmmcos.files.matrix import Labels
 from hmmcos.files.sheet import Axis, Expected, Layout, Sheet, is_number, sums_over_one
 from hmmcos.files.yaml_tree import Node
+from hmmcos.model.alphabet import GROUPED
 from hmmcos.model.labels import are_counted, order_of
 
 _TOTALS = re.compile("all|sum|(grand )?totals?", re.IGNORECASE)
@@ -24,8 +25,9 @@ def refuse_doubtful(sheet: Sheet, layout: Layout, values: Floats, model: Expecte
         _refuse_labels_as_entries(sheet, layout, model, model.columns)
         _refuse_entries_as_labels(layout, model)
     if model.columns and layout.names and not are_counted(layout.names):
-        sides = (model.columns.labels, layout.header, model.rows.labels)
-        if [bool(order_of(layout.names, labels or ())) for labels in sides] == [True, False, False]:
+        are_symbols = order_of(layout.names, model.columns.labels or ())
+        may_be_states = order_of(layout.names, layout.header or ()) or order_of(layout.names, model.rows.labels or ())
+        if are_symbols and not may_be_states:
             sheet.lines[0].fail("the matrix is transposed: its rows are named after symbols, but each must be a state")
 
 
@@ -46,10 +48,9 @@ def _refuse_totals(layout: Layout, values: Floats, model: Expected) -> None:
 def _refuse_thousands(rows: list[Node], separator: str) -> None:
     """1,200 or 1.200 among whole numbers. Between commas or spaces, a point is always a decimal point."""
     for sign in "," if separator in ", " else ",.":
-        grouped = re.compile(f"[1-9][0-9]{{0,2}}[{sign}][0-9]{{3}}")
         marked = [(row, cell) for row in rows if sign in "".join(row.value) for cell in row.value if sign in cell]
         among_others = any(sign not in cell and cell != "0" for row in rows for cell in row.value)
-        if marked and among_others and all(grouped.fullmatch(cell) for _, cell in marked):
+        if marked and among_others and all(GROUPED[sign].fullmatch(cell) for _, cell in marked):
             row, cell = marked[0]
             row.fail(f"{cell} could have a decimal mark or a thousands separator; write it without either")
 

@@ -95,6 +95,9 @@ class Expected:
         """A title or a header: it has a word where a row would have numbers, and no fraction."""
         return self.allows([*filter(None, line.value)]) and any(map(self.is_word, line.value[1:] or line.value))
 
+    def is_comment(self, line: str) -> bool:
+        return bool(_COMMENT.match(line)) and not self.lists(_SEPARATOR.split(line)[0])
+
     def is_corner(self, cell: str) -> bool:
         return bool(_CORNER.fullmatch(cell)) and not self.lists(cell)
 
@@ -108,18 +111,13 @@ def sums_over_one(cells: Sequence[str]) -> bool:
 
 
 def read_sheet(source: Source, model: Expected) -> Sheet:
-    """A line that starts with one of the model's labels is no comment."""
     with reading_text(source.path):
         text = [line.strip(" ") for line in source.read().decode("utf-8-sig").splitlines()]
-        marked = {
-            i for i, line in enumerate(text) if _COMMENT.match(line) and not model.lists(_SEPARATOR.split(line)[0])
-        }
+        marked = {i for i, line in enumerate(text) if model.is_comment(line)}
         filled = [line for i, line in enumerate(text) if i not in marked and line.strip(' \t;,|"')] or [""]
         dialect = dialect_of(filled[-1].strip())
-        if (
-            len(filled) > 2 * limits.STATES
-            or sum(line.count(dialect.separator) for line in filled) > limits.FILE_VALUES
-        ):
+        values = sum(line.count(dialect.separator) for line in filled)
+        if len(filled) > 2 * limits.STATES or values > limits.FILE_VALUES:
             limit = f"{limits.STATES:,} states or {limits.FILE_VALUES:,} values"
             raise InputError(f"the matrix is over the limit of {limit}", source.path)
         comments = [Node(dialect.cells(text[i].lstrip("# ")), source, i + 1) for i in sorted(marked)]
@@ -127,6 +125,12 @@ def read_sheet(source: Source, model: Expected) -> Sheet:
         lines = [Node([*map(str.strip, row)], source, reader.line_num) for row in reader if "".join(row).strip()]
     if not lines:
         raise InputError("the file is empty, but for any comments", source.path, 1)
+    _drop_blank_cells(lines)
+    return Sheet(lines, comments, dialect.separator, dialect.separator == " " and '"' not in filled[0])
+
+
+def _drop_blank_cells(lines: list[Node]) -> None:
+    """Whole blank columns, and the blank end of each line."""
     gaps = [i for i, cell in enumerate(lines[-1].value) if not cell]
     blank_columns = {i for i in gaps if not any(line.value[i] for line in lines if i < len(line.value))}
     for line in lines:
@@ -134,4 +138,3 @@ def read_sheet(source: Source, model: Expected) -> Sheet:
             line.value = [cell for i, cell in enumerate(line.value) if i not in blank_columns]
         while not line.value[-1]:
             line.value.pop()
-    return Sheet(lines, comments, dialect.separator, dialect.separator == " " and '"' not in filled[0])

@@ -132,11 +132,11 @@ class Numbers:
         for i, text in enumerate(texts):
             try:
                 if other in text:
-                    text = text.replace(other, "" if self.chosen and _GROUPED[other].fullmatch(text) else "!")
+                    text = text.replace(other, "" if self.chosen and GROUPED[other].fullmatch(text) else "!")
                 values[i] = np.nan if text.upper() in MISSING_NUMBERS else float(text.replace(",", "."))
             except ValueError:
                 hint = "write a number, or ? for a missing one"
-                hint += "; if it groups digits, give --decimal" if _GROUPED[other].fullmatch(texts[i]) else ""
+                hint += "; if it groups digits, give --decimal" if GROUPED[other].fullmatch(texts[i]) else ""
                 raise self._refusal(cells, i, hint) from None
         return values
 
@@ -146,7 +146,7 @@ class Numbers:
         if any(self.usual in text for text in texts):
             return self.usual
         marked = [i for i, text in enumerate(texts) if unusual in text]
-        if marked and all(_GROUPED[unusual].fullmatch(texts[i]) for i in marked):
+        if marked and all(GROUPED[unusual].fullmatch(texts[i]) for i in marked):
             raise self._refusal(cells, marked[0], "that could be thousands, so give --decimal point or --decimal comma")
         return unusual if marked else None
 
@@ -154,7 +154,8 @@ class Numbers:
         return BadStep(cells.first_step(text), f"channel {quote(self.name)} holds {quote(cells.texts[text])}", hint)
 
 
-_GROUPED = {sign: re.compile(rf"[+-]?[1-9]\d{{0,2}}([{sign}]\d{{3}})+([^{sign}\d]\d*)?") for sign in ".,"}
+# Numbers in which the point, or the comma, could separate thousands.
+GROUPED = {sign: re.compile(rf"[+-]?[1-9]\d{{0,2}}([{sign}]\d{{3}})+([^{sign}\d]\d*)?") for sign in ".,"}
 
 Coder = Alphabet | Numbers
 

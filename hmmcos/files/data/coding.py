@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from hmmcos.errors import InputError, quote
+from hmmcos.files.cells import usual_decimal_mark
 from hmmcos.model.alphabet import Alphabet, Coder, Numbers, coder_for
 from hmmcos.model.emissions import NUMERIC_FAMILIES
 from hmmcos.model.hmm import HMM, PLAIN_CHANNEL
@@ -101,10 +102,9 @@ class Coding:
         return any(all(cell in alphabet for cell in cells) for alphabet in self.alphabets.values())
 
     def expect_numbers(self, separator: str) -> None:
-        """Semicolons separate cells where the decimal mark is a comma."""
         for coder in self.channels.values():
             if isinstance(coder, Numbers):
-                coder.expect("," if separator == ";" else ".", self.choices.decimal)
+                coder.expect(usual_decimal_mark(separator), self.choices.decimal)
 
     def error(self, problem: str, line: int | None = None) -> InputError:
         return InputError(problem, self.file, line)

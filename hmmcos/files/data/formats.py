@@ -22,6 +22,7 @@ from hmmcos.files.data.steps import read_steps
 from hmmcos.files.data.text import read_text
 from hmmcos.files.data.treebank import read_conllu
 from hmmcos.files.data.wide import read_wide
+from hmmcos.model.column_names import WHERE_OR_WHEN, WHO
 
 STANDARD_INPUT = "<stdin>"
 BLOCK_CHARACTERS, LONGEST_LINE = 2**20, 20_000
@@ -81,7 +82,8 @@ def _read_text(blocks: Iterator[str], coding: Coding) -> Iterator[Batch]:
         header = rule.by_shape()
     if header:
         return _read_table(TextRows(blocks, header, head, coding), coding)
-    if first.strip() and (must_be_table or (kind == "csv" and not _has_rows_of_symbols(head, coding))):
+    is_doubtful = not _has_rows_of_symbols(head, coding) if kind == "csv" else _has_numbered_columns(rule)
+    if first.strip() and (must_be_table or is_doubtful):
         wanted = chosen.wide or ", ".join(coding.sources.values()) or "symbol"
         fix = "name its column with --symbol-column or, for a sequence a row, give --wide or --input-format text"
         if chosen.named or chosen.wide:
@@ -118,6 +120,15 @@ def _has_rows_of_symbols(head: Sequence[str], coding: Coding) -> bool:
     declared = {"", "?", *(label for alphabet in coding.alphabets.values() for label in alphabet.labels)}
     first = rows[0][0] if len(rows[0]) == 1 and rows[0][0] not in declared else rows[0]
     return (len(first) > 1 or any(len(row) > 1 for row in rows)) and declared.issuperset(first[:100])
+
+
+def _has_numbered_columns(rule: HeaderRule) -> bool:
+    """A top line such as `id,2001,2002` holds no names, but a new model must not take it for a sequence."""
+    top = next(filter(rule.spans, rule.lines), None) if rule.coding.is_learning else None
+    if top is None or not top.names[-1][0].isdigit():
+        return False
+    is_once = sum(row.count(top.folded[0]) for row in rule.rows(top.dialect).values()) <= 1
+    return is_once and bool(WHO.fullmatch(top.names[0]) or WHERE_OR_WHEN.fullmatch(top.names[0]))
 
 
 def _read_table(rows: TextRows | ParquetRows, coding: Coding) -> Iterator[Batch]:

@@ -25,13 +25,13 @@ class HeaderRule:
     def by_names(self) -> Header | None:
         """Among the lines that name a column of observations. Only the table's top line may hold anything else."""
         named = [line for line in self.lines if self.observed.intersection(line.folded)]
-        tops = [*self.lines[:1], next(filter(self._spans, self.lines), None)] if named else []
+        tops = [*self.lines[:1], next(filter(self.spans, self.lines), None)] if named else []
         found = [line for line in named if self._holds_names(line) or (line in tops and not self._may_be_text(line))]
-        return self._best([line for line in found if not line.is_spaced or self._spans(line)])
+        return self._best([line for line in found if not line.is_spaced or self.spans(line)])
 
     def by_shape(self) -> Header | None:
         """Among the lines that span the table: the first, any that names a column, and in a long table the second."""
-        spanning = [*filter(self._spans, self.lines)]
+        spanning = [*filter(self.spans, self.lines)]
         is_long = len(spanning) > TELLING_ROWS
         found = spanning[: 1 + is_long] if spanning and self._holds_names(spanning[0]) else []
         found += [line for line in spanning if self.sought.intersection(line.folded)]
@@ -40,7 +40,7 @@ class HeaderRule:
         )
 
     def _best(self, lines: list[Header]) -> Header | None:
-        ranks = [(len(self.sought.intersection(line.folded)), self._spans(line)) for line in lines]
+        ranks = [(len(self.sought.intersection(line.folded)), self.spans(line)) for line in lines]
         best = [line for line, rank in zip(lines, ranks, strict=True) if rank == max(ranks)]
         if rival := next((line for line in best if line.names != best[0].names), None):
             problem = f"this line and line {rival.line} could each be the header; delete the one that is not"
@@ -50,7 +50,7 @@ class HeaderRule:
     def _may_be_text(self, line: Header) -> bool:
         return line.is_spaced and not self.is_table and not self._has_row_names(line)
 
-    def _spans(self, line: Header) -> bool:
+    def spans(self, line: Header) -> bool:
         """Whether most rows have as many cells. In what may be text, the lines above it count too."""
         width, first = len(line.names), line.line + 1 if self.is_table else 1
         rows = [row for number, row in self.rows(line.dialect).items() if number >= first]

@@ -12,7 +12,7 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 
 from hmmcos.arrays import Floats, Ints
-from hmmcos.files.cells import Dialect, Header
+from hmmcos.files.cells import Dialect, Header, usual_decimal_mark
 from hmmcos.files.data.coding import Coding
 from hmmcos.model.alphabet import MISSING_NUMBERS, Cells
 
@@ -93,39 +93,44 @@ class TextRows:
 
     def _at_once(self, text: str, request: Request) -> Block | None:
         """None unless every line is a full row, which Arrow reads just as `_row_by_row` would."""
-        import pyarrow as arrow
-        from pyarrow import csv as arrow_csv
-
-        separator, trailing = self.header.dialect
-        if self.gap or _is_untidy(text, separator, trailing):
+        if self.gap or _is_untidy(text, *self.header.dialect):
             return None
-        as_text = arrow.dictionary(arrow.int32(), arrow.string())
-        has_points = separator != ";" and self.coding.choices.decimal != ","
-        types = {str(c): as_text for c in (*request.labels, *request.numbers, *request.surveyed)}
-        for c in request.numbers:
-            if has_points and c not in request.labels:
-                types[str(c)] = arrow.float64()
-        raw, names = text.encode(), [str(c) for c in range(self.width)]
-        try:
-            table = arrow_csv.read_csv(
-                arrow.py_buffer(raw),
-                arrow_csv.ReadOptions(use_threads=False, column_names=names, block_size=min(len(raw) + 1, 2**31 - 1)),
-                arrow_csv.ParseOptions(delimiter=separator, newlines_in_values='"' in text),
-                arrow_csv.ConvertOptions(
-                    check_utf8=False, column_types=types, include_columns=[*types], null_values=MISSING_NUMBERS
-                ),
-                arrow.system_memory_pool(),
-            )
-        except arrow.ArrowInvalid:
+        raw = text.encode()
+        # Numbers that Arrow cannot read are passed on as text, to the reader that knows their other forms.
+        table = self._parsed(raw, request, request.numbers) or self._parsed(raw, request, ())
+        if not table or table.num_rows != np.count_nonzero(np.frombuffer(raw, np.uint8) == ord("\n")):
             return None
-        if table.num_rows != np.count_nonzero(np.frombuffer(raw, np.uint8) == ord("\n")):
-            return None
-        columns = {int(name): _column(table[name].chunk(0)) for name in types}
+        columns = {int(name): _column(table[name].chunk(0)) for name in table.column_names}
         first = min([*request.labels, *request.numbers])
         if self._has_other_rows(text, self.header.names[first], columns[first]):
             return None
         self.line, self.has_begun = self.line + table.num_rows, True
         return Block(np.arange(self.line - table.num_rows, self.line), columns)
+
+    def _parsed(self, raw: bytes, request: Request, floats: Collection[int]) -> Any:
+        import pyarrow as arrow
+        from pyarrow import csv as arrow_csv
+
+        separator, names = self.header.dialect.separator, [str(c) for c in range(self.width)]
+        as_text = arrow.dictionary(arrow.int32(), arrow.string())
+        types = {str(c): as_text for c in (*request.labels, *request.numbers, *request.surveyed)}
+        types |= {str(c): arrow.float64() for c in floats if c not in request.labels}
+        try:
+            return arrow_csv.read_csv(
+                arrow.py_buffer(raw),
+                arrow_csv.ReadOptions(use_threads=False, column_names=names, block_size=min(len(raw) + 1, 2**31 - 1)),
+                arrow_csv.ParseOptions(delimiter=separator, newlines_in_values=b'"' in raw),
+                arrow_csv.ConvertOptions(
+                    check_utf8=False,
+                    column_types=types,
+                    include_columns=[*types],
+                    null_values=MISSING_NUMBERS,
+                    decimal_point=self.coding.choices.decimal or usual_decimal_mark(separator),
+                ),
+                arrow.system_memory_pool(),
+            )
+        except arrow.ArrowInvalid:
+            return None
 
     def _has_other_rows(self, text: str, name: str, column: Cells | Floats) -> bool:
         """An empty row, or the header again. Either shows in any column, which mostly saves searching the text."""
