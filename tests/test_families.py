@@ -230,7 +230,7 @@ def test_a_fit_does_not_depend_on_unit_or_offset_and_no_state_collapses(unit, of
         return np.concatenate([channel.mean - offset, channel.sd]) / unit
 
     assert fitted(unit, offset) == pytest.approx(fitted(1, 0), abs=1e-7)
-    assert 1e-3 < fitted(1, 0)[2] < 2e-3
+    assert 1e-4 < fitted(1, 0)[2] < 1e-2
 
 
 @pytest.mark.parametrize(

@@ -14,12 +14,15 @@ from hmmcos.inference.forward_backward import posteriors
 from hmmcos.inference.windows import in_parts
 from hmmcos.model.emissions.categorical import MISSING, Channel, count_pairs, likeliest_rows, log_prior_of_rows
 from hmmcos.model.emissions.family import Prior
+from hmmcos.model.emissions.gaussian import Gaussian
 from hmmcos.model.hmm import HMM
 from hmmcos.model.sequences import Sequences
 from hmmcos.model.validation import normalized
 
 PSEUDOCOUNT = 0.01
 UNKNOWN = "<unk>"
+# Fewer steps than this do not show what a state is like.
+FEW_STEPS = 10
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,20 @@ def blank_like(hmm: HMM, data: Sequences) -> HMM:
     """A model of the same shape for a fit to this data to fill in, with all states alike and nothing impossible."""
     channels = [channel.blanked(column) for channel, column in zip(hmm.channels, data.observations.T, strict=True)]
     return hmm.replace(initial="uniform", transition="uniform", channels=channels)
+
+
+def centred(hmm: HMM, data: Sequences, states: Ints, priors: Sequence[Prior]) -> HMM:
+    """Gaussians move to their states' means. Squares are summed about those, and lose digits if they are far off."""
+    channels = [
+        channel.estimated(channel.statistics(column, states), prior) if isinstance(channel, Gaussian) else channel
+        for channel, column, prior in zip(hmm.channels, data.observations.T, priors, strict=True)
+    ]
+    return hmm.replace(channels=channels)
+
+
+def never_zero(priors: Sequence[Prior]) -> list[Prior]:
+    """For an estimate that EM goes on from, since what it holds impossible would stay so."""
+    return [prior._replace(pseudocount=max(prior.pseudocount, PSEUDOCOUNT)) for prior in priors]
 
 
 def observed_counts(hmm: HMM, data: Sequences, states: Ints) -> Counts:
@@ -99,6 +116,15 @@ def log_prior(hmm: HMM, priors: Sequence[Prior]) -> float:
     """What the priors add to the log-likelihood to make the objective that `estimate` maximises."""
     of_chain = sum(log_prior_of_rows(rows, priors[0].pseudocount) for rows in (hmm.initial, hmm.transition))
     return of_chain + sum(channel.log_prior(prior) for channel, prior in zip(hmm.channels, priors, strict=True))
+
+
+def gain_by_chance(hmm: HMM, counts: Counts) -> float:
+    """The log-likelihood that states of few steps owe to being narrower than all others."""
+    gain = 0.0
+    for channel, statistics in zip(hmm.channels, counts.emissions, strict=True):
+        if isinstance(channel, Gaussian) and not (few := statistics[:, 0] < FEW_STEPS).all():
+            gain += statistics[few, 0] @ np.log(channel.sd[~few].min() / channel.sd[few]).clip(min=0)
+    return float(gain)
 
 
 def with_unknown_symbol(hmm: HMM, counts: Counts, pseudocount: float) -> HMM:

@@ -13,7 +13,7 @@ import numpy as np
 from hmmcos import costs
 from hmmcos.arrays import Floats, Ints
 from hmmcos.inference.forward_backward import require_possible, scores
-from hmmcos.learning.counts import Counts, estimate, expected_counts, log_prior
+from hmmcos.learning.counts import Counts, estimate, expected_counts, gain_by_chance, log_prior
 from hmmcos.model.emissions.categorical import Channel, displaced_rows
 from hmmcos.model.emissions.family import Prior
 from hmmcos.model.hmm import HMM
@@ -22,6 +22,10 @@ from hmmcos.model.sequences import Sequences, as_patterns
 PARTS = ("initial", "transition", "emission")
 # An iteration that gains less than this per step has converged.
 CONVERGED_GAIN = 1e-8
+
+
+def bic(log_likelihood: float, parameters: int, steps: int) -> float:
+    return math.log(steps) * parameters - 2 * log_likelihood
 
 
 class Watcher:
@@ -91,10 +95,8 @@ class Problem:
         elif (log_likelihood := float(scores(model, self._observed, self.jobs).log_likelihood.sum())) == -np.inf:
             require_possible(model, self._observed)
         objective = log_likelihood + log_prior(hmm, self.priors)
-        n = len(hmm.states)
-        # The penalty is BIC's, so that models of several sizes compare.
-        penalty = n * (n + sum(channel.width for channel in hmm.channels)) * math.log(self.data.steps) / 2
-        self.watcher.saw(hmm, self.data.steps, objective - penalty)
+        # By BIC, so that models of several sizes compare.
+        self.watcher.saw(hmm, self.data.steps, -bic(objective, self.free_parameters(hmm), self.data.steps))
         return Point(hmm, counts, log_likelihood, objective)
 
     def maximised(self, point: Point) -> HMM:
@@ -126,6 +128,12 @@ class Climb:
     @property
     def objective(self) -> float:
         return self.point.objective
+
+    @property
+    def merit(self) -> float:
+        """What climbs are compared by, so that none wins by collapsing a state onto a few points."""
+        assert self.point.counts is not None
+        return self.objective - gain_by_chance(self.point.hmm, self.point.counts)
 
     @property
     def iterations_left(self) -> int:

@@ -15,13 +15,14 @@ from hmmcos.learning.counts import (
     PSEUDOCOUNT,
     Counts,
     blank_like,
+    centred,
     estimate,
     observed_counts,
     priors_for,
     with_unknown_symbol,
 )
 from hmmcos.learning.cross_validation import FOLDS, Fold, folds_of, held_out_estimate, right_steps, too_little_data
-from hmmcos.learning.em import PARTS, Climb, Problem, Watcher
+from hmmcos.learning.em import PARTS, Climb, Problem, Watcher, bic
 from hmmcos.learning.search import Agreement, best_climb, labelled_climb, told_apart
 from hmmcos.model.emissions.categorical import MISSING
 from hmmcos.model.fit_record import BAUM_WELCH, COUNTING, PARTLY_LABELLED, FitRecord
@@ -79,7 +80,7 @@ class Fit:
 
     @property
     def bic(self) -> float:
-        return math.log(self.steps) * self.parameters - 2 * self.log_likelihood
+        return bic(self.log_likelihood, self.parameters, self.steps)
 
 
 @dataclass(frozen=True)
@@ -159,6 +160,7 @@ class Fitter:
         problem = self._problem(shape, data, truth)
         if (truth == MISSING).any():
             return self._climbed(labelled_climb(shape, problem, truth, self.iterations), shape, is_new=True)
+        shape = centred(shape, data, truth, problem.priors)
         counts = observed_counts(shape, data, truth)
         model = self._allowing_unknown(estimate(counts, shape, problem.priors), counts)
         return Fit(model, math.nan, [], "counted", problem.free_parameters(shape), data.steps, counts.shares)

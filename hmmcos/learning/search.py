@@ -13,7 +13,7 @@ import numpy as np
 from hmmcos import costs
 from hmmcos.arrays import Ints
 from hmmcos.inference.decoders import POSTERIOR
-from hmmcos.learning.counts import PSEUDOCOUNT
+from hmmcos.learning.counts import never_zero
 from hmmcos.learning.em import Climb, Problem
 from hmmcos.learning.starts import Starts
 from hmmcos.model.hmm import HMM
@@ -44,25 +44,26 @@ def best_climb(
     n, sample = len(shape.states), _on_a_sample(problem, shape)
     is_cheap = sample.iteration_work(shape) < costs.CHEAP_ITERATION
     restarts = restarts or (1 if n == 1 else 48 if is_cheap else 24)
+    followed = min(restarts, 3 if is_cheap else 2)
     with threads(problem.jobs) as workers:
         search = _Search(
             Starts(shape, sample), iterations, workers if _gains_from_threads(sample, shape) else Workers()
         )
         anything = np.zeros(sample.data.steps, np.int32)
         starts = (partial(search.starts.dealt, k, anything, range(n), _random(seed, k)) for k in range(restarts))
-        finalists = search.race(starts, restarts, 3 if is_cheap else 2)
+        finalists = search.race(starts, restarts, followed)
         patience = 2 if is_cheap else 1
         finalists = [
             search.rearranged(climb, patience, _random(seed, restarts + k)) for k, climb in enumerate(finalists)
         ]
-        best = max(climb.objective for climb in finalists)
+        best = max(climb.merit for climb in finalists)
         agreed = sum(not search.is_better(best, climb) for climb in finalists)
         if sample is not problem and agreed == len(finalists):
-            finalists = [max(finalists, key=attrgetter("objective"))]
+            finalists = [max(finalists, key=attrgetter("merit"))]
         if sample is not problem:
             finalists = [Climb(problem, climb.point.hmm, iterations).advanced(ROUNDS[1]) for climb in finalists]
-    winner = max(finalists, key=attrgetter("objective"))
-    return winner.advanced(), Agreement(restarts, min(restarts, 3 if is_cheap else 2), agreed)
+    winner = max(finalists, key=attrgetter("merit"))
+    return winner.advanced(), Agreement(restarts, followed, agreed)
 
 
 def told_apart(climb: Climb, start: HMM, alike: Sequence[int], seed: int) -> Climb:
@@ -98,11 +99,11 @@ class _Search:
         for iterations in (*ROUNDS, math.inf):
             count = max(finalists, min(math.ceil(count / 3), MOST_SURVIVORS)) if iterations < ROUNDS[-1] else finalists
             advanced = self.workers.map(partial(Climb.advanced, iterations=iterations, gain=NEARLY_CONVERGED), climbs)
-            climbs = heapq.nlargest(count, (climb for _, climb in advanced), attrgetter("objective"))
+            climbs = heapq.nlargest(count, (climb for _, climb in advanced), attrgetter("merit"))
         return list(climbs)
 
-    def is_better(self, objective: float, climb: Climb) -> bool:
-        return objective - climb.objective > SAME_OPTIMUM * self.starts.data.steps
+    def is_better(self, merit: float, climb: Climb) -> bool:
+        return merit - climb.merit > SAME_OPTIMUM * self.starts.data.steps
 
     def rearranged(self, climb: Climb, patience: int, random: np.random.Generator) -> Climb:
         """A poor optimum has two states for one thing and one for two, so merge a pair and split another state."""
@@ -113,8 +114,8 @@ class _Search:
             path = POSTERIOR.paths(climb.point.hmm, self.starts.data).astype(np.int32)
             moves = [partial(self.starts.rearranged, climb.point.hmm, path, own) for own in random.spawn(MOVES_A_ROUND)]
             [rival] = self.race(moves, len(moves), 1)
-            failures = 0 if self.is_better(rival.objective, climb) else failures + 1
-            climb = max(climb, rival, key=attrgetter("objective"))
+            failures = 0 if self.is_better(rival.merit, climb) else failures + 1
+            climb = max(climb, rival, key=attrgetter("merit"))
         return climb
 
 
@@ -137,7 +138,7 @@ def _on_a_sample(problem: Problem, shape: HMM) -> Problem:
     begins = np.isin(steps, data.offsets) | (np.arange(len(steps)) % SAMPLE_STRETCH == 0)
     sample = Sequences(data.observations[steps], offsets_of(np.diff(begins.nonzero()[0], append=len(steps))))
     # Symbols that the sample lacks must stay possible.
-    priors = [prior._replace(pseudocount=max(prior.pseudocount, PSEUDOCOUNT)) for prior in problem.priors]
+    priors = never_zero(problem.priors)
     return replace(
         problem, data=sample, priors=priors, labels=None if problem.labels is None else problem.labels[steps]
     )

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from hmmcos.arrays import Floats, Ints
-from hmmcos.learning.counts import PSEUDOCOUNT, Counts, estimate, observed_counts
+from hmmcos.learning.counts import Counts, centred, estimate, never_zero, observed_counts
 from hmmcos.learning.em import Problem
-from hmmcos.model.emissions.categorical import MISSING
+from hmmcos.model.emissions.categorical import MISSING, Channel
 from hmmcos.model.hmm import HMM
 
 # Short windows find states that differ at a glance, and long ones those that differ only on average.
@@ -18,6 +18,7 @@ LLOYD_ROUNDS = 4
 CHANCE_OF_THE_BEST_PAIR = 0.3
 CELLS_AT_ONCE = 2**20
 # The share of a start that is like the data as a whole, so that EM can still move any step to any state.
+# Numbers are not blurred: no number is impossible, and a distant state would drown the differences between near ones.
 BLUR = 0.02
 
 
@@ -31,8 +32,7 @@ class Starts:
         self._summaries: dict[int, Floats] = {}
         at_random = np.random.default_rng(0).integers(len(shape.states), size=self.data.steps)
         self._overall = observed_counts(shape, self.data, at_random).emissions
-        # What a start holds impossible would stay so.
-        self._priors = [prior._replace(pseudocount=max(prior.pseudocount, PSEUDOCOUNT)) for prior in problem.priors]
+        self._priors = never_zero(problem.priors)
 
     def clustered(self, number: int, labels: Ints, states: Sequence[int], random: np.random.Generator) -> Ints:
         """The steps that have one of these `states` are dealt among them anew; `number` picks the window."""
@@ -67,15 +67,17 @@ class Starts:
 
     def counted(self, labels: Ints, random: np.random.Generator, stay: float = 0) -> HMM:
         """Where no two labelled steps are neighbours, transitions are random but for the chance to `stay`."""
-        counts, n = observed_counts(self.shape, self.data, labels), len(self.shape.states)
+        shape = centred(self.shape, self.data, labels, self._priors)
+        counts, n = observed_counts(shape, self.data, labels), len(shape.states)
         blur = 1 + BLUR * np.bincount(labels[labels != MISSING], minlength=n)[:, None]
         # Random moves tell apart states that the clusters do not.
         moves = stay * np.eye(n) + (1 - stay) * random.dirichlet(np.ones(n), n)
         emissions = [
-            own + blur * n / self.data.steps * whole for own, whole in zip(counts.emissions, self._overall, strict=True)
+            own + blur * n / self.data.steps * whole if isinstance(channel, Channel) else own
+            for channel, own, whole in zip(shape.channels, counts.emissions, self._overall, strict=True)
         ]
         blurred = Counts(counts.initial + 1, counts.transition + blur * moves, emissions)
-        return self.problem.thawed(self.shape, estimate(blurred, self.shape, self._priors))
+        return self.problem.thawed(self.shape, estimate(blurred, shape, self._priors))
 
     def _summarised(self, window: int) -> Floats:
         """A row for each window. The few windows that span two sequences do no harm."""

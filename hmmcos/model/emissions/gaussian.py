@@ -15,7 +15,7 @@ from hmmcos.model.emissions.numeric import Numeric, Quadratic
 from hmmcos.model.labels import Index, agreed_labels, by_label, indexes_of
 from hmmcos.model.validation import checked_numbers
 
-FLOOR_SHARE = 1e-3
+GAPS_IN_A_RUN, FEWEST_RUNS = 10, 20
 VALUES_FOR_THE_FLOOR = 2**14
 SMALLEST_SD = 1 / limits.MEASUREMENT
 
@@ -109,12 +109,14 @@ class Gaussian(Numeric):
 
 
 def _sd_floor(observed: Floats) -> float:
-    """A thousandth of the distinct values' interquartile range, or the error of rounding to their finest step.
+    """The error of rounding to the data's resolution: the mean gap between distinct values, where they lie densest.
 
-    Both follow the data's unit and ignore its offset, and neither is moved by outliers or by one repeated value.
+    It follows the data's unit and ignores its offset. Being local, it says nothing of how far apart the states are,
+    so a quiet state keeps its own sd beside a loud one. A run of gaps, unlike one gap, is not tiny by chance.
     """
     for values in (observed[:: len(observed) // VALUES_FOR_THE_FLOOR + 1], observed):
         if len(distinct := np.unique(values[~np.isnan(values)])) > 1:
-            spread = distinct[3 * len(distinct) // 4] - distinct[(len(distinct) - 1) // 4]
-            return float(max(FLOOR_SHARE * spread, np.diff(distinct).min() / math.sqrt(12), SMALLEST_SD))
+            gaps = min(GAPS_IN_A_RUN, math.ceil(len(distinct) / FEWEST_RUNS))
+            resolution = (distinct[gaps:] - distinct[:-gaps]).min() / gaps
+            return float(max(resolution / math.sqrt(12), SMALLEST_SD))
     return 1  # a constant has no scale, and any one tells the states apart equally little

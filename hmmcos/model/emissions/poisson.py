@@ -88,11 +88,11 @@ class Poisson(Numeric):
         return np.exp(-((roots[:, None] - roots) ** 2) / 2)
 
     def prior(self, observed: Observations, pseudocount: float) -> Prior:
-        """The pseudocount is that many steps with the data's mean count."""
-        return Prior(pseudocount, _typical(observed) if pseudocount else 0)
+        """The scale is the data's mean count."""
+        return Prior(pseudocount, _typical(observed))
 
     def estimated(self, statistics: Floats, prior: Prior) -> Self:
-        steps, total = statistics[:, 0] + prior.pseudocount, statistics[:, 1] + prior.pseudocount * prior.scale
+        steps, total = (statistics[:, :2] + _imagined(prior)).T
         return self.replace(rate=np.divide(total, steps, out=self.rate.copy(), where=(steps > 0) & (self.rate > 0)))
 
     def displacement(self, other: Self) -> Floats:
@@ -104,7 +104,14 @@ class Poisson(Numeric):
 
     def log_prior(self, prior: Prior) -> float:
         rates = self.rate[self.rate > 0]
-        return prior.pseudocount * float((prior.scale * np.log(rates) - rates).sum())
+        steps, events = _imagined(prior)
+        return float((events * np.log(rates) - steps * rates).sum())
+
+
+def _imagined(prior: Prior) -> tuple[float, float]:
+    """Steps and events at the data's mean rate. Neither exceeds the pseudocount, or it would swamp some state's own."""
+    steps = prior.pseudocount / max(prior.scale, 1)
+    return steps, steps * prior.scale
 
 
 def _typical(observed: Floats) -> float:
