@@ -65,10 +65,10 @@ def _trials_row(hmm: HMM, length: int, count: int) -> list[str]:
 
 
 def dense() -> None:
-    sizes = {2: 10**6, 5: 300_000, 8: 10**6, 11: 200_000, 33: 100_000, 64: 50_000, 300: 3_000}
+    sizes = {2: 10**6, 5: 300_000, 8: 300_000, 11: 200_000, 33: 40_000, 64: 20_000, 300: 1_500}
     cases = {f"{n} states": (random_model(n, 7), [steps]) for n, steps in sizes.items()}
-    cases["17 states, 5,000 symbols"] = random_model(17, 5000), [200_000]
-    cases["100 states, banded"] = random_model(100, 7, band=10), [20_000]
+    cases["17 states, 5,000 symbols"] = random_model(17, 5000), [100_000]
+    cases["100 states, banded"] = random_model(100, 7, band=10), [10_000]
     _grid("One long sequence", cases, (2, 2, 2, 2))
 
 
@@ -85,10 +85,14 @@ def sparse() -> None:
         "Random, 350 x 5": graph_model(random.integers(350, size=(350, 5))),
         "De Bruijn, 1,024 x 4": graph_model((4 * np.arange(1024)[:, None] + np.arange(4)) % 1024),
         "De Bruijn, 128 x 2": graph_model((2 * np.arange(128)[:, None] + np.arange(2)) % 128),
-        "Ring, 2,000 x 3": graph_model(ring),
-        "The same, shuffled": graph_model(ring, shuffled=True),
     }
     _grid("Sparse transitions", {name: (hmm, steps) for name, hmm in graphs.items()}, (2, 2, 2, 4), ["GHMM"])
+    times = [
+        [timed(peers.ours(_job(operation, graph_model(ring, shuffled), steps))).seconds for shuffled in (False, True)]
+        for operation in OPERATIONS
+    ]
+    row = ["Shuffled over ordered", *(ratio(shuffled / ordered) for ordered, shuffled in times)]
+    table("A ring of 2,000 states", ["", *OPERATIONS], [row])
 
 
 def short() -> None:

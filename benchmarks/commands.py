@@ -2,20 +2,27 @@
 
 import sys
 from collections.abc import Iterator
-from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
 import hmmcos
-from benchmarks.measure import HMMCOS, ROOT, Usage, figure, process, random_model, ratio, table, timed
+from benchmarks.measure import (
+    HMMCOS,
+    ROOT,
+    Usage,
+    figure,
+    graph_model,
+    numeric_model,
+    process,
+    random_model,
+    ratio,
+    table,
+)
 from hmmcos import HMM, Channel
-from hmmcos.files.data.reader import DataFiles
-from hmmcos.inference.decoding import decode_data
-from hmmcos.model import chains
-from hmmcos.report.columns import Labelled
 
-CPG = ROOT / "scenarios/cpg_islands.yaml"
+CPG, CASINO = ROOT / "scenarios/cpg_islands.yaml", ROOT / "scenarios/casino.yaml"
 SCRIPT = [sys.executable, "benchmarks/hmmlearn_scripts.py"]
 
 
@@ -38,7 +45,7 @@ def processes(scratch: Path) -> None:
     table("Whole processes", ["", "hmmcos", "hmmlearn script", "Ratio"], rows())
 
 
-def budgets(scratch: Path, advise_model: Path | None) -> None:
+def budgets(scratch: Path) -> None:
     def saved(hmm: HMM) -> Path:
         hmmcos.save(hmm, path := scratch / f"{hmm.digest.hex()}.yaml")
         return path
@@ -47,61 +54,40 @@ def budgets(scratch: Path, advise_model: Path | None) -> None:
         (config := scratch / f"{models}.yaml").write_text(f"random: {{count: {models}, states: 4}}")
         return ["run", config, "-o", scratch / "rows.csv"]
 
+    def sampled(model: Path, count: int, length: int, name: str) -> list[object]:
+        return ["sample", model, "--count", count, "--length", length, "-o", scratch / name]
+
     marks = np.random.default_rng(0).beta(0.2, 0.4, (6, 18)).clip(0.001, 0.97)
     channels = [Channel(f"mark{c}", np.stack([1 - on, on], axis=1)) for c, on in enumerate(marks)]
-    sensors = advise_model or saved(random_model(18, 2, stay=0.85).replace(channels=channels))
-    large, steps, genome = saved(random_model(17, 5000)), scratch / "steps.csv", _genome(scratch, 10**8)
-    commands = {
-        f"predict, {n} states x {m:,} symbols, length 1,000": [
-            "predict",
-            saved(random_model(n, m, 0.9)),
-            "--length",
-            1000,
-        ]
-        for n, m in ((2, 4), (3, 3), (6, 6), (20, 20), (17, 5000))
-    } | {
-        "predict, the casino at four lengths": ["predict", "scenarios/casino.yaml"],
+    chromatin = saved(random_model(18, 2, stay=0.85).replace(channels=channels))
+    words, sensors = saved(random_model(17, 5000)), saved(numeric_model(4, 4, "Gaussian"))
+    dense, sparse = saved(random_model(2000, 4)), saved(graph_model(np.random.default_rng(0).choice(2000, (2000, 3))))
+    steps, signals, fitted = scratch / "steps.csv", scratch / "signals.csv", scratch / "fitted.yaml"
+    numeric = [word for c in range(4) for word in ("--gaussian", f"c{c}")]
+    models = {f"{n} states x {m:,} symbols": saved(random_model(n, m, 0.9)) for n, m in ((3, 3), (20, 20))}
+    models |= {"4 states x 4 Gaussian channels": sensors, "2,000 sparse states": sparse, "2,000 dense states": dense}
+    commands = {f"predict, {name}, length 1,000": ["predict", file, "--length", 1000] for name, file in models.items()}
+    commands |= {
+        "predict --trained-on 1000, the casino": ["predict", CASINO, "--length", 300, "--trained-on", 1000],
         "run, 10,000 random 4-state models": study(10_000),
         "run, 100,000 of them": study(100_000),
-        f"advise, {advise_model.stem if advise_model else '18 states x 6 binary channels'}": ["advise", sensors],
-        "decode, 100 million bases to BED": ["decode", CPG, genome, "-o", scratch / "large.bed"],
-        "sample, a million steps, 2 MB model": ["sample", large, "--count", 50_000, "--length", 20, "-o", steps],
-        "score them": ["score", large, steps],
-        "decode them to JSON": ["decode", large, steps, "--format", "json"],
-        "evaluate them": ["evaluate", large, steps],
-        "fit them by counting": ["fit", steps, "-o", scratch / "fitted.yaml"],
-        "sample ten million steps": ["sample", large, "--count", 500_000, "--length", 20, "-o", steps],
-        "score those": ["score", large, steps],
-        "run, a 2 MB model": ["run", large],
-        "run, a 20 MB model": ["run", saved(random_model(17, 50_000))],
+        "advise, 18 states x 6 binary channels": ["advise", chromatin],
+        "advise --keep 3, the same": ["advise", chromatin, "--keep", 3],
+        "decode, 100 million bases to BED": ["decode", CPG, _genome(scratch, 10**8), "-o", scratch / "large.bed"],
+        "sample, 10 million steps, 17 states x 5,000 symbols": sampled(words, 500_000, 20, steps.name),
+        "score them": ["score", words, steps],
+        "evaluate them": ["evaluate", words, steps],
+        "fit them by counting, with 5 folds": ["fit", steps, "-o", fitted],
+        "sample, a million steps, 4 Gaussian channels": sampled(sensors, 100, 10_000, signals.name),
+        "decode them with --lag 5": ["decode", sensors, signals, "--lag", 5, "-o", scratch / "paths.csv"],
+        "advise on them with --data": ["advise", sensors, "--data", signals],
+        "fit them with --states 4": ["fit", signals, *numeric, "--states", 4, "-o", fitted],
     }
-    rows = ([name, _usage(process(*HMMCOS, *words, runs=2))] for name, words in commands.items())
-    table("Commands, compiled code cached", ["", "Time and memory"], rows)
-    hmm = hmmcos.load(CPG)
-    reading = timed(lambda: DataFiles([genome]).whole(hmm, with_states=False))
-    decoding = timed(partial(decode_data, hmm, reading.answer.data, "viterbi"))
-    writing = timed(partial(Labelled(decoding.answer.path, hmm.states, hmm.grouping()).runs, by_group=True))
-    parts = (figure(part.seconds) for part in (reading, decoding, writing))
-    print("\nOf the 100 million bases: {} s reading, {} s decoding, {} s finding the segments.".format(*parts))
-
-
-def exact() -> None:
-    paper = [hmmcos.load(ROOT / "scenarios/paper_4x4.yaml", f"4({i})") for i in range(1, 11)]
-    small = [hmmcos.load(ROOT / "scenarios/paper_3x3.yaml", f"3({i})") for i in range(1, 11)]
-    cases = {
-        f"Slowest of the paper's {n}x{n} matrices, sticky, length 15": [
-            (hmm.replace(transition=chains.sticky(n, stay)), 15) for hmm in models for stay in (0.6, 0.9, 0.99)
-        ]
-        for n, models in ((3, small), (4, paper))
-    } | {"The casino, length 300": [(hmmcos.load(ROOT / "scenarios/casino.yaml"), 300)]}
-
-    def seconds(hmm: HMM, length: int) -> float:
-        found = timed(partial(hmmcos.predict, hmm, length), patience=0)
-        assert found.answer.method == "exact"
-        return found.seconds
-
-    rows = ([name, figure(max(seconds(*case) for case in group))] for name, group in cases.items())
-    table("The exact method", ["", "Seconds"], rows)
+    rows = ([name, _usage(process(*HMMCOS, *arguments, runs=2))] for name, arguments in commands.items())
+    loading = process(sys.executable, "-c", f"import hmmcos; hmmcos.load({str(dense)!r})")
+    table(
+        "Commands", ["", "Time and memory"], chain(rows, [["Python, loading the 2,000 dense states", _usage(loading)]])
+    )
 
 
 def _usage(usage: Usage) -> str:

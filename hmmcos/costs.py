@@ -55,7 +55,9 @@ def viterbi_step(hmm: HMM) -> float:
     """A fixed delay, a pass over the states, one over the transitions, and one over the states for each channel."""
     n = len(hmm.states)
     entries = n * n if n <= 32 else min(n * n, sparse_entries(n, _edges(hmm)))
-    return 8 + n / 2 + entries / 20 + len(hmm.channels) * (2 + n / 10)
+    # A dense matrix that outgrows one cache after another is read ever more slowly.
+    rate = 20 if entries < n * n or n <= 350 else 8 if n <= 1200 else 3
+    return 8 + n / 2 + entries / rate + len(hmm.channels) * (2 + n / 10)
 
 
 def posterior_step(hmm: HMM, lag: int | None) -> float:

@@ -260,3 +260,13 @@ def test_a_long_sequence_has_the_same_path_in_pieces(kind, monkeypatch):
     assert viterbi.decode_in_pieces(hmm, data.observations, path)
     monkeypatch.setattr(viterbi, "decode_in_pieces", lambda *_: False)
     assert np.array_equal(path, viterbi.viterbi_paths(hmm, data))
+
+
+@pytest.mark.parametrize("dtype", [bool, np.int8, np.uint64, ">i4"])
+def test_lanes_take_any_whole_numbers(dtype):
+    hmm = hmmcos.HMM("uniform", [[0.9, 0.1], [0.2, 0.8]], [[0.8, 0.2], [0.3, 0.7]])
+    x = hmmcos.sample(hmm, length=40_000).symbols[0]
+    strided = np.repeat(x, 2).astype(dtype)[::2]
+    for lengths in ([40_000], [100] * 400):
+        found, expected = (hmmcos.decode(hmm, given, lengths=lengths).path for given in (strided, x))
+        assert np.array_equal(found, expected)

@@ -30,6 +30,8 @@ def contestant(job: Job) -> Call | None:
     hmm, driver = job.hmm, _driver()
     if driver is None or not hmm.is_categorical:
         return None
+    if job.operation != "Viterbi" and hmm.emission.min() < 1e-8:  # which GHMM would take for 0
+        return None
     (n, m), x, lengths = hmm.emission.shape, job.x.astype(np.intc), job.lengths.astype(np.intc)
     model = ctypes.c_void_p(driver.model(n, m, hmm.initial.ctypes, hmm.transition.ctypes, hmm.emission.ctypes))
 

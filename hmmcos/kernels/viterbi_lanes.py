@@ -14,6 +14,8 @@ from hmmcos.kernels.viterbi import GRID, IMPOSSIBLE, RECENTRE_MASK, better_of
 
 # Steps that are copied for all the lanes while they are in the cache.
 TILE = 64
+# Vectors of one keep LLVM from turning a copy into scatters and gathers, which take twice as long.
+SINGLY = (0,)
 
 
 @inlined
@@ -122,7 +124,7 @@ def into_lanes(
                 origin, first = np.uint64(origins[s, lane]), np.uint64(offsets[s])
                 for c in range(observations.shape[1]):
                     for t in steps_in_tile(begins, ends, s, lane, tile):
-                        packed[first + t, c, lane] = observations[origin + t, c]
+                        store(packed, (first + t, c, lane), load(observations, (origin + t, c), SINGLY))
 
 
 @kernel
@@ -132,4 +134,4 @@ def out_of_lanes(packed: Ints, origins: Ints, begins: Ints, ends: Ints, offsets:
             for lane in range(origins.shape[1]):
                 origin, first = np.uint64(origins[s, lane]), np.uint64(offsets[s])
                 for t in steps_in_tile(begins, ends, s, lane, tile):
-                    path[origin + t] = packed[first + t, lane]
+                    store(path, (origin + t,), load(packed, (first + t, lane), SINGLY))

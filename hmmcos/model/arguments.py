@@ -19,7 +19,7 @@ from hmmcos.model.encoding import encode, frame_offsets, is_frame, is_labelled, 
 from hmmcos.model.hmm import HMM
 from hmmcos.model.sequences import LogLikelihoods, Sequences, join, offsets_of
 
-GIVE_A_LIST = "give a list of sequences, each an array with one row of observations a step"
+GIVE_A_LIST = "give a list of sequences, each an array with one row of observations per step"
 # A tall array with fewer columns than the paper's sequences have steps is more likely a table of sensors.
 FEWEST_STEPS_A_ROW = 15
 
@@ -67,7 +67,10 @@ def checked(sequences: Iterable[ArrayLike], sizes: Sequence[int] | None, what: s
         for index in (column.item(column.argmin()), column.item(column.argmax())):
             if not 0 <= index < size:
                 raise InputError(f"{what} index {index} is out of range: it must be from 0 to {size - 1}")
-    return data if mask is None else Sequences(np.where(mask, MISSING, symbols.astype(np.int32)), data.offsets)
+    if mask is not None:
+        return Sequences(np.where(mask, MISSING, symbols.astype(np.int32)), data.offsets)
+    is_plain = symbols.dtype.isnative and symbols.dtype.kind != "b"
+    return data if is_plain else Sequences(symbols.astype(np.int32), data.offsets)
 
 
 def _checked_numbers(sequences: Iterable[ArrayLike], hmm: HMM) -> Sequences:

@@ -62,6 +62,9 @@ class Report:
     extra: Row = field(default_factory=dict)
     draw: "Callable[[Figure], None] | None" = None
 
+    def tables_for(self, *, screen: bool) -> Iterable[Table]:
+        return (table for table in self.tables if screen or not table.is_for_screens)
+
 
 def without_blanks(columns: Sequence[Column], rows: Sequence[Any]) -> list[Column]:
     return [column for column in columns if any(map(column.cell, rows))]

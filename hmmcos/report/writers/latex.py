@@ -28,7 +28,7 @@ _LATEX = str.maketrans(
 def write_latex(report: Report, out: TextIO) -> None:
     out.write("% Needs \\usepackage{booktabs}.\n")
     labels: Counter[str] = Counter()
-    for table in report.tables:
+    for table in report.tables_for(screen=False):
         out.write("\\begin{table}[htbp]\n\\centering\n")
         if table.title:
             out.write(f"\\caption{{{_text(table.title)}}}\n\\label{{tab:{_label(table.title, labels)}}}\n")

@@ -13,7 +13,7 @@ def write_markdown(report: Report, out: TextIO) -> None:
     def escape(text: str) -> str:
         return _MARKDOWN.sub(r"\\\g<0>", printable(text))
 
-    for i, table in enumerate(report.tables):
+    for i, table in enumerate(report.tables_for(screen=False)):
         gap = "\n" if i else ""
         if table.title:
             out.write(gap + f"**{escape(table.title.strip())}**\n")

@@ -23,8 +23,7 @@ def write_text(report: Report, out: TextIO) -> None:
         from hmmcos.report.writers.terminal import Screen  # rich takes a while to import
 
         screen = Screen(out)
-    tables = (table for table in report.tables if screen or not table.is_for_screens)
-    for i, table in enumerate(tables):
+    for i, table in enumerate(report.tables_for(screen=screen is not None)):
         out.write("\n" if i else "")
         if table.title:
             screen.title(table.title) if screen else _write_paragraph(table.title, out)
