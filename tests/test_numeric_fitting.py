@@ -43,6 +43,7 @@ def test_the_search_tells_near_states_apart_beside_a_distant_one(channel):
     assert fit.log_likelihood > hmmcos.baum_welch(hmm, [x]).log_likelihood - 0.1
 
 
-def test_a_surplus_state_does_not_collapse_onto_a_few_points():
-    _, x, _ = drawn_from(Gaussian("x", [0, 4], [1, 1]), length=300, seed=3)
+@pytest.mark.parametrize("seed", [3, 5])
+def test_a_surplus_state_does_not_collapse_onto_a_few_points(seed):
+    _, x, _ = drawn_from(Gaussian("x", [0, 4], [1, 1]), length=60, seed=seed)
     assert hmmcos.fit([x], 3, gaussian=True).model.channels[0].sd.min() > 0.05

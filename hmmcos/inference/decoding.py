@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hmmcos.arrays import Floats, Ints
+from hmmcos.errors import ImpossibleSequenceError
 from hmmcos.inference.decoders import VITERBI, Decoder, decoder_named
 from hmmcos.inference.evidence import evidence_of
-from hmmcos.inference.forward_backward import Posteriors
+from hmmcos.inference.forward_backward import Posteriors, scores
 from hmmcos.inference.windows import batches, in_parts, window_steps
 from hmmcos.kernels.counting import add_path_logs, drop_padding
 from hmmcos.model.arguments import for_model, one_sequence
@@ -90,6 +91,17 @@ def posterior_table(hmm: HMM, data: Sequences, decoder: Decoder, jobs: int | Non
 def decode_data(hmm: HMM, data: Sequences, decoder: Decoder, jobs: int | None = 1) -> Decoding:
     parts = list(in_parts(lambda part, _: decoder.paths(hmm, part), hmm, data, jobs))
     return Decoding(hmm, data, parts[0] if len(parts) == 1 else np.concatenate(parts), decoder, jobs)
+
+
+def paths_where_possible(hmm: HMM, data: Sequences, decoder: Decoder, jobs: int | None) -> Ints:
+    """The steps of an impossible sequence get the index after the last state's."""
+    try:
+        return decode_data(hmm, data, decoder, jobs).path
+    except ImpossibleSequenceError:
+        possible, path = scores(hmm, data, jobs).impossible_at == 0, np.full(data.steps, len(hmm.states), np.uint16)
+    if possible.any():
+        path[np.repeat(possible, data.lengths)] = decode_data(hmm, data.take(possible.nonzero()[0]), decoder, jobs).path
+    return path
 
 
 def decode(

@@ -8,10 +8,7 @@ import numpy as np
 
 from hmmcos import limits
 from hmmcos.arrays import Flags, Ints
-from hmmcos.errors import ImpossibleSequenceError, InputError
-from hmmcos.inference.decoders import VITERBI
-from hmmcos.inference.decoding import decode_data
-from hmmcos.inference.forward_backward import scores
+from hmmcos.errors import InputError
 from hmmcos.intervals import Estimate, block_starts, interval, positions_in_units
 from hmmcos.model.emissions.categorical import MISSING, Channel, likeliest_rows
 from hmmcos.model.hmm import HMM
@@ -49,6 +46,12 @@ def fold_bounds(labelled: Flags, offsets: Ints, folds: int) -> Ints:
     return np.concatenate([[0], offsets[nearest] if whole else steps[shares[1:-1]], offsets[-1:]])
 
 
+def for_folds(start: HMM, truth: Ints, offsets: Ints, folds: int) -> HMM:
+    """The start to refit from. What follows a fold that cuts a sequence is a new one, which may begin in any state."""
+    is_cut = not np.isin(fold_bounds(truth != MISSING, offsets, folds), offsets).all()
+    return start.replace(initial=(start.initial + 1 / len(start.states)) / 2) if is_cut else start
+
+
 def folds_of(fit: Callable[[Sequences, Ints], HMM], data: Sequences, truth: Ints, folds: int) -> Iterator[Fold]:
     for first, stop in pairwise(fold_bounds(truth != MISSING, data.offsets, folds).tolist()):
         cuts = np.union1d(data.offsets, [first, stop])
@@ -75,18 +78,6 @@ def hide_new_symbols(hmm: HMM, rest: Sequences, held: Sequences) -> None:
             is_new = np.bincount(seen.astype(np.intp) + 1, minlength=channel.width + 1)[1:] == 0
             unknown = channel.symbols.index(channel.unknown) if channel.unknown else MISSING
             column[np.append(is_new, False)[column.astype(np.intp)]] = unknown
-
-
-def right_steps(hmm: HMM, data: Sequences, truth: Ints, jobs: int | None) -> Flags:
-    """Where Viterbi finds the true state. No step of an impossible sequence is right."""
-    try:
-        return decode_data(hmm, data, VITERBI, jobs).path == truth
-    except ImpossibleSequenceError:
-        possible = scores(hmm, data, jobs).impossible_at == 0
-    right = np.repeat(possible, data.lengths)
-    if possible.any():
-        right[right.copy()] = right_steps(hmm, data.take(possible.nonzero()[0]), truth[right], jobs)
-    return right
 
 
 def held_out_estimate(right: Flags, labelled: Flags, offsets: Ints, folds: int) -> Estimate:

@@ -8,7 +8,9 @@ import numpy as np
 
 from hmmcos import limits
 from hmmcos.arrays import Floats, Ints
-from hmmcos.errors import InputError, choices_hint
+from hmmcos.errors import ImpossibleSequenceError, InputError, choices_hint
+from hmmcos.inference.decoders import VITERBI
+from hmmcos.inference.decoding import paths_where_possible
 from hmmcos.inference.forward_backward import scores
 from hmmcos.intervals import Estimate
 from hmmcos.learning.counts import (
@@ -21,7 +23,7 @@ from hmmcos.learning.counts import (
     priors_for,
     with_unknown_symbol,
 )
-from hmmcos.learning.cross_validation import FOLDS, Fold, folds_of, held_out_estimate, right_steps, too_little_data
+from hmmcos.learning.cross_validation import FOLDS, Fold, folds_of, for_folds, held_out_estimate, too_little_data
 from hmmcos.learning.em import PARTS, Climb, Problem, Watcher, bic
 from hmmcos.learning.search import Agreement, best_climb, labelled_climb, told_apart
 from hmmcos.model.emissions.categorical import MISSING
@@ -128,16 +130,24 @@ class Fitter:
         """By counting; or, if some steps have no label, by EM with the others held fixed."""
         fit = self._from_labels(shape, data, truth)
         method = COUNTING if fit.stopped == "counted" else PARTLY_LABELLED
-        return self._validated(fit, method, data, truth, lambda *part: self._quietly()._from_labels(shape, *part).model)
+        fit = self._validated(fit, method, data, truth, lambda *part: self._quietly()._from_labels(shape, *part).model)
+        record = fit.record if method == COUNTING else replace(fit.record, seed=self.seed)
+        return replace(fit, model=fit.model.replace(fitted=record))
 
     def from_start(self, start: HMM, data: Sequences, truth: Ints | None = None) -> Fit:
         """Baum-Welch from this model, whose labels and zeros are kept."""
         fit = self._from_start(start, data, truth)
         if truth is None:
             return self._recorded(fit, BAUM_WELCH, data)
-        return self._validated(
-            fit, PARTLY_LABELLED, data, truth, lambda *part: self._quietly()._from_start(start, *part).model
-        )
+        # Refitting does not undo what a start has learnt if parts of it are kept, or if its zeros came from the data.
+        if self.folds and start.fitted and (self.frozen or not self.iterations or not start.fitted.pseudocount):
+            why = "the start was itself fitted, perhaps to these steps, and this fit keeps some of what it learnt"
+            return self._unvalidated(fit, PARTLY_LABELLED, data, why)
+
+        def refit(rest: Sequences, labels: Ints) -> HMM:
+            return self._quietly()._from_start(for_folds(start, truth, data.offsets, self.folds), rest, labels).model
+
+        return self._validated(fit, PARTLY_LABELLED, data, truth, refit)
 
     def plain(self, start: HMM, data: Sequences) -> Fit:
         """The textbook iteration, and nothing else."""
@@ -159,7 +169,8 @@ class Fitter:
     def _from_labels(self, shape: HMM, data: Sequences, truth: Ints) -> Fit:
         problem = self._problem(shape, data, truth)
         if (truth == MISSING).any():
-            return self._climbed(labelled_climb(shape, problem, truth, self.iterations), shape, is_new=True)
+            climb = labelled_climb(shape, problem, truth, self.iterations, self.restarts, self.seed)
+            return self._climbed(climb, shape, is_new=True)
         shape = centred(shape, data, truth, problem.priors)
         counts = observed_counts(shape, data, truth)
         model = self._allowing_unknown(estimate(counts, shape, problem.priors), counts)
@@ -198,14 +209,19 @@ class Fitter:
         if not self.folds:
             return self._recorded(fit, method, data)
         if problem := too_little_data(labelled, self.folds):
-            return self._recorded(fit.remarking(f"There is no held-out accuracy: {problem}."), method, data)
-        right = [
-            right_steps(fold.model, fold.data, truth[fold.steps], self.jobs)
-            for fold in folds_of(refit, data, truth, self.folds)
-        ]
-        return self._recorded(
-            fit, method, data, held_out=held_out_estimate(np.concatenate(right), labelled, data.offsets, self.folds)
-        )
+            return self._unvalidated(fit, method, data, problem)
+        try:
+            folds = folds_of(refit, data, truth, self.folds)
+            path = np.concatenate([paths_where_possible(fold.model, fold.data, VITERBI, self.jobs) for fold in folds])
+        except ImpossibleSequenceError:
+            return self._unvalidated(fit, method, data, "the start cannot produce the data without one of the folds")
+        if (seen := np.count_nonzero(np.bincount(truth[labelled]))) < (n := len(fit.model.states)):
+            fit = fit.remarking(f"The held-out accuracy covers only the {seen} of {n} states that have labelled steps.")
+        held_out = held_out_estimate(path == truth, labelled, data.offsets, self.folds)
+        return self._recorded(fit, method, data, held_out=held_out)
+
+    def _unvalidated(self, fit: Fit, method: str, data: Sequences, why: str) -> Fit:
+        return self._recorded(fit.remarking(f"There is no held-out accuracy: {why}."), method, data)
 
     def _recorded(
         self, fit: Fit, method: str, data: Sequences, seed: int | None = None, held_out: Estimate | None = None

@@ -13,9 +13,10 @@ import numpy as np
 from hmmcos import costs
 from hmmcos.arrays import Ints
 from hmmcos.inference.decoders import POSTERIOR
-from hmmcos.learning.counts import never_zero
+from hmmcos.learning.counts import FEW_STEPS, never_zero
 from hmmcos.learning.em import Climb, Problem
 from hmmcos.learning.starts import Starts
+from hmmcos.model.emissions.categorical import MISSING
 from hmmcos.model.hmm import HMM
 from hmmcos.model.sequences import Sequences, offsets_of
 from hmmcos.parallel import Workers, threads
@@ -77,11 +78,21 @@ def told_apart(climb: Climb, start: HMM, alike: Sequence[int], seed: int) -> Cli
     return Climb(problem, winner.point.hmm, climb.most_iterations).advanced()
 
 
-def labelled_climb(shape: HMM, problem: Problem, labels: Ints, iterations: int) -> Climb:
-    """Emissions start from the labelled steps. Those may say nothing of how long states last, so several are tried."""
+def labelled_climb(
+    shape: HMM, problem: Problem, labels: Ints, iterations: int, restarts: int | None, seed: int
+) -> Climb:
+    """Emissions start from the labelled steps. Those may say nothing of how long states last, so several are tried.
+
+    States with few labels or none have to be searched for, as in a fit without labels.
+    """
     search = _Search(Starts(shape, problem), iterations, Workers())
     starts = [partial(search.starts.counted, labels, _random(0, 0), stay) for stay in (0.95, 0.6, 0)]
-    return search.race(starts, len(starts), 1)[0].advanced()
+    if np.bincount(labels[labels != MISSING], minlength=len(shape.states)).min() >= FEW_STEPS:
+        return search.race(starts, len(starts), 1)[0].advanced()
+    restarts = restarts or (24 if problem.iteration_work(shape) < costs.CHEAP_ITERATION else 8)
+    starts += [partial(search.starts.completed, k, labels, _random(seed, k)) for k in range(restarts)]
+    [winner] = search.race(starts, len(starts), 1)
+    return search.rearranged(winner, 1, _random(seed, restarts)).advanced()
 
 
 @dataclass(frozen=True)

@@ -35,16 +35,27 @@ class Starts:
         self._priors = never_zero(problem.priors)
 
     def clustered(self, number: int, labels: Ints, states: Sequence[int], random: np.random.Generator) -> Ints:
-        """The steps that have one of these `states` are dealt among them anew; `number` picks the window."""
+        """The steps that have one of these `states` are dealt among them anew; `number` picks the window.
+
+        A step that the problem holds in a state draws that state's cluster to it.
+        """
         window = self.windows[number % len(self.windows)]
         summaries, chosen = self._summarised(window), np.isin(labels, states)
         of_step = np.minimum(chosen.nonzero()[0] // window, len(summaries) - 1)
-        labels = labels.copy()
+        labels, anchors = labels.copy(), {}
+        if self.problem.labels is not None:
+            held = self.problem.labels[chosen]
+            anchors = {k: summaries[at].mean(axis=0) for k, i in enumerate(states) if len(at := of_step[held == i])}
         if len(of_step):
             drawn = of_step[random.integers(len(of_step), size=min(len(of_step), MOST_CLUSTERED))]
-            centres = _k_means(summaries[drawn], len(states), random)
+            centres = _k_means(summaries[drawn], len(states), anchors, random)
             labels[chosen] = np.array(states)[_nearest(summaries, centres)[of_step]]
         return labels
+
+    def completed(self, number: int, labels: Ints, random: np.random.Generator) -> HMM:
+        """The steps without a label are dealt among all the states."""
+        dealt = self.clustered(number, np.zeros_like(labels), range(len(self.shape.states)), random)
+        return self.counted(np.where(labels == MISSING, dealt, labels), random)
 
     def dealt(self, number: int, labels: Ints, states: Sequence[int], random: np.random.Generator) -> HMM:
         return self.counted(self.clustered(number, labels, states, random), random)
@@ -91,12 +102,12 @@ class Starts:
         return self._summaries[window]
 
 
-def _k_means(points: Floats, count: int, random: np.random.Generator) -> Floats:
-    """Centres by k-means++ (Arthur and Vassilvitskii, 2007) and a few of Lloyd's rounds."""
+def _k_means(points: Floats, count: int, anchors: dict[int, Floats], random: np.random.Generator) -> Floats:
+    """Centres by k-means++ (Arthur and Vassilvitskii, 2007) and a few of Lloyd's rounds. Some begin at `anchors`."""
     centres, distances = np.empty((count, points.shape[1]), points.dtype), np.full(len(points), 1e9)
-    for k in range(count):
+    for k in sorted(range(count), key=lambda k: k not in anchors):
         cumulative = (distances + 1e-9).cumsum()
-        centres[k] = points[cumulative.searchsorted(random.random() * cumulative[-1])]
+        centres[k] = anchors.get(k, points[cumulative.searchsorted(random.random() * cumulative[-1])])
         distances = np.minimum(distances, ((points - centres[k]) ** 2).sum(axis=1))
     for _ in range(LLOYD_ROUNDS):
         members = _nearest(points, centres) == np.arange(count)[:, None]

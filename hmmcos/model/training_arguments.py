@@ -119,7 +119,11 @@ def true_states(states: Any, parts: list[Any], offsets: Ints, is_flat: bool) -> 
         if not all(map(is_frame, parts)):
             raise InputError("states can name a column only where the sequences are frames")
         return np.concatenate([required_column(part, states) for part in parts]), True
-    truth, bounds, is_labels = _values([states] if is_flat or is_one_table(states) else _listed(states))
+    is_one_path = is_flat or is_one_table(states)
+    paths = [states] if is_one_path else _listed(states)
+    if not is_one_path and len(paths) != len(parts):
+        raise InputError("each sequence needs an array of its own, with as many states as it has steps")
+    truth, bounds, is_labels = _values(paths)
     if truth.shape != (offsets[-1], 1) or (len(bounds) > 2 and not np.array_equal(bounds, offsets)):
         raise InputError("each sequence needs as many states as it has steps")
     return truth[:, 0], is_labels

@@ -75,11 +75,13 @@ def _comparison(rows: list[Row]) -> Table:
 def _verdicts(fit: Fit) -> Iterator[str]:
     if fit.agreement and fit.agreement.starts > 1:
         starts, finalists, agreed = fit.agreement
-        doubt = " More --restarts may find a better one." if agreed == 1 else ""
-        yield (
-            f"Of {starts:,} starts with seed {fit.record.seed}, the best {finalists} were followed to the end, "
-            f"and {agreed} of those reached this optimum.{doubt}"
-        )
+        tried = f"Of {starts:,} starts with seed {fit.record.seed}"
+        if fit.stopped == "converged":
+            doubt = " More --restarts may find a better one." if agreed == 1 else ""
+            followed = f"the best {finalists} were followed to the end"
+            yield f"{tried}, {followed}, and {agreed} of those reached this optimum.{doubt}"
+        else:
+            yield f"{tried}, this is the best so far. More --iterations may find a better one."
     if held_out := fit.held_out:
         interval = f"95% interval {percent(held_out.low)} to {percent(held_out.high)}"
         yield Headline(

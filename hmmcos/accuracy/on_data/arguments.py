@@ -26,8 +26,6 @@ def labelled_data(
         return data, None
     is_flat = lengths is not None or is_one_table(sequences)
     column, is_labels = true_states(states, [sequences] if is_flat else sequences, data.offsets, is_flat)
-    if not is_flat and isinstance(states, list) and len(states) != len(sequences):
-        raise InputError("each sequence needs an array of its own, with as many states as it has steps")
     any_labels = needs_matching(hmm, match)
     is_labels = column.dtype.kind not in "iubf" or (is_labels and not holds_indices(column, Alphabet(hmm.states)))
     alphabet, indices = learnt_labels(

@@ -11,12 +11,12 @@ from hmmcos.accuracy.confusion import Outcomes
 from hmmcos.accuracy.monte_carlo.replicates import Replicates
 from hmmcos.accuracy.monte_carlo.runner import PerTrial
 from hmmcos.accuracy.on_data.arguments import labelled_data
-from hmmcos.accuracy.on_data.labelling import Truth, labelling_for, paths_where_possible
+from hmmcos.accuracy.on_data.labelling import Truth, labelling_for
 from hmmcos.accuracy.on_data.track_record import overlap
 from hmmcos.arrays import Floats, Ints
 from hmmcos.errors import InputError
 from hmmcos.inference.decoders import Decoder, decoder_named
-from hmmcos.inference.decoding import Decoding
+from hmmcos.inference.decoding import Decoding, paths_where_possible
 from hmmcos.inference.forward_backward import scores
 from hmmcos.intervals import Estimate, independent_positions, interval, margin_of_mean, measured_in_blocks
 from hmmcos.model.hmm import HMM

@@ -10,13 +10,10 @@ import numpy as np
 from hmmcos.accuracy.confusion import Outcomes
 from hmmcos.accuracy.on_data.assignment import FREE, best_assignment
 from hmmcos.arrays import Flags, Ints
-from hmmcos.errors import ImpossibleSequenceError, InputError, quote
-from hmmcos.inference.decoders import Decoder
-from hmmcos.inference.decoding import decode_data
-from hmmcos.inference.forward_backward import scores
+from hmmcos.errors import InputError, quote
 from hmmcos.model.emissions.categorical import MISSING, count_pairs
 from hmmcos.model.hmm import HMM
-from hmmcos.model.sequences import Sequences, offsets_of
+from hmmcos.model.sequences import offsets_of
 
 NO_PATH = "(no path)"
 
@@ -96,14 +93,3 @@ def _best_matching(hmm: HMM, truth: Truth, path: Ints) -> dict[str, str | None]:
     same_name = np.array(hmm.states, object)[:, None] == np.array(labels, object)
     chosen = best_assignment(counts[:n, present] * (n + 1) + same_name)
     return {state: None if i == FREE else labels[i] for state, i in zip(hmm.states, chosen, strict=True)}
-
-
-def paths_where_possible(hmm: HMM, data: Sequences, decoder: Decoder, jobs: int | None) -> Ints:
-    """The steps of an impossible sequence get the index after the last state's."""
-    try:
-        return decode_data(hmm, data, decoder, jobs).path
-    except ImpossibleSequenceError:
-        possible, path = scores(hmm, data, jobs).impossible_at == 0, np.full(data.steps, len(hmm.states), np.uint16)
-    if possible.any():
-        path[np.repeat(possible, data.lengths)] = decode_data(hmm, data.take(possible.nonzero()[0]), decoder, jobs).path
-    return path
