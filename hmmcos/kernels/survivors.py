@@ -1,4 +1,4 @@
-"""One step of the exact method: every prefix of readings that leaves Viterbi the same scores is one node.
+"""One step of the exact method: every prefix of observations that leaves Viterbi the same scores is one node.
 
 A node has scores[j], mass[i] = P(its prefixes, true state i), and misses[j, i]: that probability weighted
 by the number of errors on the survivor that ends in j. Edge u * m + k is node u followed by symbol k.

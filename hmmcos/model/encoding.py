@@ -90,15 +90,15 @@ def place_of(step: int, offsets: Ints | None) -> str:
     return f"position {step - offsets[s] + 1} of sequence {s + 1}"
 
 
-def encode(hmm: HMM, readings: Iterable[object]) -> Observations:
+def encode(hmm: HMM, labels: Iterable[object]) -> Observations:
     """Labels as indices, and numbers as they are. With several channels, a step is a tuple or a row of a frame.
 
     None, NaN, "" and "?" are missing: masked, or NaN if the model has a numeric channel.
     """
-    coders, columns = [*map(coder_for, hmm.channels)], _columns(hmm, readings)
+    coders, columns = [*map(coder_for, hmm.channels)], _columns(hmm, labels)
     found = []
     for coder, column in zip(coders, columns, strict=True):
-        if is_labelled(readings) and isinstance(coder, Alphabet) and holds_indices(column, coder):
+        if is_labelled(labels) and isinstance(coder, Alphabet) and holds_indices(column, coder):
             column = np.array(coder.labels, object)[column]
         indices = coded(coder, column)
         is_mixed = isinstance(coder, Alphabet) and not hmm.is_categorical

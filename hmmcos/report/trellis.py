@@ -30,10 +30,10 @@ def trellis_tables(row: Row) -> Iterator[Table]:
     entry, states, path = row["trellis"], row["path"].labels, row["path"].indices
     columns = [
         [
-            f"{t + row['start']}: {reading}",
+            f"{t + row['start']}: {observed}",
             *(_cell(*cell, won=j == path[t]) for j, cell in enumerate(zip(scores, pointers, strict=True))),
         ]
-        for t, (reading, scores, pointers) in enumerate(
+        for t, (observed, scores, pointers) in enumerate(
             zip(entry["readings"], entry["scores"], entry["pointers"], strict=True)
         )
     ]
