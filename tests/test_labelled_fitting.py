@@ -66,3 +66,10 @@ def test_a_search_that_was_cut_short_claims_no_optimum(sh):
 def test_one_path_for_several_sequences_needs_lengths():
     with pytest.raises(InputError, match="an array of its own"):
         hmmcos.fit([[0, 1], [1, 0]], [[0, 1, 1, 0]])
+
+
+def test_a_perfect_held_out_score_is_not_worth_only_five_positions():
+    states = np.tile(np.repeat([0, 1], 25), 60)
+    held_out = hmmcos.fit([states], [states]).held_out
+    assert held_out.accuracy == 1
+    assert 0.85 < held_out.low < 0.99

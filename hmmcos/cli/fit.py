@@ -59,7 +59,7 @@ def _state_counts(context: click.Context, parameter: click.Parameter, text: str 
 @click.option(
     "--restarts",
     type=options.Number(1, limits.ITERATIONS),
-    help="Starts for --states.  [default: 48, or 24 on large data]",
+    help="Starts of a search.  [default: 48, or 24 on large data]",
 )
 @click.option(
     "--pseudocount",
@@ -108,8 +108,8 @@ def fit(
     }
     if states and start:
         raise click.UsageError("give --states or --start, not both")
-    if (settings["restarts"] or 1) > 1 and not states:
-        raise click.UsageError("--restarts goes with --states")
+    if (settings["restarts"] or 1) > 1 and start:
+        raise click.UsageError("--restarts goes with a new model, not with --start")
     if (scenario or use_labels or settings["frozen"]) and not start:
         raise click.UsageError("--scenario, --use-labels and --freeze go with --start")
     if settings["folds"] and (states or (start and not use_labels)):

@@ -12,6 +12,7 @@ from hmmcos.errors import InputError, choices_hint, quote
 from hmmcos.inference.evidence import evidence_of
 from hmmcos.inference.fixed_lag import lagged_posteriors
 from hmmcos.inference.forward_backward import Posteriors, posteriors
+from hmmcos.inference.tables import tables_for
 from hmmcos.inference.viterbi import viterbi_paths
 from hmmcos.kernels.counting import likeliest_states
 from hmmcos.model.hmm import HMM
@@ -73,7 +74,7 @@ class Posterior(Decoder):
     def paths(self, hmm: HMM, data: Sequences) -> Ints:
         path = np.empty(data.steps, np.uint16)
         for steps, posterior in self.posteriors(hmm, data):
-            likeliest_states(posterior, len(hmm.states), path[steps])
+            likeliest_states(posterior, path[steps], tables_for(hmm).width)
         return path
 
     def posteriors(self, hmm: HMM, data: Sequences, in_order: bool = False) -> Posteriors:

@@ -5,7 +5,7 @@ import numpy as np
 from hmmcos.arrays import Floats, Ints
 from hmmcos.kernels.compiler import kernel
 from hmmcos.kernels.layout import FirstRows, cells
-from hmmcos.kernels.simd import Width, load, splat, store, where
+from hmmcos.kernels.simd import Width, load, max_lanes, maximum, splat, store, where
 
 # Posteriors this close are tied, so that rounding, which differs between CPUs, does not pick the state.
 TIED = 1 + 1e-9
@@ -58,13 +58,15 @@ def add_path_logs(log_A: Floats, emitted: Floats, offsets: Ints, path: Ints, tot
 
 
 @kernel
-def likeliest_states(posterior: Floats, n: int, path: Ints) -> None:
+def likeliest_states(posterior: Floats, path: Ints, width: Width) -> None:
     """The arg-max of each row; the lowest state wins a tie."""
     for t in range(len(path)):
-        best, to_beat = 0, posterior[t, 0] * TIED
-        for j in range(1, n):
-            better = posterior[t, j] > to_beat
-            best, to_beat = (j, posterior[t, j] * TIED) if better else (best, to_beat)
+        top = splat(0.0, width)
+        for j in range(0, cells(posterior, width), len(width)):
+            top = maximum(load(posterior, (t, j), width), top)
+        enough, best = max_lanes(top) / TIED, 0
+        while posterior[t, best] < enough:
+            best += 1
         path[t] = best
 
 

@@ -84,4 +84,6 @@ def held_out_estimate(right: Flags, labelled: Flags, offsets: Ints, folds: int) 
     """The wider of two intervals: by blocks, which are many, and by folds, which show slow drifts as well."""
     error_rate, _, by_blocks = positions_in_units(right, labelled, block_starts(offsets))
     _, _, by_folds = positions_in_units(right, labelled, fold_bounds(labelled, offsets, folds)[:-1])
-    return Estimate(error_rate, *interval(error_rate, min(by_blocks, by_folds)), "measured")
+    # Without any error, a fold would count as one position, though nothing has drifted.
+    positions = min(by_blocks, by_folds) if error_rate else by_blocks
+    return Estimate(error_rate, *interval(error_rate, positions), "measured")
