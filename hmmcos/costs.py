@@ -72,7 +72,7 @@ def _edges(hmm: HMM) -> int:
 
 def steps_worth_a_thread(hmm: HMM) -> int:
     """Enough to outweigh waking a thread, and the tables of counts that it may have to fill."""
-    return int((2**19 + 20 * hmm.entries) / viterbi_step(hmm))
+    return int((2**23 + 20 * hmm.entries) / viterbi_step(hmm))
 
 
 def first_step(hmm: HMM) -> float:

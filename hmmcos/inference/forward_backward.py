@@ -78,7 +78,7 @@ def scores(hmm: HMM, data: Sequences, jobs: int | None = 1) -> Scores:
 
 def _scores(hmm: HMM, data: Sequences) -> Scores:
     passes, result = Scaled(evidence_of(hmm, data), 2), Scores(np.empty(len(data)), np.zeros(len(data), np.int64))
-    for batch in batches(data, window_steps(data, passes.tables.padded)):
+    for batch in batches(data, window_steps(data, passes.tables.padded, is_light=hmm.is_categorical)):
         result.log_likelihood[batch.sequences] = _certified_sweep(passes, batch).log_likelihood
     doubtful = np.isnan(result.log_likelihood).nonzero()[0]
     if len(doubtful):

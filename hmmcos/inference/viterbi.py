@@ -24,7 +24,7 @@ def viterbi_paths(hmm: HMM, data: Sequences) -> Ints:
     if are_observed and (path := paths_in_lanes(hmm, data)) is not None:
         return path
     evidence, path = evidence_of(hmm, data), np.empty(data.steps, np.uint16)
-    for batch in batches(data, window_steps(data, evidence.tables.padded)):
+    for batch in batches(data, window_steps(data, evidence.tables.padded, is_light=hmm.is_categorical)):
         steps = slice(batch.windows[0].steps.start, batch.windows[-1].steps.stop)
         if are_observed and batch.members == 1 and decode_in_pieces(hmm, data.observations[steps], path[steps]):
             continue

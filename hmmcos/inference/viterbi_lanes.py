@@ -35,7 +35,7 @@ class LaneDecoder:
         self._model = log_A, *emissions, scores_of(hmm.initial)
         self._scratch = aligned(2, n, LANES), np.zeros((length, n, LANES), np.uint8)
         self.marked = np.empty((2, n, LANES))
-        self._dtype = np.int32 if hmm.is_categorical else np.float64
+        self._packed = np.empty((0, len(hmm.channels), LANES), np.int32 if hmm.is_categorical else np.float64)
 
     def paths(
         self, observations: Observations, offsets: Ints, delays: Ints | None = None, marks: tuple[int, int] = (-1, -1)
@@ -54,9 +54,11 @@ class LaneDecoder:
     def packed(
         self, observations: Observations, origins: Ints, delays: Ints, ends: Ints, offsets: Ints
     ) -> Observations:
-        packed = np.zeros((offsets[-1], observations.shape[1], LANES), self._dtype)
-        kernels.into_lanes(observations, origins, delays, ends, offsets, packed)
-        return packed
+        """Valid until the next call: fresh memory would take longer to touch than to decode."""
+        if len(self._packed) < offsets[-1]:
+            self._packed = np.zeros_like(self._packed, shape=(offsets[-1], *self._packed.shape[1:]))
+        kernels.into_lanes(observations, origins, delays, ends, offsets, self._packed)
+        return self._packed[: offsets[-1]]
 
 
 def paths_in_lanes(hmm: HMM, data: Sequences) -> Ints | None:

@@ -18,7 +18,7 @@ from hmmcos.parallel import threads
 
 WINDOW_CELLS = 2**16
 FEWEST_STEPS = 64
-MOST_PARTS = 256
+MOST_PARTS = 64
 
 Result = TypeVar("Result")
 
@@ -48,8 +48,14 @@ def whole(data: Sequences) -> Window:
     return Window(slice(0, data.steps), data.offsets, False)
 
 
-def window_steps(data: Sequences, states: int) -> int:
-    return min(data.steps, max(FEWEST_STEPS, WINDOW_CELLS // states))
+def window_steps(data: Sequences, states: int, is_light: bool = False) -> int:
+    """Threads queue for the GIL between windows, so many sequences get longer ones.
+
+    A pass `is_light` if it keeps no probabilities for each step. Otherwise its tables must be reused often.
+    """
+    usual = max(FEWEST_STEPS, WINDOW_CELLS // states)
+    longer = 16 * usual if is_light else min(data.steps // 16, 4 * usual)
+    return min(data.steps, usual if len(data) == 1 else max(usual, longer))
 
 
 def _runs(data: Sequences, size: int) -> Iterator[slice]:

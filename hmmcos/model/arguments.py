@@ -25,7 +25,7 @@ FEWEST_STEPS_A_ROW = 15
 
 
 def joined(sequences: Iterable[ArrayLike]) -> tuple[Sequences, Flags | None]:
-    """The sequences end to end, a column a channel, and which entries were masked."""
+    """The sequences end to end, one column per channel, and which entries were masked."""
     if getattr(sequences, "shape", ())[1:] == (1,) and len(np.asarray(sequences)) > 1:
         raise InputError("a column could be one sequence or many of one step; write [x] or list(x) to say which")
     try:
@@ -62,15 +62,13 @@ def checked(sequences: Iterable[ArrayLike], sizes: Sequence[int] | None, what: s
         raise InputError(f"a sequence holds whole-number {what} indices; hmmcos.encode converts labels")
     sizes = sizes or [limits.SYMBOLS] * max(1, min(symbols.shape[1], limits.CHANNELS))
     _require_columns(data, len(sizes), what)
+    if not symbols.dtype.isnative or symbols.dtype.kind == "b":
+        symbols = symbols.astype(np.int64)
+    unsigned = symbols.view(f"u{symbols.itemsize}")  # in which a negative index is the largest
     for c, size in enumerate(sizes):
-        column = symbols[:, c]
-        for index in (column.item(column.argmin()), column.item(column.argmax())):
-            if not 0 <= index < size:
-                raise InputError(f"{what} index {index} is out of range: it must be from 0 to {size - 1}")
-    if mask is not None:
-        return Sequences(np.where(mask, MISSING, symbols.astype(np.int32)), data.offsets)
-    is_plain = symbols.dtype.isnative and symbols.dtype.kind != "b"
-    return data if is_plain else Sequences(symbols.astype(np.int32), data.offsets)
+        if not 0 <= (index := symbols.item(unsigned[:, c].argmax(), c)) < size:
+            raise InputError(f"{what} index {index} is out of range: it must be from 0 to {size - 1}")
+    return Sequences(symbols if mask is None else np.where(mask, MISSING, symbols.astype(np.int32)), data.offsets)
 
 
 def _checked_numbers(sequences: Iterable[ArrayLike], hmm: HMM) -> Sequences:
@@ -104,7 +102,9 @@ def refuse_tall_array(sequences: Any) -> None:
     if isinstance(sequences, np.ndarray) and sequences.ndim == 2 and len(sequences) > sequences.shape[1]:
         rows, columns = sequences.shape
         if columns < FEWEST_STEPS_A_ROW:
-            problem = f"a {rows:,} x {columns} array could be one sequence of {columns} channel(s), or a sequence a row"
+            problem = (
+                f"a {rows:,} x {columns} array could be one sequence of {columns} channel(s), or one sequence per row"
+            )
             raise InputError(f"{problem}; write [X] or list(X) to say which")
 
 
