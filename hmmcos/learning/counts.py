@@ -14,15 +14,12 @@ from hmmcos.inference.forward_backward import posteriors
 from hmmcos.inference.windows import in_parts
 from hmmcos.model.emissions.categorical import MISSING, Channel, count_pairs, likeliest_rows, log_prior_of_rows
 from hmmcos.model.emissions.family import Prior
-from hmmcos.model.emissions.gaussian import Gaussian
 from hmmcos.model.hmm import HMM
 from hmmcos.model.sequences import Sequences
 from hmmcos.model.validation import normalized
 
 PSEUDOCOUNT = 0.01
 UNKNOWN = "<unk>"
-# Fewer steps than this do not show what a state is like.
-FEW_STEPS = 10
 
 
 @dataclass(frozen=True)
@@ -60,12 +57,9 @@ def blank_like(hmm: HMM, data: Sequences) -> HMM:
 
 
 def centred(hmm: HMM, data: Sequences, states: Ints, priors: Sequence[Prior]) -> HMM:
-    """Gaussians move to their states' means. Squares are summed about those, and lose digits if they are far off."""
-    channels = [
-        channel.estimated(channel.statistics(column, states), prior) if isinstance(channel, Gaussian) else channel
-        for channel, column, prior in zip(hmm.channels, data.observations.T, priors, strict=True)
-    ]
-    return hmm.replace(channels=channels)
+    """Ready to count these states without losing digits."""
+    channels = zip(hmm.channels, data.observations.T, priors, strict=True)
+    return hmm.replace(channels=[channel.centred(column, states, prior) for channel, column, prior in channels])
 
 
 def never_zero(priors: Sequence[Prior]) -> list[Prior]:
@@ -119,12 +113,7 @@ def log_prior(hmm: HMM, priors: Sequence[Prior]) -> float:
 
 
 def gain_by_chance(hmm: HMM, counts: Counts) -> float:
-    """The log-likelihood that states of few steps owe to being narrower than all others."""
-    gain = 0.0
-    for channel, statistics in zip(hmm.channels, counts.emissions, strict=True):
-        if isinstance(channel, Gaussian) and not (few := statistics[:, 0] < FEW_STEPS).all():
-            gain += statistics[few, 0] @ np.log(channel.sd[~few].min() / channel.sd[few]).clip(min=0)
-    return float(gain)
+    return sum(channel.gain_by_chance(own) for channel, own in zip(hmm.channels, counts.emissions, strict=True))
 
 
 def with_unknown_symbol(hmm: HMM, counts: Counts, pseudocount: float) -> HMM:

@@ -13,10 +13,11 @@ import numpy as np
 from hmmcos import costs
 from hmmcos.arrays import Ints
 from hmmcos.inference.decoders import POSTERIOR
-from hmmcos.learning.counts import FEW_STEPS, never_zero
+from hmmcos.learning.counts import never_zero
 from hmmcos.learning.em import Climb, Problem
 from hmmcos.learning.starts import Starts
 from hmmcos.model.emissions.categorical import MISSING
+from hmmcos.model.emissions.family import FEW_STEPS
 from hmmcos.model.hmm import HMM
 from hmmcos.model.sequences import Sequences, offsets_of
 from hmmcos.parallel import Workers, threads

@@ -20,7 +20,7 @@ MOST_SUMMARISED = 64
 
 @dataclass(frozen=True, init=False, eq=False, repr=False)
 class Channel(Family):
-    """One symbol a step. `unknown` names the symbol that stands for every undeclared one."""
+    """One symbol per step. `unknown` names the symbol that stands for every undeclared one."""
 
     family = "categorical"
     missing = MISSING

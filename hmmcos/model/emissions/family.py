@@ -9,6 +9,9 @@ from hmmcos.errors import ModelError, quote
 from hmmcos.model.labels import Index
 from hmmcos.model.validation import ReadOnly
 
+# Fewer steps than this do not show what a state is like.
+FEW_STEPS = 10
+
 
 class Draws(NamedTuple):
     """In state i, an observation is `shift[i]` plus an index drawn by `table[i]`, or `scale[i]` times a normal."""
@@ -26,7 +29,7 @@ class Prior(NamedTuple):
 
 
 class Family(ReadOnly, ABC):
-    """A channel: one observation a step, and how each of n states emits it.
+    """A channel: one observation per step, and how each of n states emits it.
 
     `observed` is always one channel's column of data, in which `missing` marks a step with no observation.
     """
@@ -113,9 +116,17 @@ class Family(ReadOnly, ABC):
     def prior(self, observed: Observations, pseudocount: float) -> Prior:
         return Prior(pseudocount)
 
+    def centred(self, observed: Observations, states: Ints, prior: Prior) -> Self:
+        """The channel from which to take the `statistics` of these states, if that matters to their digits."""
+        return self
+
+    def gain_by_chance(self, statistics: Floats) -> float:
+        """The log-likelihood that states owe to having collapsed onto a few steps."""
+        return 0
+
     @abstractmethod
     def statistics(self, observed: Observations, states: Ints) -> Floats:
-        """Sufficient statistics from true states, a row a state. Those of one channel object add up."""
+        """Sufficient statistics from true states, one row per state. Those of one channel object add up."""
 
     @abstractmethod
     def estimated(self, statistics: Floats, prior: Prior) -> Self:

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hmmcos import limits
-from hmmcos.arrays import Flags, Floats, Observations
+from hmmcos.arrays import Flags, Floats, Ints, Observations
 from hmmcos.errors import ModelError
-from hmmcos.model.emissions.family import Draws, Prior
+from hmmcos.model.emissions.family import FEW_STEPS, Draws, Prior
 from hmmcos.model.emissions.numeric import Numeric, Quadratic
 from hmmcos.model.labels import Index, agreed_labels, by_label, indexes_of
 from hmmcos.model.validation import checked_numbers
@@ -24,7 +24,7 @@ _erfc = np.vectorize(math.erfc, otypes=[float])
 
 @dataclass(frozen=True, init=False, eq=False, repr=False)
 class Gaussian(Numeric):
-    """One measurement a step, with a mean and a standard deviation for each state."""
+    """One measurement per step, with a mean and a standard deviation for each state."""
 
     family = "gaussian"
 
@@ -88,6 +88,16 @@ class Gaussian(Numeric):
 
     def prior(self, observed: Observations, pseudocount: float) -> Prior:
         return Prior(pseudocount, _sd_floor(observed))
+
+    def centred(self, observed: Observations, states: Ints, prior: Prior) -> Self:
+        """Squares are summed about the means, and lose digits if those are far off."""
+        return self.estimated(self.statistics(observed, states), prior)
+
+    def gain_by_chance(self, statistics: Floats) -> float:
+        """From being narrower than every state that has more steps."""
+        if (few := statistics[:, 0] < FEW_STEPS).all():
+            return 0
+        return float(statistics[few, 0] @ np.log(self.sd[~few].min() / self.sd[few]).clip(min=0))
 
     def estimated(self, statistics: Floats, prior: Prior) -> Self:
         seen = statistics[:, 0] > 0

@@ -20,7 +20,7 @@ LISTED_FACTORIALS = 1024
 
 @dataclass(frozen=True, init=False, eq=False, repr=False)
 class Poisson(Numeric):
-    """One count a step, with a rate for each state."""
+    """One count per step, with a rate for each state."""
 
     family = "poisson"
 
