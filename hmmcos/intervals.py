@@ -102,6 +102,16 @@ def interval(error_rate: float, positions: float) -> tuple[float, float]:
     return max(0, min(error_rate, centre - half)), min(1, max(error_rate, centre + half))
 
 
+def around(error_rate: float, margin: float) -> tuple[float, float, float]:
+    """An error rate and its bounds, as an Estimate takes them."""
+    error_rate = min(1, max(0, error_rate))
+    return error_rate, max(0, error_rate - margin), min(1, error_rate + margin)
+
+
+def overlap(first: Estimate, second: Estimate) -> bool:
+    return max(first.fewest_errors, second.fewest_errors) <= min(first.most_errors, second.most_errors)
+
+
 def block_starts(offsets: Ints) -> Ints:
     """Where the units of real data begin. A sequence is one, unless it is over a thirtieth of the data, and is cut."""
     longest, lengths = max(SHORTEST_BLOCK, math.ceil(offsets[-1] / FEWEST_UNITS)), np.diff(offsets)

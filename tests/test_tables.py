@@ -147,8 +147,8 @@ def table(header, rows):
         (table("year,count", [(1900 + t, 3 * t % 11) for t in range(12)]), "--poisson for counts"),
         (table("cage,t,symbol", [(t // 300, t % 300, "a") for t in range(900)]), "--sequence-column cage"),
         (table("cage,t,symbol", [(t // 5, t + t // 5 * 60, "a") for t in range(15)]), "--sequence-column cage"),
-        ("id,2001,2002\n1,a,b\n2,a,a\n", "for a sequence a row, give --wide"),
-        (",0,1\n0,a,b\n1,a,a\n", "for a sequence a row, give --wide"),
+        ("id,2001,2002\n1,a,b\n2,a,a\n", "for one sequence per row, give --wide"),
+        (",0,1\n0,a,b\n1,a,a\n", "for one sequence per row, give --wide"),
         ("@read\nACGT\n+\nIIII\n", "FASTQ"),
     ],
 )

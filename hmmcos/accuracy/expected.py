@@ -32,9 +32,3 @@ def expected_accuracy(task: Task, jobs: int | None, precision: float | None = No
         [tally] = run_trials([task], stopping, workers)
     simulated = task.estimate(tally)
     return certain if certain and certain.margin <= simulated.margin else simulated
-
-
-def around(error_rate: float, margin: float) -> tuple[float, float, float]:
-    """An error rate and its bounds, as an Estimate takes them."""
-    error_rate = min(1, max(0, error_rate))
-    return error_rate, max(0, error_rate - margin), min(1, error_rate + margin)

@@ -23,7 +23,7 @@ LONGEST_TRELLIS = 100
 @options.model
 @options.data
 @options.decoder
-@click.option("--steps", is_flag=True, help="A row a step, with the probability of the decoded state.")
+@click.option("--steps", is_flag=True, help="One row per step, with the probability of the decoded state.")
 @click.option("--posteriors", is_flag=True, help="Add each state's probability at each step.")
 @click.option("--trellis", is_flag=True, help="Show Viterbi's working, for sequences of up to 100 steps.")
 @click.option("--bin-size", type=options.Number(1, 10**9), help="The bases that a step covers, for BED and --steps.")
@@ -115,7 +115,7 @@ def _rows(
     posteriors: bool,
     trellis: bool,
 ) -> Iterator[dict[str, Any]]:
-    """A row a sequence. For BED, `owners` remembers which sequence each chromosome belongs to."""
+    """One row per sequence. For BED, `owners` remembers which sequence each chromosome belongs to."""
     from hmmcos.inference import viterbi
     from hmmcos.report.columns import Labelled
     from hmmcos.report.trellis import trellis_entry

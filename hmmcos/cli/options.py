@@ -109,7 +109,9 @@ reading = _together(
     click.option("--state-column", metavar="NAME", help="The column of true states."),
     click.option("--sequence-column", metavar="NAME", help="The column that tells sequences apart."),
     click.option("--one-sequence", is_flag=True, help="A table is one sequence, whatever its other columns."),
-    click.option("--wide", metavar="FIRST:LAST", callback=_wide, help="A sequence a row, its steps in these columns."),
+    click.option(
+        "--wide", metavar="FIRST:LAST", callback=_wide, help="One sequence per row, its steps in these columns."
+    ),
     click.option(
         "--decimal",
         type=click.Choice(["point", "comma"], case_sensitive=False),

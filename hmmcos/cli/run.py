@@ -32,8 +32,8 @@ def _functions(context: click.Context, _: click.Parameter, texts: tuple[str, ...
 
 @click.command(short_help="Run sample-and-decode trials beside the cosine formula, or other predictors.")
 @click.argument("config", type=options.PATH)
-@click.option("--trials", type=options.TRIALS, help="Trials a row.  [default: the config's, or 1000]")
-@click.option("--length", type=options.LENGTH, help="Steps a trial.  [default: the config's, or 15]")
+@click.option("--trials", type=options.TRIALS, help="Trials per row.  [default: the config's, or 1000]")
+@click.option("--length", type=options.LENGTH, help="Steps per trial.  [default: the config's, or 15]")
 @click.option("--seed", type=options.SEED, help="[default: the config's, or 0]")
 @click.option(
     "--predictor",

@@ -12,7 +12,7 @@ FORMATS = tuple(dict.fromkeys(("csv", *options.TABLE_FORMATS)))
 @click.command(short_help="Draw states and observations from a model.")
 @options.model
 @click.option("--count", type=options.TRIALS, default=1, help="How many sequences.")
-@click.option("--length", type=options.LENGTH, default=100, help="Steps a sequence.")
+@click.option("--length", type=options.LENGTH, default=100, help="Steps per sequence.")
 @options.seed
 @options.outputs(FORMATS)
 def sample(
@@ -24,7 +24,7 @@ def sample(
     format_name: str | None,
     paths: tuple[Path, ...],
 ) -> None:
-    """Sample MODEL, a step a row. Every command that takes DATA reads the CSV and TSV back.
+    """Sample MODEL, one step per row. Every command that takes DATA reads the CSV and TSV back.
 
     \b
     Example:

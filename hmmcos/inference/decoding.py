@@ -51,7 +51,7 @@ class Decoding:
 
     @cached_property
     def posteriors(self) -> Floats:
-        """A row a step, end to end like `path`."""
+        """One row per step, end to end like `path`."""
         return posterior_table(self.hmm, self.data, self.decoder, self.jobs)
 
     def posterior_windows(self) -> Posteriors:

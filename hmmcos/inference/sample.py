@@ -14,7 +14,7 @@ from hmmcos.model.sequences import Sequences, offsets_of
 
 @dataclass(frozen=True, repr=False)
 class Sample:
-    """A row a sequence. `symbols` holds the observations, with one more axis if there are several channels."""
+    """One row per sequence. `symbols` holds the observations, with one more axis if there are several channels."""
 
     states: Ints
     symbols: Observations

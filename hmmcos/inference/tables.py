@@ -17,7 +17,7 @@ from hmmcos.model.hmm import HMM
 class Tables(Lanes):
     """Each table is built when first used.
 
-    B stacks the categorical channels, a row a symbol. Symbol k of channel c is row `first_row[c] + k`. Row 0, and
+    B stacks the categorical channels, one row per symbol. Symbol k of channel c is row `first_row[c] + k`. Row 0, and
     the row before each channel's first, hold ones, which is how a missing symbol (-1) drops out.
     """
 

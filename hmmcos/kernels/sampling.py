@@ -24,7 +24,7 @@ THRESHOLDS = 2.0 ** (64 - OUTCOME_BITS)
 
 @kernel
 def build_aliases(shares: Floats, table: Ints) -> None:
-    """Walker's alias tables, a row a distribution. `shares` has mean 1 in each row, and is used up."""
+    """Walker's alias tables, one row per distribution. `shares` has mean 1 in each row, and is used up."""
     size = shares.shape[1]
     for row in range(shares.shape[0]):
         largest = 0

@@ -15,7 +15,7 @@ MOST_CODES, MOST_PATTERNS = 2**18, 2**12
 
 @dataclass(frozen=True)
 class Sequences:
-    """Sequence s is `observations[offsets[s]:offsets[s + 1]]`, a row a step and a column a channel.
+    """Sequence s is `observations[offsets[s]:offsets[s + 1]]`, one row per step and one column per channel.
 
     A symbol is its index, or MISSING; a missing number is NaN. With any numeric channel, all are float64.
     Kernels check no bounds, so whoever builds one vouches for its indices and that no sequence is empty.

@@ -1,4 +1,4 @@
-"""The report of `sample`: a step a row."""
+"""The report of `sample`: one step per row."""
 
 from collections.abc import Iterable, Iterator
 

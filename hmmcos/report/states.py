@@ -38,7 +38,7 @@ def _emitted(channel: Family, state: int) -> dict[str, float]:
 
 
 def state_table(hmm: HMM, shares: Floats | None, title: str) -> Table:
-    """A row a state; or a column, where there are more figures than states."""
+    """One row per state; or a column, where there are more figures than states."""
     rows, notes = state_rows(hmm, shares), ["The share is of all steps, and the mean stay is in steps."]
     if len(rows) > MOST_STATES_SHOWN:
         notes.append(f"These are the {MOST_STATES_SHOWN} commonest states; --format json has all {len(rows):,}.")

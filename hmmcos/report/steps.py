@@ -1,4 +1,4 @@
-"""The report of `decode --steps`: a step a row, with its observations, so that it reads back as data."""
+"""The report of `decode --steps`: one step per row, with its observations, so that it reads back as data."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain

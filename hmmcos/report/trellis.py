@@ -1,4 +1,4 @@
-"""Viterbi's working, drawn as a textbook does: a row a state, a column a step."""
+"""Viterbi's working, drawn as a textbook does: one row per state, one column per step."""
 
 import math
 from collections.abc import Iterator

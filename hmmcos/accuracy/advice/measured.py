@@ -9,12 +9,11 @@ import numpy as np
 from hmmcos import costs
 from hmmcos.accuracy.advice.losses import Losses, Variant, unseen_share
 from hmmcos.accuracy.advice.objectives import Objective
-from hmmcos.accuracy.expected import around
 from hmmcos.accuracy.on_data.labelling import Truth, labelling_for, needs_matching
 from hmmcos.arrays import Flags, Floats, Ints
 from hmmcos.errors import InputError
 from hmmcos.inference.decoding import paths_where_possible
-from hmmcos.intervals import Estimate, block_starts, measured_in_blocks, student_t95
+from hmmcos.intervals import Estimate, around, block_starts, measured_in_blocks, student_t95
 from hmmcos.learning.counts import PSEUDOCOUNT
 from hmmcos.learning.cross_validation import Fold, held_out_estimate
 from hmmcos.learning.fitting import Fitter

@@ -11,13 +11,12 @@ import numpy as np
 from hmmcos import costs
 from hmmcos.accuracy.advice.losses import Losses, Variant, unseen_share
 from hmmcos.accuracy.advice.objectives import Objective
-from hmmcos.accuracy.expected import around
 from hmmcos.accuracy.monte_carlo.rare_states import episodes, occupancy, unseen_scatter
 from hmmcos.accuracy.monte_carlo.runner import FIRST_CHECKPOINT, Experiment, PerTrial, Stopping, run_trials
 from hmmcos.accuracy.monte_carlo.task import Task, hits_by_trial
 from hmmcos.arrays import Floats, Ints
 from hmmcos.errors import InputError
-from hmmcos.intervals import Z95, Estimate, margin_of_mean
+from hmmcos.intervals import Z95, Estimate, around, margin_of_mean
 from hmmcos.model.hmm import HMM
 from hmmcos.model.sequences import Sequences
 from hmmcos.parallel import threads

@@ -91,7 +91,7 @@ def merge_scores(task: Task, budget: float, tolerance: float = BOUNDED_WITHIN) -
 
 
 def _distinct_symbols(emission: Floats, scores: Floats) -> tuple[Floats, Floats]:
-    """Scores and true probabilities, a row a symbol. Symbols that the decoder treats alike become one."""
+    """Scores and true probabilities, one row per symbol. Symbols that the decoder treats alike become one."""
     scores = scores.T
     top = scores.max(axis=1, keepdims=True)
     distinct, kind = np.unique(scores - np.where(np.isinf(top), 0, top), axis=0, return_inverse=True)

@@ -8,7 +8,6 @@ from typing import Self
 import numpy as np
 
 from hmmcos import costs, limits
-from hmmcos.accuracy.expected import around
 from hmmcos.accuracy.monte_carlo.runner import PRECISION, Experiment, PerTrial, Stopping, run_trials
 from hmmcos.accuracy.monte_carlo.task import Task, hits_by_trial, sampler_for
 from hmmcos.accuracy.on_data.labelling import Truth, labelling_for
@@ -16,7 +15,7 @@ from hmmcos.arrays import Floats, Ints
 from hmmcos.errors import InputError
 from hmmcos.inference.decoders import VITERBI
 from hmmcos.inference.decoding import paths_where_possible
-from hmmcos.intervals import Estimate, margin_of_mean
+from hmmcos.intervals import Estimate, around, margin_of_mean
 from hmmcos.learning.counts import blank_like
 from hmmcos.learning.cross_validation import hide_new_symbols
 from hmmcos.learning.fitting import Fitter

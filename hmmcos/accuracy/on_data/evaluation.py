@@ -12,17 +12,16 @@ from hmmcos.accuracy.monte_carlo.replicates import Replicates
 from hmmcos.accuracy.monte_carlo.runner import PerTrial
 from hmmcos.accuracy.on_data.arguments import labelled_data
 from hmmcos.accuracy.on_data.labelling import Truth, labelling_for
-from hmmcos.accuracy.on_data.track_record import overlap
 from hmmcos.arrays import Floats, Ints
 from hmmcos.errors import InputError
 from hmmcos.inference.decoders import Decoder, decoder_named
 from hmmcos.inference.decoding import Decoding, paths_where_possible
 from hmmcos.inference.forward_backward import scores
-from hmmcos.intervals import Estimate, independent_positions, interval, margin_of_mean, measured_in_blocks
+from hmmcos.intervals import Estimate, independent_positions, interval, margin_of_mean, measured_in_blocks, overlap
 from hmmcos.model.hmm import HMM
 from hmmcos.model.sequences import Sequences
 
-# Data fits much worse if it is this many margins, and this many nats a step, below the model's own samples.
+# Data fits much worse if it is this many margins, and this many nats per step, below the model's own samples.
 MISFIT_MARGINS = 1.5
 MISFIT_NATS = 0.005
 # Common symbols raise the likelihood whatever their order, so what the order adds is compared as well.

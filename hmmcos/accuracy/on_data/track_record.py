@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from hmmcos import costs
 from hmmcos.accuracy.expected import expected_accuracy
 from hmmcos.accuracy.monte_carlo.task import Task
-from hmmcos.intervals import Estimate
+from hmmcos.intervals import Estimate, overlap
 from hmmcos.model.hmm import HMM
 from hmmcos.model.sequences import Sequences
 
@@ -28,10 +28,6 @@ class TrackRecord:
     @property
     def far_off(self) -> bool:
         return self.expected.error_rate < min(self.held_out.fewest_errors, self.held_out.error_rate / 2)
-
-
-def overlap(first: Estimate, second: Estimate) -> bool:
-    return max(first.fewest_errors, second.fewest_errors) <= min(first.most_errors, second.most_errors)
 
 
 def typical_length(steps: int, sequences: int) -> int:

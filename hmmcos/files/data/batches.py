@@ -23,7 +23,7 @@ class Place(NamedTuple):
 
 @dataclass(frozen=True)
 class Batch:
-    """Sequences of one file. `states` and `spans` have a row a step: the true state, and its start and end in bases.
+    """Sequences of one file. `states` and `spans` give each step its true state, and its start and end in bases.
 
     `chromosomes` has one for each sequence. Without `spans`, a step covers `bin_size` bases, if that is known.
     """

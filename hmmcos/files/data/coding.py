@@ -41,14 +41,17 @@ class Choices:
 class Coding:
     """Shared by all the files of a command. `sources` has the column of each channel that has one.
 
-    Without a model or named columns, the first file supplies the channels. `states` is None if they are not wanted.
+    Without a model or named columns, the first file supplies the channels. `states` are the true labels to
+    expect, or None if they are not wanted.
     """
 
-    def __init__(self, choices: Choices, hmm: HMM | None, with_states: bool, with_coordinates: bool = False) -> None:
+    def __init__(
+        self, choices: Choices, hmm: HMM | None, states: Sequence[str] | None, with_coordinates: bool = False
+    ) -> None:
         self.choices, self.is_learning, self.with_coordinates = choices, hmm is None, with_coordinates
         self.file = ""
         self.noted: set[tuple[str, str]] = set()
-        self.states = Alphabet(hmm.states if hmm else (), is_open=True) if with_states else None
+        self.states = None if states is None else Alphabet(states, is_open=True)
         self.channels: dict[str, Coder] = {}
         self.sources: dict[str, str] = {}
         if hmm is None:

@@ -78,7 +78,7 @@ def _learn_letters(alphabet: Alphabet, texts: list[str], coding: Coding) -> None
     found = {letter for text in texts for letter in LETTERS if letter in text or letter.lower() in text}
     if not found - {"-", "*"}:
         if any(re.search(r"\d[ \t.,]\d\d|\d\d[ \t.,]\d", text) for text in texts):
-            raise coding.error("FASTA has a character a step; write longer numbers as text, a sequence a line")
+            raise coding.error("FASTA has one character per step; write longer numbers as text, one sequence per line")
         found |= {digit for text in texts for digit in string.digits if digit in text}
     found |= set(alphabet.labels)
     if _is_nucleic(found):

@@ -85,9 +85,9 @@ def _read_text(blocks: Iterator[str], coding: Coding) -> Iterator[Batch]:
     is_doubtful = not _has_rows_of_symbols(head, coding) if kind == "csv" else _has_numbered_columns(rule)
     if first.strip() and (must_be_table or is_doubtful):
         wanted = chosen.wide or ", ".join(coding.sources.values()) or "symbol"
-        fix = "name its column with --symbol-column or, for a sequence a row, give --wide or --input-format text"
+        fix = "name its column with --symbol-column or, for one sequence per row, give --wide or --input-format text"
         if chosen.named or chosen.wide:
-            fix = "see to the spelling or, for a sequence a line with no header, give --input-format text"
+            fix = "see to the spelling or, for one sequence per line with no header, give --input-format text"
         raise coding.error(f"no header names the observations ({wanted}); {fix}", 1)
     return read_text(blocks, coding)
 
@@ -113,7 +113,7 @@ def _by_name(file: str) -> str | None:
 
 
 def _has_rows_of_symbols(head: Sequence[str], coding: Coding) -> bool:
-    """Whether a CSV file with no header is plainly a sequence a line. One column could be a step a line."""
+    """Whether a CSV file with no header is plainly one sequence per line. One column could be one step per line."""
     rows = [row for line in head if (row := dialect_of(line).cells(line))]
     if not rows or coding.is_learning:
         return bool(rows) and len(set(rows[0]) - {""}) < len([*filter(None, rows[0])])  # no header repeats a name
@@ -137,7 +137,7 @@ def _read_table(rows: TextRows | ParquetRows, coding: Coding) -> Iterator[Batch]
 
 
 def _read_chromhmm(blocks: Iterator[str], coding: Coding) -> Iterator[Batch]:
-    """The cell type and the chromosome; the marks; and then a row a bin, in which 2 is a missing call."""
+    """The cell type and the chromosome; the marks; and then one row per bin, in which 2 is a missing call."""
     first = next(blocks)
     head = _head(first, coding)
     dialect = dialect_of(head[0])

@@ -29,7 +29,7 @@ class Dataset:
     """All the sequences, in a model's terms.
 
     `states` has the true states end to end, with MISSING for a step that has none; it is None if no step has one.
-    They index `state_labels`: the model's states, and then any others that the files have.
+    They index `state_labels`: the model's groups if asked for, its states, and then any others that the files have.
     """
 
     data: Sequences
@@ -62,23 +62,24 @@ class DataFiles:
 
     def batches(self, hmm: HMM, with_coordinates: bool = False) -> Iterator[Batch]:
         """A few sequences at a time, so that memory follows the longest sequence and not the files."""
-        return self._batches(Coding(self.choices, hmm, False, with_coordinates))
+        return self._batches(Coding(self.choices, hmm, None, with_coordinates))
 
-    def whole(self, hmm: HMM, with_states: bool = True, other_states: bool = False) -> Dataset:
+    def whole(self, hmm: HMM, other_states: bool = False, with_groups: bool = False) -> Dataset:
         """True states that the model lacks are refused, unless they are rare or `other_states` allows any."""
-        coding = Coding(self.choices, hmm, with_states)
+        known = tuple(dict.fromkeys([*hmm.groups, *hmm.states])) if with_groups else hmm.states
+        coding = Coding(self.choices, hmm, known)
         found = self._whole(coding)
-        if found.states is not None and (others := found.state_labels[len(hmm.states) :]):
+        if found.states is not None and (others := found.state_labels[len(known) :]):
             with self._named():
                 require_few_states(others)
             if not other_states:
-                _require_same_states(found, found.states, hmm.states)
+                _require_same_states(found, found.states, known)
                 coding.note(f"states that the model lacks count as errors: {quote(', '.join(others))}")
         return found
 
     def training(self, with_states: bool = True) -> Training:
         """For a new model, whose channels, symbols and states are those that the files hold."""
-        coding = Coding(self.choices, None, with_states)
+        coding = Coding(self.choices, None, () if with_states else None)
         found = self._whole(coding)
         if 2 < len(found.data) == found.data.steps and self.choices.input_format != "text":
             problem = "every sequence has one step, which shows nothing of transitions"

@@ -1,4 +1,4 @@
-"""Tables with a step a row."""
+"""Tables with one step per row."""
 
 from array import array
 from collections.abc import Iterator

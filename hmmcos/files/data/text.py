@@ -1,4 +1,4 @@
-"""Plain text: a sequence a line."""
+"""Plain text: one sequence per line."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence

@@ -1,4 +1,4 @@
-"""Tables with a sequence a row."""
+"""Tables with one sequence per row."""
 
 from collections.abc import Iterator
 
@@ -17,7 +17,7 @@ from hmmcos.spreadsheet import unguard
 
 def read_wide(rows: TextRows | ParquetRows, coding: Coding) -> Iterator[Batch]:
     """Empty cells at the end of a row make its sequence shorter."""
-    header, chosen, coder = rows.header, coding.choices, coding.only_channel("a sequence a row")
+    header, chosen, coder = rows.header, coding.choices, coding.only_channel("one sequence per row")
     if chosen.state_column:
         raise coding.error("with --wide, a row has no place for true states; leave out --state-column")
     coding.expect_numbers(header.dialect.separator)

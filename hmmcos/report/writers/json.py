@@ -38,7 +38,7 @@ def _blocks(rows: Columnar) -> Iterator[str]:
 
 
 def write_json(report: Report, out: TextIO) -> None:
-    """One row a line, so that a diff or grep of the file is useful."""
+    """One row per line, so that a diff or grep of the file is useful."""
     out.write(to_json({"hmmcos": hmmcos.__version__, "settings": report.settings}).decode()[:-1])
     for key, rows in {"rows": report.rows, **report.extra}.items():
         out.write(f',\n"{key}":[')
