@@ -155,3 +155,11 @@ def test_true_states_go_by_the_rules_of_fit():
         assert hmmcos.evaluate(fitted, [frame], states).accuracy == pytest.approx(right.mean())
     by_index = [hmmcos.evaluate(oracles.M, [x], [states]).accuracy for states in (indices, pd.Series(indices))]
     assert by_index == pytest.approx([np.mean(hmmcos.viterbi(oracles.M, x).path == indices)] * 2)
+
+
+def test_sequences_that_agree_by_chance_still_leave_doubt():
+    hmm, states = hmmcos.HMM(emission=[[0.9, 0.1], [0.1, 0.9]]), np.zeros((40, 20), int)
+    observed = states.copy()
+    observed[:, 3] = 1
+    measured = hmmcos.evaluate(hmm, list(observed), list(states)).measured
+    assert measured.low < measured.accuracy == 0.95 < measured.high

@@ -26,4 +26,4 @@ jobs:
           python-version: "3.11"
       - run: pip install uv
       - run: uv pip install --system --resolution lowest-direct -e ".[test]"
-      - run: pytest
+      - run: pytest -n auto

@@ -28,7 +28,7 @@ def parse_list(text: bytes) -> Floats | None:
     """Many numbers at once, if they are a list such as [0.5, 1e-3] in JSON's strict form."""
     try:
         numbers = _LIST.decode(text)
-    except ValueError:
+    except (msgspec.DecodeError, ValueError):
         return None
     return np.fromiter(numbers, float, len(numbers))
 
@@ -60,7 +60,7 @@ def _plain_row(text: bytes) -> Floats | None:
 def is_json(content: bytes) -> bool:
     try:
         msgspec.json.decode(content.removeprefix(codecs.BOM_UTF8), type=dict[str, msgspec.Raw])
-    except (ValueError, RecursionError):
+    except (msgspec.DecodeError, ValueError, RecursionError):
         return False
     return True
 
