@@ -102,7 +102,7 @@ def short() -> None:
 
 
 def tiny() -> None:
-    for name in PEERS.keys() & {"hmmlearn", "dynamax"}:
+    for name in ("hmmlearn", "dynamax"):
         _grid(f"One call on three steps, beside {name}", {"3 states": (random_model(3, 3), [3])}, [1] * 4, [name])
 
 

@@ -2,6 +2,8 @@
 
 import sys
 from collections.abc import Sequence
+from importlib.machinery import ModuleSpec, SourceFileLoader
+from importlib.util import module_from_spec
 from pathlib import Path
 from types import ModuleType
 
@@ -26,7 +28,8 @@ def load_functions(named: Sequence[tuple[Path, str]]) -> dict[str, OwnFunction]:
 
 def _module(path: Path) -> ModuleType:
     code = path.read_bytes()
-    module = ModuleType(f"hmmcos_predictor_{len(sys.modules)}")
+    name = f"hmmcos_predictor_{len(sys.modules)}"
+    module = module_from_spec(ModuleSpec(name, SourceFileLoader(name, str(path))))
     module.__file__ = str(path)
     sys.modules[module.__name__] = module  # dataclasses and pickle look for it there
     # The file may import its neighbours. They come last, so that none can stand in for a module that we need.
