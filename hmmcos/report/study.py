@@ -2,14 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
-from functools import partial
 from typing import Any
 
 from hmmcos.experiment.check import Check
 from hmmcos.experiment.results import Result, paper_formula
 from hmmcos.experiment.study import Study
 from hmmcos.experiment.summary import summarise
-from hmmcos.report.plots.study import draw_study
 from hmmcos.report.settings import decoder_settings, setting_keys, varying_keys
 from hmmcos.report.study_table import study_table
 from hmmcos.report.summary import summary_rows, summary_table
@@ -29,7 +27,12 @@ def study_report(study: Study, results: Sequence[Result], outcome: Check, only_s
         "cosine": _one_or_all([asdict(rule) for rule in dict.fromkeys(each.cosine for each in study.scenarios)]),
         "predictors": list(study.predictors),
     }
-    draw = partial(draw_study, study, results, varying)
+
+    def draw(figure: Any) -> None:
+        from hmmcos.report.plots.study import draw_study  # most runs draw nothing, and should start quickly
+
+        draw_study(study, results, varying, figure)
+
     summary = summary_table(study, results, summaries, varying)
     if only_summary:
         return Report(settings, summary_rows(summaries, rows.keys), [summary], draw=draw)
