@@ -18,6 +18,7 @@ FirstRows = Ints | tuple[int]
 # States are ranked by how many edges lead into them, so that those of a GROUP need about as many slots.
 Edges = tuple[Ints, Ints, Floats, Ints, Ints, bool]
 GROUP = (0,) * 8
+ONE = (0,)
 WIDEST = 32
 UNROLLED = 8
 

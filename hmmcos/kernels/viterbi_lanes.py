@@ -8,14 +8,12 @@ import numpy as np
 from hmmcos.arrays import Floats, Ints, Observations
 from hmmcos.kernels.compiler import inlined, kernel
 from hmmcos.kernels.evidence import NUMERIC, quadratic
-from hmmcos.kernels.layout import FirstRows
+from hmmcos.kernels.layout import ONE, FirstRows
 from hmmcos.kernels.simd import Vector, Width, gather, load, maximum, splat, store, to_float, to_int, where
 from hmmcos.kernels.viterbi import GRID, IMPOSSIBLE, RECENTRE_MASK, better_of
 
 # Steps that are copied for all the lanes while they are in the cache.
 TILE = 64
-# Vectors of one keep LLVM from turning a copy into scatters and gathers, which take twice as long.
-SINGLY = (0,)
 
 
 @inlined
@@ -117,14 +115,17 @@ def steps_in_tile(begins: Ints, ends: Ints, s: int, lane: int, tile: int) -> ran
 def into_lanes(
     observations: Observations, origins: Ints, begins: Ints, ends: Ints, offsets: Ints, packed: Observations
 ) -> None:
-    """Step t of a lane in span s, from `begins` up to `ends`, is step origins[s, lane] + t of the data."""
+    """Step t of a lane in span s, from `begins` up to `ends`, is step origins[s, lane] + t of the data.
+
+    Vectors of ONE keep LLVM from turning this copy, and its inverse, into scatters and gathers, which are slower.
+    """
     for s in range(len(origins)):
         for tile in range(0, offsets[s + 1] - offsets[s], TILE):
             for lane in range(origins.shape[1]):
                 origin, first = np.uint64(origins[s, lane]), np.uint64(offsets[s])
                 for c in range(observations.shape[1]):
                     for t in steps_in_tile(begins, ends, s, lane, tile):
-                        store(packed, (first + t, c, lane), load(observations, (origin + t, c), SINGLY))
+                        store(packed, (first + t, c, lane), load(observations, (origin + t, c), ONE))
 
 
 @kernel
@@ -134,4 +135,4 @@ def out_of_lanes(packed: Ints, origins: Ints, begins: Ints, ends: Ints, offsets:
             for lane in range(origins.shape[1]):
                 origin, first = np.uint64(origins[s, lane]), np.uint64(offsets[s])
                 for t in steps_in_tile(begins, ends, s, lane, tile):
-                    store(path, (origin + t,), load(packed, (first + t, lane), SINGLY))
+                    store(path, (origin + t,), load(packed, (first + t, lane), ONE))
