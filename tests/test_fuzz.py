@@ -4,11 +4,11 @@ import random
 
 import pytest
 from click.testing import CliRunner
-from conftest import M_YAML
-from test_csv_matrices import MATRICES
-from test_data_files import THREE
 
 from hmmcos.cli.main import cli
+from tests.conftest import M_YAML
+from tests.data.test_data_files import THREE
+from tests.files.test_csv_matrices import MATRICES
 
 PIECES = [
     *(piece.encode() for piece in "\n\r\t ,;:\"'[]{}#>?*&-|/%.0\0é²"),

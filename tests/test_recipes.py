@@ -13,7 +13,7 @@ from hmmcos.inference.decoders import DECODERS, Decoder
 from hmmcos.model.emissions import NUMERIC_FAMILIES
 from hmmcos.model.emissions.family import Draws
 from hmmcos.model.emissions.numeric import Quadratic
-from hmmcos.report.writers import FORMATS, Format
+from hmmcos.report.formats import FORMATS, Format
 
 
 @dataclass(frozen=True)

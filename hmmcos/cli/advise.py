@@ -6,7 +6,7 @@ import click
 from hmmcos import limits
 from hmmcos.cli import options
 from hmmcos.cli.progress import progress_bar
-from hmmcos.report.writers import PLOT_FORMATS
+from hmmcos.report.formats import PLOT_FORMATS
 
 
 @click.command(short_help="Rank changes to the channels or the decoder, by model or by data.")
@@ -60,14 +60,14 @@ def advise(
       hmmcos advise fitted.yaml --data train.csv --folds 5 --keep 2
     """
     from hmmcos import costs
-    from hmmcos.accuracy.advice.advising import advise_on
-    from hmmcos.accuracy.on_data.track_record import may_be_training_data
+    from hmmcos.accuracy.advise import advise_on
+    from hmmcos.accuracy.predict import may_be_training_data
     from hmmcos.cli.destinations import Destinations
     from hmmcos.cli.labelled import read_labelled
-    from hmmcos.files.data.reader import DataFiles
-    from hmmcos.files.scenario import read_one
+    from hmmcos.data.reader import DataFiles
+    from hmmcos.files.models import read_one
     from hmmcos.files.yaml_tree import Source
-    from hmmcos.report.advice import advice_report
+    from hmmcos.report.advise import advice_report
 
     if not data and (folds or any(reading.values())):
         raise click.UsageError("--folds, and the options that say how to read a file, go with --data")

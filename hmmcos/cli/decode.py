@@ -11,7 +11,7 @@ from hmmcos.cli import options
 from hmmcos.errors import InputError, quote
 
 if TYPE_CHECKING:
-    from hmmcos.files.data.batches import Batch
+    from hmmcos.data.batches import Batch
     from hmmcos.inference.decoding import Decoding
     from hmmcos.report.columns import Track
 
@@ -51,14 +51,13 @@ def decode(
       hmmcos decode scenarios/cpg_islands.yaml genome.fa.gz -o islands.bed
     """
     from hmmcos.cli.destinations import Destinations
-    from hmmcos.files.data.batches import locating
-    from hmmcos.files.data.reader import DataFiles
-    from hmmcos.files.scenario import read_one
+    from hmmcos.data.batches import locating
+    from hmmcos.data.reader import DataFiles
+    from hmmcos.files.models import read_one
     from hmmcos.files.yaml_tree import Source
     from hmmcos.inference.decoders import VITERBI, decoder_named
     from hmmcos.inference.decoding import decode_data
-    from hmmcos.report.sequences import decode_report
-    from hmmcos.report.steps import step_blocks, steps_report
+    from hmmcos.report.decode import decode_report, step_blocks, steps_report
 
     decoder = decoder_named(decoder_name, lag=lag)
     if trellis and (decoder != VITERBI or steps):
@@ -118,7 +117,7 @@ def _rows(
     """One row per sequence. For BED, `owners` remembers which sequence each chromosome belongs to."""
     from hmmcos.inference import viterbi
     from hmmcos.report.columns import Labelled
-    from hmmcos.report.trellis import trellis_entry
+    from hmmcos.report.decode import trellis_entry
 
     hmm, (file, names, lines, starts) = decoding.hmm, batch.place
     grouping, tracks = hmm.grouping(), None if owners is None else _tracks(batch)

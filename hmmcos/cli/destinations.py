@@ -12,9 +12,9 @@ from typing import IO, Any
 from hmmcos.cli.stdout import printing
 from hmmcos.errors import InputError
 from hmmcos.files.output import replacing, require_writable
-from hmmcos.report.plots.saving import save_figure
+from hmmcos.report.formats import FORMATS, PLOT_FORMATS
+from hmmcos.report.plots.style import save_figure
 from hmmcos.report.table import Report
-from hmmcos.report.writers import FORMATS, PLOT_FORMATS
 
 MISLEADING_SUFFIXES = ("gz", "zip", "xlsx", "jpg")
 

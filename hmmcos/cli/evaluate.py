@@ -6,7 +6,7 @@ import click
 
 from hmmcos.cli import options
 from hmmcos.cli.progress import progress_bar
-from hmmcos.report.writers import PLOT_FORMATS
+from hmmcos.report.formats import PLOT_FORMATS
 
 
 @click.command(short_help="Real accuracy on your data, beside the model's own figure.")
@@ -42,15 +42,15 @@ def evaluate(
       hmmcos evaluate tagger.yaml test.conllu
       hmmcos evaluate guess.yaml labelled.csv --match -o confusion.png
     """
-    from hmmcos.accuracy.on_data.evaluation import evaluate_data
-    from hmmcos.accuracy.on_data.track_record import may_be_training_data
+    from hmmcos.accuracy.evaluate import evaluate_data
+    from hmmcos.accuracy.predict import may_be_training_data
     from hmmcos.cli.destinations import Destinations
     from hmmcos.cli.labelled import read_labelled
-    from hmmcos.files.data.reader import DataFiles
-    from hmmcos.files.scenario import read_one
+    from hmmcos.data.reader import DataFiles
+    from hmmcos.files.models import read_one
     from hmmcos.files.yaml_tree import Source
     from hmmcos.inference.decoders import decoder_named
-    from hmmcos.report.evaluation import evaluation_report, misfit_warning
+    from hmmcos.report.evaluate import evaluation_report, misfit_warning
 
     decoder = decoder_named(decoder_name, lag=lag)
     source = Source(model)

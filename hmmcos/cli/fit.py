@@ -14,9 +14,9 @@ from hmmcos.cli.progress import progress_bar
 from hmmcos.errors import InputError
 
 if TYPE_CHECKING:
-    from hmmcos.files.data.reader import DataFiles
+    from hmmcos.data.reader import DataFiles
     from hmmcos.learning.em import Watcher
-    from hmmcos.learning.fitting import Fit, Fitter
+    from hmmcos.learning.fit import Fit, Fitter
     from hmmcos.model.hmm import HMM
 
 
@@ -94,13 +94,13 @@ def fit(
       hmmcos fit rolls.csv --states 1-4 -o guess.yaml
     """
     from hmmcos.cli.destinations import Destinations
-    from hmmcos.files.data.reader import DataFiles
+    from hmmcos.data.reader import DataFiles
+    from hmmcos.files.models import read_one
     from hmmcos.files.output import require_writable
     from hmmcos.files.saving import save
-    from hmmcos.files.scenario import read_one
     from hmmcos.files.yaml_tree import Source
     from hmmcos.learning.em import Watcher
-    from hmmcos.learning.fitting import Fitter
+    from hmmcos.learning.fit import Fitter
     from hmmcos.report.fit import fit_report, fit_summary
 
     settings = {

@@ -1,9 +1,9 @@
 """Data with its true labels, for the commands that measure accuracy on it."""
 
-from hmmcos.accuracy.on_data.labelling import Truth, needs_matching
-from hmmcos.files.data.reader import DataFiles
+from hmmcos.accuracy.outcomes import Truth, needs_matching
+from hmmcos.data.reader import DataFiles
+from hmmcos.data.sequences import Sequences
 from hmmcos.model.hmm import HMM
-from hmmcos.model.sequences import Sequences
 
 
 def read_labelled(files: DataFiles, hmm: HMM, match: bool | None) -> tuple[Sequences, Truth | None]:

@@ -8,7 +8,7 @@ import click
 
 from hmmcos import limits
 from hmmcos.files.numbers import parse_number, parse_whole
-from hmmcos.report.writers import FORMATS
+from hmmcos.report.formats import FORMATS
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 PATH = click.Path(path_type=Path, readable=False)

@@ -4,7 +4,7 @@ import click
 
 from hmmcos.cli import options
 from hmmcos.cli.progress import progress_bar
-from hmmcos.report.writers import PLOT_FORMATS
+from hmmcos.report.formats import PLOT_FORMATS
 
 DEFAULT_LENGTHS = (10, 100, 1_000, 10_000)
 TRAINING_LENGTHS = (1_000,)
@@ -59,14 +59,13 @@ def predict(
       hmmcos predict scenarios/cpg_islands.yaml --length 5000 -o confusion.png
       hmmcos predict scenarios/casino.yaml --trained-on 300 --trained-on 3000
     """
-    from hmmcos.accuracy import prediction
-    from hmmcos.accuracy.on_data.track_record import track_record
-    from hmmcos.accuracy.predictors.cosine import cosines
+    from hmmcos.accuracy import predict as prediction
+    from hmmcos.accuracy.predict import track_record
+    from hmmcos.accuracy.predictors import cosines
     from hmmcos.cli.destinations import Destinations
-    from hmmcos.files.scenario import read_one
+    from hmmcos.files.models import read_one
     from hmmcos.files.yaml_tree import Source
-    from hmmcos.report.prediction import prediction_report
-    from hmmcos.report.training import training_report
+    from hmmcos.report.predict import prediction_report, training_report
 
     if unlabelled and not sizes:
         raise click.UsageError("--unlabelled goes with --trained-on")

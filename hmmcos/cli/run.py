@@ -11,7 +11,7 @@ import click
 from hmmcos.cli import options
 from hmmcos.cli.progress import progress_bar
 from hmmcos.cli.stdout import say
-from hmmcos.report.writers import PLOT_FORMATS
+from hmmcos.report.formats import PLOT_FORMATS
 
 
 def _shard(context: click.Context, _: click.Parameter, text: str | None) -> tuple[int, int] | None:
@@ -78,22 +78,20 @@ def run(
       hmmcos run configs/states.yaml --store runs -o rows.csv -o figure.png
       hmmcos run configs/states.yaml --predictor mine.py:predict --summary
     """
-    from hmmcos.accuracy.monte_carlo.runner import Ledger, Shard, run_trials, trials_to_run
+    from hmmcos.accuracy.runner import Ledger, Shard, run_trials, trials_to_run
     from hmmcos.cli.destinations import Destinations
-    from hmmcos.experiment.check import check
-    from hmmcos.experiment.cluster import cluster
-    from hmmcos.experiment.results import forecasts_of, results_of
-    from hmmcos.files.config import read_study
     from hmmcos.files.output import require_writable
-    from hmmcos.files.predictor import load_functions
     from hmmcos.files.saving import save_scenarios
-    from hmmcos.files.store import Store
     from hmmcos.files.yaml_tree import Source
     from hmmcos.parallel import threads
-    from hmmcos.report.check import check_lines
-    from hmmcos.report.plan import plan_report
+    from hmmcos.report.run import check_lines, is_large, plan_report, study_report
     from hmmcos.report.settings import named_models
-    from hmmcos.report.study import is_large, study_report
+    from hmmcos.study.check import check
+    from hmmcos.study.cluster import cluster
+    from hmmcos.study.config import read_study
+    from hmmcos.study.results import forecasts_of, results_of
+    from hmmcos.study.run import load_functions
+    from hmmcos.study.store import Store
 
     if shard and not store:
         raise click.UsageError("--shard needs --store, where the shards meet")

@@ -30,11 +30,11 @@ def sample(
     Example:
       hmmcos sample scenarios/casino.yaml --count 100 --length 300 -o rolls.csv
     """
-    from hmmcos.accuracy.monte_carlo.task import Task
+    from hmmcos.accuracy.trials import Task
     from hmmcos.cli.destinations import Destinations
-    from hmmcos.files.scenario import read_one
+    from hmmcos.files.models import read_one
     from hmmcos.files.yaml_tree import Source
-    from hmmcos.report.samples import sample_columns, sample_report
+    from hmmcos.report.sample import sample_columns, sample_report
     from hmmcos.report.wording import ASSUMED_UNIFORM
 
     source = Source(model)

@@ -28,11 +28,11 @@ def score(
       echo 6 6 1 6 | hmmcos score scenarios/casino.yaml -
     """
     from hmmcos.cli.destinations import Destinations
-    from hmmcos.files.data.reader import DataFiles
-    from hmmcos.files.scenario import read_one
+    from hmmcos.data.reader import DataFiles
+    from hmmcos.files.models import read_one
     from hmmcos.files.yaml_tree import Source
     from hmmcos.inference.forward_backward import scores
-    from hmmcos.report.sequences import score_report
+    from hmmcos.report.decode import score_report
 
     source = Source(model)
     chosen = read_one(source, scenario)

@@ -10,7 +10,7 @@ from hmmcos.arrays import Floats
 from hmmcos.errors import choices_hint, quote
 from hmmcos.files.numbers import parse_number
 from hmmcos.files.yaml_tree import Node, NumberList
-from hmmcos.model.parameters import REST
+from hmmcos.model.scenario import REST
 
 Labels = Sequence[str] | None
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from hmmcos.arrays import Floats
 from hmmcos.errors import printable
-from hmmcos.files.fit_record import record_form
+from hmmcos.files.models import record_form
 from hmmcos.files.output import replacing
 from hmmcos.model.hmm import HMM, PLAIN_CHANNEL
 from hmmcos.model.scenario import CosineRule, Scenario

@@ -8,15 +8,14 @@ import numpy as np
 
 from hmmcos import costs, limits
 from hmmcos.arrays import Ints
+from hmmcos.data.sequences import Sequences
 from hmmcos.errors import InputError, choices_hint, quote
 from hmmcos.inference.evidence import evidence_of
-from hmmcos.inference.fixed_lag import lagged_posteriors
-from hmmcos.inference.forward_backward import Posteriors, posteriors
-from hmmcos.inference.tables import tables_for
+from hmmcos.inference.forward_backward import Posteriors, lagged_posteriors, posteriors
+from hmmcos.inference.layout import tables_for
 from hmmcos.inference.viterbi import viterbi_paths
 from hmmcos.kernels.counting import likeliest_states
 from hmmcos.model.hmm import HMM
-from hmmcos.model.sequences import Sequences
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Decoded paths, with what the model says of them."""
+"""Decoded paths, likelihoods and posteriors of a caller's sequences."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -8,15 +8,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hmmcos.arrays import Floats, Ints
+from hmmcos.data.arguments import for_model, one_sequence
+from hmmcos.data.sequences import Sequences
 from hmmcos.errors import ImpossibleSequenceError
-from hmmcos.inference.decoders import VITERBI, Decoder, decoder_named
+from hmmcos.inference.decoders import VITERBI, Decoder, Posterior, decoder_named
 from hmmcos.inference.evidence import evidence_of
-from hmmcos.inference.forward_backward import Posteriors, scores
+from hmmcos.inference.forward_backward import Posteriors, Scores, log_tables, scores
 from hmmcos.inference.windows import batches, in_parts, window_steps
 from hmmcos.kernels.counting import add_path_logs, drop_padding
-from hmmcos.model.arguments import for_model, one_sequence
 from hmmcos.model.hmm import HMM
-from hmmcos.model.sequences import Sequences
 
 
 @dataclass(frozen=True, repr=False)
@@ -142,3 +142,32 @@ class BestPath:
 def viterbi(hmm: HMM, sequence: ArrayLike | None = None, *, log_likelihoods: ArrayLike | None = None) -> BestPath:
     """The likeliest path of one sequence."""
     return BestPath(_of_a_copy(hmm, one_sequence(hmm, sequence, log_likelihoods), VITERBI, jobs=1))
+
+
+def score(
+    hmm: HMM, sequences: Iterable[ArrayLike] | ArrayLike, *, lengths: ArrayLike | None = None, jobs: int | None = None
+) -> Scores:
+    """Score a list of sequences, or one flat array that `lengths` cuts up."""
+    return scores(hmm, for_model(hmm, sequences, lengths), jobs)
+
+
+def log_likelihood(hmm: HMM, sequence: ArrayLike | None = None, *, log_likelihoods: ArrayLike | None = None) -> float:
+    """The natural log of P(sequence); -inf if it is impossible."""
+    return scores(hmm, one_sequence(hmm, sequence, log_likelihoods)).log_likelihood.item()
+
+
+def posterior(
+    hmm: HMM, sequence: ArrayLike | None = None, *, lag: int | None = None, log_likelihoods: ArrayLike | None = None
+) -> Floats:
+    """table[t, i] = P(state i at step t | the whole sequence), or given only the steps up to t + `lag`."""
+    return posterior_table(hmm, one_sequence(hmm, sequence, log_likelihoods), Posterior(lag))
+
+
+def forward(hmm: HMM, sequence: ArrayLike) -> Floats:
+    """table[t, i] = log P(observations up to step t, state i at step t)."""
+    return log_tables(hmm, for_model(hmm, [sequence]), backward=False)
+
+
+def backward(hmm: HMM, sequence: ArrayLike) -> Floats:
+    """table[t, i] = log P(observations after step t | state i at step t)."""
+    return log_tables(hmm, for_model(hmm, [sequence]), backward=True)

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from hmmcos.arrays import Floats, Ints
-from hmmcos.inference.lanes import aligned
-from hmmcos.inference.tables import Tables, tables_for
+from hmmcos.data.sequences import LogLikelihoods, Patterns, Sequences
+from hmmcos.inference.layout import Tables, aligned, tables_for
 from hmmcos.inference.windows import Window
 from hmmcos.kernels import evidence as kernels
 from hmmcos.kernels.counting import count_emissions, look_up_path
@@ -16,7 +16,6 @@ from hmmcos.kernels.layout import WIDEST, FirstRows
 from hmmcos.model.emissions.categorical import MISSING
 from hmmcos.model.emissions.numeric import Numeric
 from hmmcos.model.hmm import HMM
-from hmmcos.model.sequences import LogLikelihoods, Patterns, Sequences
 
 
 class Rows(NamedTuple):

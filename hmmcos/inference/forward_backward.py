@@ -1,18 +1,120 @@
 """Likelihoods and posteriors: on scaled probabilities where that is provably right, else in log space."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from hmmcos.arrays import Floats, Ints
+from hmmcos import limits
+from hmmcos.arrays import Floats, Ints, log
+from hmmcos.data.sequences import Sequences
 from hmmcos.errors import ImpossibleSequenceError
 from hmmcos.inference.evidence import Evidence, evidence_of
-from hmmcos.inference.passes import Logarithmic, Passes, Scaled
+from hmmcos.inference.layout import aligned
 from hmmcos.inference.windows import Batch, Window, batches, in_parts, whole, window_steps
+from hmmcos.kernels import forward_backward as scaled
+from hmmcos.kernels import log_space
 from hmmcos.kernels.forward_backward import FLOOR
 from hmmcos.model.hmm import HMM
-from hmmcos.model.sequences import Sequences
+
+# Above this, a transition from a state that has not sunk cannot underflow to 0.
+SAFE_FROM_UNDERFLOW = 1e-100
+
+
+class Scaled:
+    """The tables are reused from window to window. With `size` 2, only the latest rows are kept."""
+
+    def __init__(self, evidence: Evidence, size: int, replacement: float = 0.0, keep_filtered: bool = False) -> None:
+        self.evidence, self.tables, self.replacement = evidence, evidence.tables, replacement
+        self.start, transitions = self.tables.start, self.tables.transitions
+        self.is_always_safe = transitions.rarest >= scaled.ALWAYS_SAFE_TRANSITION
+        exact = self.is_always_safe or (
+            evidence.zero_is_impossible and transitions.rarest_possible > SAFE_FROM_UNDERFLOW
+        )
+        self.zero = 0.0 if exact else -1.0
+        # Whether a state has sunk that might have mattered.
+        self.in_doubt = False
+        buffers = aligned(2 + keep_filtered, size, self.tables.padded)
+        self.predicted, self.filtered, self.posterior = buffers[0], buffers[1], buffers[-1]
+        self.ranked = aligned(self.tables.padded)
+
+    def forward(self, window: Window, start: Floats) -> Floats:
+        """Each sequence's log-likelihood, but for the evidence's factors; NaN where scaling gave up."""
+        log_likelihood = np.empty(len(window.offsets) - 1)
+        model = *self.tables.transitions.probabilities, self.ranked, *self.evidence.rows(window, logs=False)
+        results = self.predicted, self.filtered, log_likelihood
+        sank = scaled.forward(*model, window.offsets, start, self.zero, self.replacement, *results, self.tables.width)
+        self.in_doubt |= sank and not self.is_always_safe
+        return log_likelihood
+
+    def start_at(self, step: int) -> Floats:
+        """The start of a window that begins on this step of the last one."""
+        return self.filtered[step % len(self.filtered)].copy()
+
+    def smooth(self, window: Window, last: Floats | None, counting: bool = False) -> Floats:
+        """`last` is the posterior of the window's last step, unless the sequence ends there."""
+        transitions, size = self.tables.transitions, window.size
+        if last is not None:
+            self.filtered[size - 1] = last
+        results = self.predicted, self.filtered, self.posterior
+        scaled.smooth(*transitions.reversed.probabilities, self.ranked, window.offsets, *results, self.tables.width)
+        if counting:
+            transitions.count(self.filtered, self.predicted[:size], self.counts)
+        return self.posterior[:size]
+
+    def filter(self, window: Window) -> Floats:
+        scaled.normalise(self.filtered, self.posterior[: window.size], self.tables.width)
+        return self.posterior[: window.size]
+
+    def look_ahead(self, window: Window, posterior: Floats) -> float:
+        """Lengthen the lag of these posteriors by one, and return the largest change."""
+        model = *self.tables.transitions.reversed.probabilities, self.ranked
+        results = self.predicted, self.filtered, posterior, aligned(1, self.tables.padded)
+        return scaled.look_ahead(*model, window.offsets, *results, self.tables.width)
+
+    @cached_property
+    def counts(self) -> Floats:
+        return self.tables.transitions.blank_counts()
+
+
+class Logarithmic:
+    """The same passes: slower, but right however far a state sinks. Expected transitions go to `expected`."""
+
+    def __init__(self, evidence: Evidence, size: int, expected: Floats | None = None, backwards: bool = False) -> None:
+        self.evidence, self.tables, self.expected = evidence, evidence.tables, expected
+        self.start, transitions = self.tables.log_start, self.tables.transitions
+        self.moves = (transitions.reversed if backwards else transitions).moves
+        self.predicted, self.filtered = np.empty((2, size, self.tables.n))
+        self.log_steps, self.row = np.empty(size), np.empty(self.tables.n)
+
+    def forward(self, window: Window, start: Floats) -> Floats:
+        results = self.predicted, self.filtered, self.log_steps
+        log_space.forward(self.moves, *self.evidence.rows(window, logs=True), window.offsets, start, *results, self.row)
+        return np.add.reduceat(self.log_steps[: window.size], window.offsets[:-1])
+
+    def start_at(self, step: int) -> Floats:
+        return self.filtered[step].copy()
+
+    def smooth(self, window: Window, last: Floats | None, counting: bool = False) -> Floats:
+        posterior = self.filter(window)
+        if last is not None:
+            posterior[-1] = last
+        expected = self.expected if counting else None
+        log_space.smooth(self.moves, window.offsets, self.predicted, self.filtered, posterior, expected, self.row)
+        return posterior
+
+    def filter(self, window: Window) -> Floats:
+        return self.tables.pad(np.exp(self.filtered[: window.size]), 0)
+
+    def look_ahead(self, window: Window, posterior: Floats) -> float:
+        before = posterior.copy()
+        log_space.look_ahead(self.moves, window.offsets, self.predicted, self.filtered, posterior, self.row)
+        return float(np.abs(posterior - before).max())
+
+
+Passes = Scaled | Logarithmic
+
 
 BOUNDS_AGREE = 1e-12
 # A sequence in several windows takes a second forward pass, which is worth some memory to avoid.
@@ -170,3 +272,36 @@ def log_tables(hmm: HMM, sequence: Sequences, backward: bool) -> Floats:
     return (
         (passes.predicted + np.append(0, so_far[:-1])[:, None])[::-1] if backward else passes.filtered + so_far[:, None]
     )
+
+
+# Smoothing never widens a difference, so once one more step of lag changes this little, so does every later one.
+SETTLED = 1e-14
+
+
+def lagged_posteriors(evidence: Evidence, lag: int) -> Posteriors:
+    """In order, and in memory that follows the lag and not the length."""
+    tables, data = evidence.tables, evidence.data
+    if lag >= data.lengths.max() - 1:
+        yield from posteriors(evidence, in_order=True)
+        return
+    limits.require_between("lag x states, for a lag shorter than the sequence,", lag * tables.n, 0, limits.LAGGED_CELLS)
+    size = min(data.steps, max(window_steps(data, tables.padded), 3 * (lag + 1)))
+    fast = Scaled(evidence, size, keep_filtered=True)
+    for batch in batches(data, size, overlap=lag + 1):
+        passes: Passes = fast
+        start, fast.in_doubt = fast.start, False
+        for window in batch.windows:
+            log_likelihood = passes.forward(window, start)
+            # A state may matter now and not at the sequence's end, so here no sunken state can be let go.
+            if passes is fast and (fast.in_doubt or np.isnan(log_likelihood).any()):
+                passes = Logarithmic(evidence, size)
+                log_likelihood = passes.forward(window, log(start))
+            if np.isinf(log_likelihood).any():
+                require_possible(tables.hmm, data)
+            posterior = passes.filter(window)
+            for _ in range(lag):
+                if passes.look_ahead(window, posterior) < SETTLED:
+                    break
+            if window is not batch.windows[-1]:
+                posterior, start = posterior[: size - lag], passes.start_at(size - lag - 1)
+            yield without_overlap(window, posterior)

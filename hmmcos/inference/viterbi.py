@@ -1,18 +1,19 @@
 """The likeliest path. Among equally likely paths, the lowest state wins at every choice."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from hmmcos.arrays import Floats, Ints, Observations
+from hmmcos.arrays import Floats, Ints, Observations, log
+from hmmcos.data.sequences import Sequences, join, offsets_of
 from hmmcos.inference.evidence import Evidence, evidence_of
 from hmmcos.inference.forward_backward import require_possible
-from hmmcos.inference.lanes import aligned
-from hmmcos.inference.viterbi_lanes import decode_in_pieces, paths_in_lanes
+from hmmcos.inference.layout import aligned, scores_of, tables_for
 from hmmcos.inference.windows import Batch, Window, batches, whole, window_steps
 from hmmcos.kernels import viterbi as kernels
+from hmmcos.kernels import viterbi_lanes
 from hmmcos.model.hmm import HMM
-from hmmcos.model.sequences import Sequences, join
 
 # A sequence whose back-pointers would take more than this has them computed again on the way back.
 KEPT_POINTER_BYTES = 2**30
@@ -80,3 +81,120 @@ def trellis(hmm: HMM, observations: Observations) -> Trellis:
     for t in range(1, len(scores)):
         scores[t] += scores[t - 1, pointers[t]] + tables.transitions.logs[pointers[t], states]
     return Trellis(scores, pointers)
+
+
+LANES = 32
+# Past these, a state in each lane is faster than a sequence in each lane, or needs much less memory.
+MOST_STATES, MOST_EMISSIONS, MOST_POINTERS_IN_A_LANE = 40, 256, 2**20
+MOST_PADDING = 1.3
+OBSERVATIONS_AT_ONCE = 2**18
+SHORTEST_PIECE, LONGEST_PIECE, SHORTEST_MARGIN = 512, 2**12, 96
+
+
+def fits_lanes(hmm: HMM, length: int) -> bool:
+    n = len(hmm.states)
+    return n <= MOST_STATES and n * len(hmm.channels) <= MOST_EMISSIONS and n * length <= MOST_POINTERS_IN_A_LANE
+
+
+class LaneDecoder:
+    """For one thread, and for sequences of up to `length` steps."""
+
+    def __init__(self, hmm: HMM, length: int) -> None:
+        tables, n = tables_for(hmm), len(hmm.states)
+        log_A = np.zeros((n, n + 1))
+        log_A[:, :n] = scores_of(hmm.transition)
+        emissions = log(tables.stacked.T.copy()), None if hmm.is_categorical else tables.forms, tables.first_row
+        self._model = log_A, *emissions, scores_of(hmm.initial)
+        self._scratch = aligned(2, n, LANES), np.zeros((length, n, LANES), np.uint8)
+        self.marked = np.empty((2, n, LANES))
+        self._packed = np.empty((0, len(hmm.channels), LANES), np.int32 if hmm.is_categorical else np.float64)
+
+    def paths(
+        self, observations: Observations, offsets: Ints, delays: Ints | None = None, marks: tuple[int, int] = (-1, -1)
+    ) -> Ints:
+        """From observations[t, channel, lane] to path[t, lane], in which state n marks impossible sequences.
+
+        The scores at the two `marks` are left in `marked`.
+        """
+        delays = np.zeros((len(offsets) - 1, LANES), np.int64) if delays is None else delays
+        path = np.empty((len(observations), LANES), np.uint16)
+        viterbi_lanes.decode(
+            *self._model, observations, offsets, delays, marks, self.marked, *self._scratch, path, (0,) * LANES
+        )
+        return path
+
+    def packed(
+        self, observations: Observations, origins: Ints, delays: Ints, ends: Ints, offsets: Ints
+    ) -> Observations:
+        """Valid until the next call: fresh memory would take longer to touch than to decode."""
+        if len(self._packed) < offsets[-1]:
+            self._packed = np.zeros_like(self._packed, shape=(offsets[-1], *self._packed.shape[1:]))
+        viterbi_lanes.into_lanes(observations, origins, delays, ends, offsets, self._packed)
+        return self._packed[: offsets[-1]]
+
+
+def paths_in_lanes(hmm: HMM, data: Sequences) -> Ints | None:
+    """Sequences of about the same length are decoded together. None if that would not pay, or one is impossible."""
+    if len(data) < LANES or data.steps < 10 * hmm.entries:
+        return None
+    lengths, channels = data.lengths, len(hmm.channels)
+    longest = int(lengths.max())
+    if not fits_lanes(hmm, longest) or longest * channels > OBSERVATIONS_AT_ONCE // 4:
+        return None
+    # Longest first; 16-bit keys are sorted by radix. The last sequence fills the spare lanes.
+    order = np.argsort((longest - lengths).astype(np.uint16), kind="stable")
+    order = np.concatenate([order, np.full(-len(order) % LANES, order[-1])]).reshape(-1, LANES)
+    ends = lengths[order[:, :1]].repeat(LANES, axis=1)
+    delays, offsets = ends - lengths[order], offsets_of(ends[:, 0])
+    if offsets[-1] * LANES > MOST_PADDING * data.steps:
+        return None
+    origins, decoder, path = data.offsets[order] - delays, LaneDecoder(hmm, longest), np.empty(data.steps, np.uint16)
+    spans_at_once = max(1, OBSERVATIONS_AT_ONCE // (LANES * channels * longest))
+    for s in range(0, len(order), spans_at_once):
+        spans = slice(s, s + spans_at_once)
+        layout = origins[spans], delays[spans], ends[spans], offsets[s : spans.stop + 1] - offsets[s]
+        decoded = decoder.paths(decoder.packed(data.observations, *layout), layout[3], delays[spans])
+        viterbi_lanes.out_of_lanes(decoded, *layout, path)
+    return None if path.max() == len(hmm.states) else path
+
+
+def decode_in_pieces(hmm: HMM, observations: Observations, path: Ints) -> bool:
+    """Fill in the path of one long sequence from overlapping pieces, unless they fail to join.
+
+    Viterbi soon forgets how a sequence began. Where two pieces meet, if their scores differ only by a constant,
+    the later one has the true back-pointers; if their paths agree too, the earlier one has the true path. Scores
+    are exact, so this is a proof and no approximation.
+    """
+    steps, longest = len(observations), LONGEST_PIECE // len(hmm.channels)
+    if steps < max(LANES * SHORTEST_PIECE, 10 * hmm.entries) or longest < SHORTEST_PIECE or not fits_lanes(hmm, 0):
+        return False
+    count = LANES * math.ceil(steps / (LANES * longest))
+    margin = max(SHORTEST_MARGIN, steps // count // 12)
+    stride = math.ceil((steps - 2 * margin) / count)
+    length, marks = stride + 2 * margin, (margin, margin + stride)
+    # Last piece first. The one that reaches back past the sequence's start is delayed.
+    origins = steps - length - stride * np.arange(count).reshape(-1, LANES)
+    if origins[-1, -2] < 0:
+        return False
+    delays, ends = np.maximum(-origins, 0), np.full(origins.shape, length)
+    kept_from, kept_to = np.full(origins.shape, marks[0]), np.full(origins.shape, marks[1])
+    kept_from[-1, -1], kept_to[0, 0] = delays[-1, -1], length
+    decoder, offsets, later = LaneDecoder(hmm, length), np.array([0, length]), np.empty((0, len(hmm.states) + 1))
+    for span in (slice(s, s + 1) for s in range(len(origins))):
+        packed = decoder.packed(observations, origins[span], delays[span], ends[span], offsets)
+        decoded = decoder.paths(packed, offsets, delays[span], marks)
+        if decoded[-1].max() == len(hmm.states):
+            return False
+        scores = decoder.marked[1].T, decoder.marked[0].T
+        leaving, entering = (
+            np.column_stack([_relative(s), decoded[t]]) for s, t in zip(scores, marks[::-1], strict=True)
+        )
+        if not np.array_equal(np.vstack([later, entering[:-1]]), leaving[1 - len(later) :]):
+            return False
+        later = entering[-1:]
+        viterbi_lanes.out_of_lanes(decoded, origins[span], kept_from[span], kept_to[span], offsets, path)
+    return True
+
+
+def _relative(scores: Floats) -> Floats:
+    return scores - scores.max(axis=1, keepdims=True)

@@ -11,9 +11,9 @@ import numpy as np
 
 from hmmcos import costs
 from hmmcos.arrays import Ints
+from hmmcos.data.sequences import Sequences
 from hmmcos.errors import ImpossibleSequenceError
 from hmmcos.model.hmm import HMM
-from hmmcos.model.sequences import Sequences
 from hmmcos.parallel import threads
 
 WINDOW_CELLS = 2**16

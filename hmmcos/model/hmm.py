@@ -13,12 +13,44 @@ from numpy.typing import ArrayLike
 from hmmcos import limits
 from hmmcos.arrays import Floats, Ints
 from hmmcos.errors import ModelError, choices_hint, quote
+from hmmcos.intervals import Estimate
 from hmmcos.model import chains
 from hmmcos.model.emissions.categorical import Channel
 from hmmcos.model.emissions.family import Family
-from hmmcos.model.fit_record import FitRecord
-from hmmcos.model.labels import agreed_labels, by_label, indexes_of, positions
-from hmmcos.model.validation import ReadOnly, checked_labels, checked_rows, default_labels, require_distinct
+from hmmcos.model.validation import (
+    ReadOnly,
+    agreed_labels,
+    by_label,
+    checked_labels,
+    checked_rows,
+    default_labels,
+    indexes_of,
+    matching_order,
+    positions,
+    require_distinct,
+)
+
+COUNTING, PARTLY_LABELLED, BAUM_WELCH = METHODS = ("counting", "partly labelled", "baum-welch")
+
+
+@dataclass(frozen=True)
+class FitRecord:
+    """It holds only for the probabilities whose hash is `digest`: a model with any others drops it."""
+
+    digest: str
+    method: str
+    sequences: int
+    steps: int
+    pseudocount: float
+    log_likelihood: float
+    seed: int | None = None
+    folds: int | None = None
+    held_out: Estimate | None = None
+
+    @property
+    def labelled(self) -> bool:
+        return self.method != BAUM_WELCH
+
 
 PLAIN_CHANNEL = "symbol"
 MOST_JOINT_SYMBOLS = 2**16
@@ -225,3 +257,15 @@ def _groups(given: Mapping[str, Iterable[object]], states: tuple[str, ...]) -> d
         name = min(clashes)
         raise ModelError(f"group {quote(name)} is named after a state outside it; rename it", "groups", name)
     return groups
+
+
+def aligned_with(model: HMM, other: HMM) -> HMM:
+    """`model` with its states, channels and symbols in the order of `other`'s."""
+    try:
+        model = model.reordered(matching_order(model.states, other.states, "states", "S"))
+        names = [[channel.name for channel in hmm.channels] for hmm in (model, other)]
+        ours = [model.channels[c] for c in matching_order(names[0], names[1], "channels", "")]
+        channels = [channel.aligned_with(theirs) for channel, theirs in zip(ours, other.channels, strict=True)]
+    except ModelError as error:
+        raise ModelError(f"{quote(model.name)} and {quote(other.name)} {error}") from None
+    return other.replace(initial=model.initial, transition=model.transition, channels=channels, name=model.name)

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hmmcos.arrays import Ints, Observations
-from hmmcos.model.alphabet import Cells
+from hmmcos.data.alphabet import Cells
+from hmmcos.data.sequences import offsets_of
 from hmmcos.model.emissions.categorical import Channel
 from hmmcos.model.hmm import HMM
-from hmmcos.model.sequences import offsets_of
 from hmmcos.report.table import Row
 
 ITEMS_AT_ONCE = 2**16

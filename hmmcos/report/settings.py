@@ -5,11 +5,10 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from hmmcos.experiment.axes import AXES, axis_named
-from hmmcos.experiment.study import Case, Study
 from hmmcos.model.scenario import Scenario, Setting
 from hmmcos.report.table import Column
 from hmmcos.report.wording import ASSUMED_UNIFORM, count, listing, setting_text
+from hmmcos.study.grid import AXES, Case, Study, axis_named, setting_keys
 
 # How random models were drawn.
 FAMILY_LABELS = {
@@ -19,12 +18,6 @@ FAMILY_LABELS = {
     "transitions": "Transitions",
 }
 FAMILY_PHRASES = {"states": "{} states", "symbols": "{} symbols", "transitions": "{} transitions"}
-
-
-def setting_keys(cases: Sequence[Case]) -> list[str]:
-    """Every key of any row, in the order of the row that has most."""
-    shapes = dict.fromkeys(tuple(case.setting) for case in cases)
-    return list(dict.fromkeys(key for shape in sorted(shapes, key=len, reverse=True) for key in shape))
 
 
 def varying_keys(cases: Sequence[Case]) -> list[str]:

@@ -10,8 +10,7 @@ from numpy.typing import ArrayLike
 from hmmcos.arrays import Flags, Floats, Ints, Observations, log
 from hmmcos.errors import ModelError, quote
 from hmmcos.model.emissions.family import Draws, Family, Prior
-from hmmcos.model.labels import agreed_labels, by_label, indexes_of
-from hmmcos.model.validation import checked_labels, checked_rows, matching_order
+from hmmcos.model.validation import agreed_labels, by_label, checked_labels, checked_rows, indexes_of, matching_order
 
 # Inside the package only. Callers mark a missing symbol with a mask, so that a stray -1 is an error.
 MISSING = -1

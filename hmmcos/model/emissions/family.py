@@ -6,8 +6,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 from hmmcos.arrays import Flags, Floats, Ints, Observations
 from hmmcos.errors import ModelError, quote
-from hmmcos.model.labels import Index
-from hmmcos.model.validation import ReadOnly
+from hmmcos.model.validation import Index, ReadOnly
 
 # Fewer steps than this do not show what a state is like.
 FEW_STEPS = 10

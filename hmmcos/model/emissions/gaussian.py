@@ -12,8 +12,7 @@ from hmmcos.arrays import Flags, Floats, Ints, Observations
 from hmmcos.errors import ModelError
 from hmmcos.model.emissions.family import FEW_STEPS, Draws, Prior
 from hmmcos.model.emissions.numeric import Numeric, Quadratic
-from hmmcos.model.labels import Index, agreed_labels, by_label, indexes_of
-from hmmcos.model.validation import checked_numbers
+from hmmcos.model.validation import Index, agreed_labels, by_label, checked_numbers, indexes_of
 
 GAPS_IN_A_RUN, FEWEST_RUNS = 10, 20
 VALUES_FOR_THE_FLOOR = 2**14

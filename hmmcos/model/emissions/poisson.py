@@ -12,8 +12,7 @@ from hmmcos import limits
 from hmmcos.arrays import Flags, Floats, Observations, log
 from hmmcos.model.emissions.family import Draws, Prior
 from hmmcos.model.emissions.numeric import Numeric, Quadratic
-from hmmcos.model.labels import indexes_of
-from hmmcos.model.validation import checked_numbers
+from hmmcos.model.validation import checked_numbers, indexes_of
 
 LISTED_FACTORIALS = 1024
 

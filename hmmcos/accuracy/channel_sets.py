@@ -1,0 +1,173 @@
+"""The best few channels: the search for them, and figures that being chosen has not inflated."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from statistics import NormalDist
+from typing import NamedTuple
+
+import numpy as np
+
+from hmmcos import costs
+from hmmcos.accuracy.losses import FEWEST_TRIALS, Losses, MeasuredLosses, Simulator, Variant
+from hmmcos.arrays import Flags
+from hmmcos.intervals import Z95, Estimate
+from hmmcos.model.hmm import HMM
+
+MOST_SWAPS = 10
+USUAL_SWAPS = 3
+
+LossesOf = Callable[[Sequence[Variant]], Iterable[float]]
+
+
+@dataclass(frozen=True)
+class Search:
+    """For `keep` of so many `channels`, where the budget allows `affordable` sets to be tried."""
+
+    channels: int
+    keep: int
+    affordable: float
+
+    @property
+    def possible_sets(self) -> int:
+        return math.comb(self.channels, self.keep)
+
+    @property
+    def sets_to_try(self) -> int:
+        """For a greedy search, a guess."""
+        moves = min(self.keep, self.channels - self.keep)
+        greedy = moves * self.channels + USUAL_SWAPS * self.keep * (self.channels - self.keep)
+        return self.possible_sets if self.possible_sets <= max(self.affordable, greedy, 1) else greedy
+
+    @property
+    def is_exhaustive(self) -> bool:
+        return self.sets_to_try == self.possible_sets
+
+    def run(self, losses_of: LossesOf) -> list[Variant]:
+        """The sets of the right size that were tried, best first."""
+        tried: dict[Variant, float] = {}
+
+        def best_of(sets: Iterable[Iterable[int]]) -> set[int]:
+            variants = [Variant(tuple(sorted(columns))) for columns in sets]
+            if new := [variant for variant in variants if variant not in tried]:
+                tried.update(zip(new, losses_of(new), strict=True))
+            return set(min(variants, key=tried.__getitem__).columns)
+
+        if self.is_exhaustive:
+            best_of(combinations(range(self.channels), self.keep))
+        else:
+            self._climb(best_of)
+        return sorted((variant for variant in tried if len(variant.columns) == self.keep), key=tried.__getitem__)
+
+    def _climb(self, best_of: Callable[[Iterable[set[int]]], set[int]]) -> None:
+        """Adds the best channel to none, or drops the worst from all, whichever is the shorter way; then swaps."""
+        every = set(range(self.channels))
+        chosen = set() if 2 * self.keep <= self.channels else every
+        while len(chosen) != self.keep:
+            chosen = best_of(chosen ^ {c} for c in sorted(chosen if len(chosen) > self.keep else every - chosen))
+        for _ in range(MOST_SWAPS):
+            swaps = [chosen ^ {out, into} for out in sorted(chosen) for into in sorted(every - chosen)]
+            before, chosen = chosen, best_of([chosen, *swaps])
+            if chosen == before:
+                return
+
+
+MOST_SETS = 20
+# Trying every set is worth it only if each gets this many simulated steps.
+STEPS_TO_SCREEN = 30_000
+PARTS = 5
+
+
+@dataclass(frozen=True, repr=False)
+class ChannelSet(Estimate):
+    """Ties put its place anywhere from `rank` to `last_rank`.
+
+    `raw_accuracy` makes no allowance for having been chosen, and `model_accuracy` is what the model expects.
+    """
+
+    channels: list[str]
+    rank: int
+    last_rank: int
+    raw_accuracy: float
+    model_accuracy: float
+
+    def __repr__(self) -> str:
+        return f"<ChannelSet {self.channels}: accuracy {self.accuracy:.2%}, {self.low:.2%} to {self.high:.2%}>"
+
+    @property
+    def tied(self) -> bool:
+        return self.rank != self.last_rank
+
+
+class Choice(NamedTuple):
+    """`simulated` has the model's own losses, for the sets and for all the channels."""
+
+    sets: list[ChannelSet]
+    search: Search
+    simulated: Losses
+
+
+def choose_by_model(simulator: Simulator, keep: int) -> Choice:
+    """The search has trials of its own, and the best sets that it finds are then compared on fresh ones."""
+    hmm = simulator.hmm
+    trial_work, setup = simulator.decoding_work(Variant(tuple(range(keep)))), costs.model_setup(hmm)
+    fewest = max(FEWEST_TRIALS, STEPS_TO_SCREEN // simulator.length)
+    search = Search(len(hmm.channels), keep, costs.CHOOSING_BUDGET / (setup + fewest * trial_work))
+    trials = max(fewest, int(costs.CHOOSING_BUDGET / search.sets_to_try / trial_work))
+
+    def screened(variants: Sequence[Variant]) -> list[float]:
+        if search.possible_sets <= MOST_SETS and search.is_exhaustive:
+            return [0] * len(variants)  # all of them are compared in any case
+        rough = simulator.roughly(variants, trials)
+        return [float(rough[variant].mean()) for variant in variants]
+
+    best = search.run(screened)[:MOST_SETS]
+    losses = simulator.precisely([*best, Variant.unchanged(hmm)], costs.CHOOSING_BUDGET, skip=trials)
+
+    def in_order(units: Flags | slice) -> list[Variant]:
+        return sorted(best, key=lambda variant: losses[variant][units].mean())
+
+    return Choice(_ranked(hmm, in_order, losses, losses), search, losses)
+
+
+def choose_by_data(simulator: Simulator, losses: MeasuredLosses, keep: int) -> Choice:
+    hmm = simulator.hmm
+    search = Search(len(hmm.channels), keep, costs.ADVICE_BUDGET / losses.work(Variant(tuple(range(keep)))))
+
+    def in_order(blocks: Flags | slice) -> list[Variant]:
+        def measured(variants: Sequence[Variant]) -> list[float]:
+            losses.measure(variants)
+            return [float(losses[variant][blocks].mean()) for variant in variants]
+
+        return search.run(measured)[:MOST_SETS]
+
+    budget = costs.SIDE_FIGURE_SHARE * costs.CHOOSING_BUDGET
+    simulated = simulator.precisely([*in_order(slice(None)), Variant.unchanged(hmm)], budget)
+    return Choice(_ranked(hmm, in_order, losses, simulated), search, simulated)
+
+
+def _ranked(
+    hmm: HMM, in_order: Callable[[Flags | slice], list[Variant]], losses: Losses, simulated: Losses
+) -> list[ChannelSet]:
+    """`in_order` gives the best sets by some of the units.
+
+    The best of many sets is partly the luckiest. So the choice is cross-validated: each part of the units is scored
+    by the set that the other parts choose, and no set is credited with more than that.
+    """
+    best = in_order(slice(None))
+    units = len(losses[best[0]])
+    part_of = np.arange(units) * PARTS // units
+    parts = (part_of == part for part in np.unique(part_of))
+    of_choosing = sum(float(losses[in_order(~part)[0]][part].sum()) for part in parts) / units
+    # Hsu's comparisons with the best: the truly best set is among those tied for first, 19 times in 20.
+    caution = max(1, NormalDist().inv_cdf(1 - 0.05 / max(1, len(best) - 1)) / Z95)
+    sets = []
+    for variant, ranks in zip(best, losses.ranks(best, caution), strict=True):
+        raw, luck = losses.estimate(variant), max(0, of_choosing - float(losses[variant].mean()))
+        error_rate, fewest, most = (
+            min(1, rate + luck) for rate in (raw.error_rate, raw.fewest_errors, raw.most_errors)
+        )
+        names, by_model = [hmm.channels[c].name for c in variant.columns], simulated.estimate(variant).accuracy
+        sets.append(ChannelSet(error_rate, fewest, most, raw.method, names, *ranks, raw.accuracy, by_model))
+    return sets

@@ -1,1 +1,0 @@
-"""Accuracies that are computed, not simulated."""

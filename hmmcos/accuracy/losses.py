@@ -1,0 +1,391 @@
+"""Ways to decode, and their losses on shared units: simulated trials, or blocks of data."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import combinations
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from hmmcos import costs
+from hmmcos.accuracy.outcomes import Truth, labelling_for, needs_matching
+from hmmcos.accuracy.runner import FIRST_CHECKPOINT, Experiment, PerTrial, Stopping, run_trials
+from hmmcos.accuracy.trials import Task, episodes, hits_by_trial, occupancy, unseen_scatter
+from hmmcos.arrays import Flags, Floats, Ints
+from hmmcos.data.sequences import Sequences
+from hmmcos.errors import InputError, choices_hint, quote
+from hmmcos.inference.decoders import VITERBI, Decoder
+from hmmcos.inference.decoding import paths_where_possible
+from hmmcos.intervals import Z95, Estimate, around, block_starts, margin_of_mean, measured_in_blocks, student_t95
+from hmmcos.learning.em import PSEUDOCOUNT
+from hmmcos.learning.fit import Fitter
+from hmmcos.learning.folds import Fold, held_out_estimate
+from hmmcos.model.emissions.categorical import MISSING
+from hmmcos.model.hmm import HMM
+from hmmcos.parallel import threads
+
+
+class Objective(NamedTuple):
+    """With `by_group`, a step is right if its group is. With `balanced`, each state counts alike, however rare."""
+
+    name: str
+    wording: str
+    by_group: bool = False
+    balanced: bool = False
+
+
+OVERALL = Objective("overall", "overall accuracy")
+OBJECTIVES = {
+    objective.name: objective
+    for objective in (
+        OVERALL,
+        Objective("balanced", "balanced accuracy", balanced=True),
+        Objective("groups", "accuracy by group", by_group=True),
+    )
+}
+
+
+def objective_named(name: str, hmm: HMM) -> Objective:
+    if name not in OBJECTIVES:
+        raise InputError(f"there is no objective {quote(str(name))}; {choices_hint(str(name), OBJECTIVES)}")
+    if OBJECTIVES[name].by_group and not hmm.groups:
+        raise InputError(f"the {name} objective needs a model with `groups`, and {quote(hmm.name)} has none")
+    return OBJECTIVES[name]
+
+
+class Variant(NamedTuple):
+    """The columns that are observed, and the decoder. Of n channels, column n + c is a second observation of c."""
+
+    columns: tuple[int, ...]
+    decoder: Decoder = VITERBI
+
+    @classmethod
+    def unchanged(cls, hmm: HMM) -> "Variant":
+        return cls(tuple(range(len(hmm.channels))))
+
+    def model(self, hmm: HMM) -> HMM:
+        n = len(hmm.channels)
+        if self.columns == tuple(range(n)):
+            return hmm
+        # A second observation needs a name that no channel has.
+        prefix = max((channel.name for channel in hmm.channels), key=len)
+        channels = [
+            hmm.channels[c] if c < n else hmm.channels[c - n].replace(name=f"{prefix}{c}") for c in self.columns
+        ]
+        return hmm.replace(channels=channels, fitted=None)
+
+    def applied(self, hmm: HMM, data: Sequences) -> tuple[HMM, Sequences]:
+        model = self.model(hmm)
+        return model, data.columns(self.columns, model)
+
+
+class Gain(NamedTuple):
+    """With its 95% half-width, and the number of units behind it."""
+
+    value: float
+    margin: float
+    units: int
+
+    @property
+    def low(self) -> float:
+        return max(-1, self.value - self.margin)
+
+    @property
+    def high(self) -> float:
+        return min(1, self.value + self.margin)
+
+
+class Losses(ABC):
+    @abstractmethod
+    def __getitem__(self, variant: Variant) -> Floats:
+        """A figure for each unit, whose mean is 1 minus the objective."""
+
+    @abstractmethod
+    def estimate(self, variant: Variant) -> Estimate: ...
+
+    @abstractmethod
+    def _margin(self, variant: Variant, other: Variant, leads: Floats) -> float:
+        """The 95% half-width of the mean of `leads`, which are what `variant` gains on `other` in each unit."""
+
+    def gain(self, variant: Variant, over: Variant) -> Gain:
+        """On the units that both have had."""
+        shared = min(len(self[variant]), len(self[over]))
+        leads = self[over][:shared] - self[variant][:shared]
+        return Gain(float(leads.mean().clip(-1, 1)), self._margin(variant, over, leads), shared)
+
+    def ranks(self, ordered: Sequence[Variant], caution: float = 1) -> list[tuple[int, int]]:
+        """The first and last place that each could have: after those clearly better, before those clearly worse."""
+        first, last = [1] * len(ordered), [len(ordered)] * len(ordered)
+        for better, worse in combinations(range(len(ordered)), 2):
+            lead = self.gain(ordered[better], ordered[worse])
+            if lead.value > caution * lead.margin:
+                first[worse] += 1
+                last[better] -= 1
+        return list(zip(first, last, strict=True))
+
+
+def unseen_share(leads: Floats) -> float:
+    """While hardly any unit shows a difference, the share of units that still might: the rule of three."""
+    return 3 / len(leads) * 0.5 ** int(np.count_nonzero(leads))
+
+
+FEWEST_TRIALS, MOST_TRIALS = 8, 4_000_000
+
+
+@dataclass(frozen=True)
+class Simulator:
+    """How advice samples a model, and scores each trial."""
+
+    hmm: HMM
+    length: int
+    objective: Objective
+    precision: float
+    seed: int
+    jobs: int | None
+    progress: Callable[[float], None]
+
+    def precisely(
+        self, variants: Sequence[Variant], budget: float, against: Variant | None = None, skip: int = 0
+    ) -> Losses:
+        """Until each loss, or else each gain `against` that variant, is known to the precision."""
+        comparison = self._comparison(variants, against, budget, skip)
+        first_round = Stopping.within(budget / 2, comparison.trial_work, FEWEST_TRIALS)
+        most = MOST_TRIALS if first_round.trials > FIRST_CHECKPOINT else first_round.trials
+        return self._run(comparison, Stopping(most, self.precision, first_round.fewest))
+
+    def roughly(self, variants: Sequence[Variant], trials: int) -> Losses:
+        return self._run(self._comparison(variants, None, math.inf, 0), Stopping(trials))
+
+    def decoding_work(self, variant: Variant) -> float:
+        """In one trial."""
+        step = costs.SAMPLED_STEP + variant.decoder.step_work(variant.model(self.hmm))
+        return self.length * step + costs.PER_TRIAL_FIGURE
+
+    def losses(self, variant: Variant, states: Ints, data: Sequences) -> Floats:
+        """For each trial, a figure whose expectation is 1 minus the objective."""
+        path = variant.decoder.paths(*variant.applied(self.hmm, data))
+        if self.objective.balanced:
+            return (self._weights[states] * (path != states)).reshape(-1, self.length).mean(axis=1)
+        if self.objective.by_group:
+            _, group_of = self.hmm.grouping()
+            states, path = group_of[states], group_of[path]
+        return 1 - hits_by_trial(states, path, self.length) / self.length
+
+    def margin(self, values: Floats) -> float:
+        """The 95% half-width of their mean, allowing for rare states that the trials have hardly met."""
+        trials = len(values)
+        if self.objective.balanced:
+            doubt = float(np.mean(3 / np.maximum(3, trials * self._episodes)))  # the rule of three on each recall
+        else:
+            doubt = Z95 * math.sqrt(unseen_scatter(self.hmm, self.length, trials)) / trials
+        return math.hypot(margin_of_mean(values), doubt) + unseen_share(values)
+
+    @cached_property
+    def _shares(self) -> Floats:
+        return occupancy(self.hmm, self.length)
+
+    @cached_property
+    def _episodes(self) -> Floats:
+        return episodes(self.hmm, self.length)[0][self._shares > 0]
+
+    @cached_property
+    def _weights(self) -> Floats:
+        """An error weighs by the rarity of its state, so that each state counts alike."""
+        return 1 / (np.maximum(self._shares, 1e-100) * np.count_nonzero(self._shares))
+
+    def _comparison(
+        self, variants: Sequence[Variant], against: Variant | None, budget: float, skip: int
+    ) -> "_Comparison":
+        source, n = self.hmm, len(self.hmm.channels)
+        if any(max(variant.columns) >= n for variant in variants):
+            try:
+                source = Variant(tuple(range(2 * n))).model(self.hmm)
+            except InputError as error:
+                raise InputError(f"advise observes every channel twice, and then {error}") from None
+        tried = {variant: self.decoding_work(variant) for variant in ([against, *variants] if against else variants)}
+        return _Comparison(self, Task(source, source, self.length, seed=self.seed), tried, against, budget, skip)
+
+    def _run(self, comparison: "_Comparison", stopping: Stopping) -> Losses:
+        with threads(self.jobs) as workers:
+            [found] = run_trials([comparison], stopping, workers, progress=self.progress)
+        return _SimulatedLosses(self, {variant: found[variant] for variant in comparison.tried})
+
+
+@dataclass(frozen=True)
+class _SimulatedLosses(Losses):
+    simulator: Simulator
+    by_variant: dict[Variant, Floats]
+
+    def __getitem__(self, variant: Variant) -> Floats:
+        return self.by_variant[variant]
+
+    def estimate(self, variant: Variant) -> Estimate:
+        return Estimate(*around(float(self[variant].mean()), self.simulator.margin(self[variant])), "simulated")
+
+    def _margin(self, variant: Variant, other: Variant, leads: Floats) -> float:
+        return self.simulator.margin(leads)
+
+
+@dataclass(frozen=True)
+class _Comparison(Experiment[PerTrial]):
+    """Each variant's loss in each trial after the first `skip`.
+
+    `tried` has each variant's work in a trial, and `budget` is what was left when `trials` had been run.
+    """
+
+    simulator: Simulator
+    task: Task
+    tried: dict[Variant, float]
+    against: Variant | None
+    budget: float
+    skip: int
+    trials: int = 0
+
+    @property
+    def trial_work(self) -> float:
+        sampling = costs.SAMPLED_STEP + 2 * len(self.task.source.channels)
+        return self.task.length * sampling + sum(self.tried.values())
+
+    @property
+    def chunk_trials(self) -> int:
+        """Each chunk builds every variant's model again."""
+        setup = len(self.tried) * costs.model_setup(self.simulator.hmm)
+        return max(super().chunk_trials, math.ceil(10 * setup / self.trial_work))
+
+    def nothing(self) -> PerTrial:
+        return PerTrial()
+
+    def run(self, first: int, stop: int) -> PerTrial:
+        blocks = self.task.sampled(self.skip + first, self.skip + stop)
+        table = np.hstack([[self.simulator.losses(variant, *block) for variant in self.tried] for block in blocks])
+        return PerTrial(stop - first, {first: dict(zip(self.tried, table, strict=True))})
+
+    def continued(self, found: PerTrial, stopping: Stopping) -> Self | None:
+        """A variant whose gain is precise enough sits the rest out. With nothing to gain on, all go on together."""
+        baseline = found[self.against] if self.against else 0
+        doubtful = {
+            variant
+            for variant in self.tried
+            if variant != self.against and self.simulator.margin(baseline - found[variant]) > (stopping.precision or 0)
+        }
+        tried = {v: work for v, work in self.tried.items() if v in doubtful or self.against in (v, None)}
+        budget = self.budget - (found.trials - self.trials) * self.trial_work
+        rest = replace(self, tried=tried, budget=budget, trials=found.trials)
+        # A round adds at most half as many trials again.
+        return rest if doubtful and found.trials / 2 * rest.trial_work <= budget else None
+
+
+# More blocks would hardly narrow an interval, and neighbouring sequences may resemble each other.
+MOST_BLOCKS = 100
+LONG_PARTS = 10
+
+
+class _Errors(NamedTuple):
+    """By block: the weighted errors, and what they exceed those of an average block with the same true states by."""
+
+    losses: Floats
+    surprises: Floats
+
+
+class MeasuredLosses(Losses):
+    """With `folds`, each part of the data is decoded by a model fitted to the other parts."""
+
+    def __init__(
+        self, hmm: HMM, data: Sequences, truth: Truth | None, objective: Objective, folds: int | None, jobs: int | None
+    ) -> None:
+        if not (truth and truth.present):
+            raise InputError("the data has no true states to measure changes by; --state-column names their column")
+        self.data, self.objective, self.folds, self.jobs = data, objective, folds, jobs
+        path = paths_where_possible(hmm, data, Variant.unchanged(hmm).decoder, jobs)
+        self.labelling = labelling_for(hmm, truth, path, None, objective.by_group)
+        if self.labelling.by_group and not objective.by_group:
+            raise InputError("the data's true states are groups of the model's; give --objective groups")
+        self._parts = _refitted(hmm, data, truth, folds, jobs) if folds else [Fold(hmm, slice(0, data.steps), data)]
+        labelled = self.labelling.labelled
+        self._starts = _blocks(data.offsets, labelled)
+        # Class 0 has the steps with no label. Each other class counts alike, whatever its size.
+        self._classes = self.labelling.truth + 1 if objective.balanced else labelled.astype(np.int32)
+        self._sizes = np.bincount(self._classes)
+        weights = len(self._starts) / (np.maximum(self._sizes, 1) * np.count_nonzero(self._sizes[1:]))
+        self._weights = np.where(labelled, weights[self._classes], 0)
+        # Kish's effective number: light blocks beside heavy ones add little.
+        self._units = max(2, round(len(self._starts) ** 2 / float((self._by_block(1) ** 2).sum())))
+        self._errors: dict[Variant, _Errors] = {}
+
+    def __getitem__(self, variant: Variant) -> Floats:
+        return self._errors[variant].losses
+
+    def measure(self, variants: Iterable[Variant]) -> None:
+        new = [variant for variant in dict.fromkeys(variants) if variant not in self._errors]
+        with threads(self.jobs) as workers:
+            self._errors.update(workers.map(self._errors_of, new))
+
+    def work(self, variant: Variant) -> float:
+        model = variant.model(self._parts[0].model)
+        step = variant.decoder.step_work(model) + costs.MEASURED_STEP
+        return len(self._parts) * costs.model_setup(model) + self.data.steps * step
+
+    def estimate(self, variant: Variant) -> Estimate:
+        if self.objective.balanced:
+            errors = self._errors[variant]
+            margin = self._scatter_margin(errors.surprises) + unseen_share(errors.losses)
+            return Estimate(*around(float(errors.losses.mean()), margin), "measured")
+        steps = self._right(variant), self.labelling.labelled, self.data.offsets
+        return held_out_estimate(*steps, self.folds) if self.folds else measured_in_blocks(*steps)
+
+    def _margin(self, variant: Variant, other: Variant, leads: Floats) -> float:
+        # A block that would tell the two apart is taken to do so by a block's usual errors, and by one step at least.
+        usual = max(float(self[variant].mean()), float(self[other].mean()), float(self._weights.max()))
+        surprises = self._errors[other].surprises - self._errors[variant].surprises
+        return self._scatter_margin(surprises) + usual * unseen_share(leads)
+
+    def _scatter_margin(self, surprises: Floats) -> float:
+        """The wider of two: by blocks, which are many, and by a few long parts, which show slow drifts as well."""
+        by_part = np.bincount(np.arange(len(surprises)) * LONG_PARTS // len(surprises), surprises)
+        return max(
+            student_t95(units - 1) * math.sqrt(float(sums @ sums) * units / (units - 1)) / len(surprises)
+            for sums, units in ((surprises, self._units), (by_part, min(LONG_PARTS, self._units)))
+        )
+
+    def _right(self, variant: Variant) -> Flags:
+        paths = [
+            paths_where_possible(*variant.applied(part.model, part.data), variant.decoder, self.jobs)
+            for part in self._parts
+        ]
+        return self.labelling.right(np.concatenate(paths))
+
+    def _errors_of(self, variant: Variant) -> _Errors:
+        wrong = ~self._right(variant)
+        rates = np.bincount(self._classes[wrong], minlength=len(self._sizes)) / np.maximum(self._sizes, 1)
+        losses = self._by_block(wrong)
+        return _Errors(losses, losses - self._by_block(rates[self._classes]))
+
+    def _by_block(self, errors: Flags | Floats | int) -> Floats:
+        return np.add.reduceat(self._weights * errors, self._starts)
+
+
+def _blocks(offsets: Ints, labelled: Flags) -> Ints:
+    """Where each begins. All have labels, and they hold about as many as each other if the sequences allow it."""
+    starts = block_starts(offsets)
+    counts = np.add.reduceat(labelled, starts, dtype=np.int64)
+    starts, counts = starts[counts > 0], counts[counts > 0]
+    if len(starts) < 2:
+        raise InputError("there is too little labelled data to compare changes: it takes two sequences, or 100 steps")
+    if len(starts) <= MOST_BLOCKS:
+        return starts
+    middles = counts.cumsum() - counts / 2
+    return starts[np.unique(middles * MOST_BLOCKS // counts.sum(), return_index=True)[1]]
+
+
+def _refitted(hmm: HMM, data: Sequences, truth: Truth, folds: int, jobs: int | None) -> list[Fold]:
+    """A true state that the model lacks is left out of the fits, and so is always an error."""
+    index = {state: i for i, state in enumerate(hmm.states)}
+    if needs_matching(hmm, None) or not (hmm.groups.keys() - index.keys()).isdisjoint(truth.present):
+        problem = "--folds refits by counting, so the true states must be the model's own"
+        raise InputError(f"{problem}; leave it out, or fit a model to these labels first")
+    states = np.array([*(index.get(label, MISSING) for label in truth.labels), MISSING], np.int32)[truth.indices]
+    fitter = Fitter(pseudocount=hmm.fitted.pseudocount if hmm.fitted else PSEUDOCOUNT, folds=folds, jobs=jobs)
+    return list(fitter.folds_like(hmm, data, states))

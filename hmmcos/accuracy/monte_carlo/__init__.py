@@ -1,1 +1,0 @@
-"""Accuracies by sampling and decoding."""

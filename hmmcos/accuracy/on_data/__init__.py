@@ -1,1 +1,0 @@
-"""Accuracies measured on users' data."""

@@ -1,1 +1,0 @@
-"""Formulas that predict the accuracy from the model alone."""

@@ -1,1 +1,0 @@
-"""Studies: from scenarios to tasks, chunks of trials and results. Nothing here prints."""

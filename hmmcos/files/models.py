@@ -1,0 +1,353 @@
+"""Reads scenario (model) files."""
+
+import logging
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hmmcos import limits
+from hmmcos.arrays import Floats
+from hmmcos.errors import InputError, ModelError, choices_hint, quote
+from hmmcos.files.matrix import Labels, Matrix, matrix_of, numbers_of, vector_of
+from hmmcos.files.matrix_csv import Axis, Expected, read_matrix, read_vector
+from hmmcos.files.numbers import parse_number
+from hmmcos.files.yaml_tree import Node, Source, read_yaml
+from hmmcos.intervals import Estimate
+from hmmcos.model import chains
+from hmmcos.model.emissions import NUMERIC_FAMILIES
+from hmmcos.model.emissions.categorical import Channel
+from hmmcos.model.emissions.family import Family
+from hmmcos.model.hmm import HMM, METHODS, PLAIN_CHANNEL, FitRecord
+from hmmcos.model.scenario import COSINE_CHOICES, REST, CosineRule, Erratum, Published, Scenario, Setting, Template
+from hmmcos.model.validation import are_counted, checked_rows, normalized
+
+# A swept parameter is a key of `sweep` beside AXES, and a field of the rows of `run` beside these.
+AXES = ("stay", "noise", "length", "decoder", "lag")
+ROW_FIELDS = (
+    *("scenario", "trials", "states", "symbols", "concentration", "transitions", "cosines", "mean_cosine"),
+    *("predicted", "predictions", "predicted_rows", "predicted_columns", "measured", "measured_low", "measured_high"),
+    *("error", "exact", "exact_method", "stopped"),
+)
+
+
+def read_parameters(node: Node | None) -> dict[str, float]:
+    if node is None:
+        return {}
+    entries = node.entries("parameters")
+    node.fields("parameters", {name.casefold() for name in entries})  # for its refusal of duplicates
+    parameters = {}
+    for name, value in entries.items():
+        if not name or parse_number(name) is not None or name.casefold() == REST:
+            value.fail(f"{quote(name)} already has a meaning in a matrix; give the parameter another name")
+        parameters[name] = value.number(f"parameter {quote(name)}")
+        if not math.isfinite(parameters[name]):
+            value.fail(f"parameter {quote(name)} is too large")
+    return parameters
+
+
+def check_parameter_use(node: Node | None, templates: Sequence[Template]) -> None:
+    """A parameter may be called `stay` where it is just that, since sweeping either then does the same."""
+    for name, value in (node.entries("parameters") if node else {}).items():
+        parts = [template.part for template in templates if name in template.cells]
+        if name.casefold() in (*AXES, *ROW_FIELDS) and (name, parts) != ("stay", ["stay"]):
+            use = "an axis of a sweep" if name.casefold() in AXES else "a field of a study's rows"
+            value.fail(f"{quote(name)} is {use}; give the parameter another name, such as {quote('p_' + name)}")
+        if not parts:
+            log.warning("%s:%d: parameter %s is not used in the model", value.source.path, value.line, quote(name))
+
+
+REQUIRED = ("method", "sequences", "steps", "pseudocount", "log_likelihood", "digest")
+BOUNDS = ("accuracy", "low", "high")
+
+
+def record_form(record: FitRecord) -> dict[str, Any]:
+    form = {key: getattr(record, key) for key in (*REQUIRED, "seed", "folds")}
+    form["held_out"] = record.held_out and {key: getattr(record.held_out, key) for key in BOUNDS}
+    return {key: value for key, value in form.items() if value is not None}
+
+
+def with_record(hmm: HMM, node: Node) -> HMM:
+    fields = node.fields("fitted", (*REQUIRED, "seed", "folds", "held_out"), required=REQUIRED)
+    held_out = None
+    if "held_out" in fields:
+        bounds = fields["held_out"].fields("held_out", BOUNDS, required=BOUNDS)
+        accuracy, low, high = (bounds[key].probability(key) for key in BOUNDS)
+        held_out = Estimate(1 - accuracy, 1 - high, 1 - low, "measured")
+    record = FitRecord(
+        fields["digest"].text("digest"),
+        fields["method"].choice("method", METHODS),
+        fields["sequences"].whole("sequences", 1, limits.TRIALS),
+        fields["steps"].whole("steps", 1, limits.TRIALS),
+        fields["pseudocount"].number("pseudocount"),
+        fields["log_likelihood"].number("log_likelihood"),
+        fields["seed"].whole("seed", 0, limits.SEED) if "seed" in fields else None,
+        fields["folds"].whole("folds", 2, limits.FOLDS) if "folds" in fields else None,
+        held_out,
+    )
+    hmm = hmm.replace(fitted=record)
+    if hmm.fitted is None:
+        remark = "the probabilities were edited after the fit, so `fitted` no longer holds and is ignored"
+        log.warning("%s:%d: %s", node.source.path, node.line, remark)
+    return hmm
+
+
+SYMBOL_KEYS = ("symbols", "emission", "unknown", "as_written")
+CHAIN_KEYS = ("states", "initial", "transition")
+MODEL_KEYS = (
+    "name",
+    "description",
+    *CHAIN_KEYS,
+    *SYMBOL_KEYS,
+    "channels",
+    "parameters",
+    "normalize",
+    "groups",
+    "cosine",
+    "published",
+    "family",
+    "fitted",
+)
+COLLECTION_KEYS = ("description", "cosine", "scenarios")
+PUBLISHED_CELLS = {"mean": "Mean", "pa": "PA", "aa": "AA", "error": "Error"}
+NOTEWORTHY_ROW_SUM = 1e-6
+
+log = logging.getLogger("hmmcos")
+
+
+def load(path: str | PathLike[str], scenario: str | None = None) -> HMM:
+    """The model in a scenario file; `scenario` picks one of several by name."""
+    return read_one(Source(Path(path)), scenario).model
+
+
+def read_one(source: Source, name: str | None) -> Scenario:
+    scenarios = {found.model.name: found for found in read_scenarios(read_yaml(source))}
+    if name is None and len(scenarios) > 1:
+        raise InputError(
+            f"holds {len(scenarios)} models; pick one with --scenario: {choices_hint('', scenarios)}", source.path
+        )
+    if name is not None and name not in scenarios:
+        raise InputError(f"has no scenario {quote(name)}; {choices_hint(name, scenarios)}", source.path)
+    return scenarios[name] if name else next(iter(scenarios.values()))
+
+
+def read_scenarios(root: Node) -> list[Scenario]:
+    """Every model of a scenario file."""
+    if not root.child("scenarios"):
+        return [read_scenario(root, root.source.path.stem, CosineRule())]
+    fields = root.fields("a scenario file", COLLECTION_KEYS)
+    rule = CosineRule(**cosine_changes(fields.get("cosine")))
+    nodes = fields["scenarios"].items("scenarios")
+    scenarios = [(node, read_scenario(node, f"{root.source.path.stem}-{i + 1}", rule)) for i, node in enumerate(nodes)]
+    require_distinct_names(scenarios)
+    return [scenario for _, scenario in scenarios]
+
+
+def require_distinct_names(scenarios: list[tuple[Node, Scenario]]) -> None:
+    seen: set[str] = set()
+    for node, scenario in scenarios:
+        if scenario.model.name in seen:
+            node.fail(f"duplicate scenario name {quote(scenario.model.name)}; give each model its own `name`")
+        seen.add(scenario.model.name)
+
+
+def cosine_changes(node: Node | None) -> dict[str, str]:
+    fields = node.fields("cosine", COSINE_CHOICES) if node else {}
+    return {key: value.choice(key, COSINE_CHOICES[key]) for key, value in fields.items()}
+
+
+def read_scenario(node: Node, default_name: str, rule: CosineRule) -> Scenario:
+    fields = node.fields("a model", MODEL_KEYS)
+    rule = replace(rule, **cosine_changes(fields.get("cosine")))
+    reader = ModelReader(fields)
+    with node.blamed():
+        channels = reader.channels(node)
+        model = HMM(
+            **reader.chain(channels[0].states),
+            channels=channels,
+            states=reader.states,
+            groups=_groups(fields.get("groups")),
+            name=fields["name"].text("name") if "name" in fields else default_name,
+        )
+    if "fitted" in fields:
+        model = with_record(model, fields["fitted"])
+    check_parameter_use(fields.get("parameters"), reader.templates)
+    if reader.rescaled:
+        first, problem = reader.rescaled[0]
+        others = f" (and so were {len(reader.rescaled) - 1} more)" if len(reader.rescaled) > 1 else ""
+        log.warning("%s:%d: %s and was rescaled%s", first.source.path, first.line, problem, others)
+    return Scenario(
+        model,
+        as_written=reader.as_written if model.is_categorical else None,
+        cosine=rule,
+        published=_published(fields["published"], rule) if "published" in fields else None,
+        starts_stationary="initial" in fields and fields["initial"].is_word("stationary"),
+        assumed_uniform="transition" not in fields,
+        family=_family(fields["family"]) if "family" in fields else {},
+        parameters=reader.parameters,
+        templates=tuple(reader.templates),
+    )
+
+
+class ModelReader:
+    """Reads the parts of one model. A CSV matrix may bring the state labels that later parts are held to."""
+
+    def __init__(self, fields: Mapping[str, Node], states: Labels = None) -> None:
+        self.fields = fields
+        self.states = states or _labels(fields.get("states"), "states")
+        self.lists_states = self.states is not None
+        self.weights = "normalize" in fields and fields["normalize"].flag("normalize")
+        self.parameters = read_parameters(fields.get("parameters"))
+        self.names = [*self.parameters, REST]
+        self.templates: list[Template] = []
+        self.as_written: list[Floats] = []
+        self.rescaled: list[tuple[Node, str]] = []
+        self.transition = self._explicit_transition()
+
+    def channels(self, model: Node) -> list[Family]:
+        if "channels" not in self.fields:
+            if "emission" not in self.fields:
+                model.fail("a model needs `emission` (or `channels`)")
+            return [self._channel(model, self.fields, PLAIN_CHANNEL, 0)]
+        for key in self.fields.keys() & SYMBOL_KEYS:
+            self.fields[key].fail(f"a model with channels has `{key}` in each channel, not beside them")
+        channels: list[Family] = []
+        for node in self.fields["channels"].items("channels"):
+            fields = node.fields("a channel", ("name", *SYMBOL_KEYS, *NUMERIC_FAMILIES), required=["name"])
+            if len(fields.keys() & {"emission", *NUMERIC_FAMILIES}) != 1:
+                node.fail(f"a channel needs just one of `emission`, `{'`, `'.join(NUMERIC_FAMILIES)}`")
+            read = self._channel if "emission" in fields else self._numeric_channel
+            channels.append(read(node, fields, fields["name"].text("name"), len(channels)))
+        return channels
+
+    def chain(self, n: int) -> dict[str, Any]:
+        """`initial` and `transition` as HMM takes them, so far as they are given."""
+        parts: dict[str, Any] = {}
+        if (node := self.fields.get("transition")) and isinstance(node.value, dict):
+            stay = node.fields("transition", ["stay"], required=["stay"])["stay"]
+            [chance] = self._filled(numbers_of([stay], "stay", self.parameters), "stay")
+            parts["transition"] = chains.sticky(n, float(chance))
+        elif node:
+            parts["transition"] = "uniform" if self.transition is None else self.transition
+        if (node := self.fields.get("initial")) and _names_file(node):
+            vector = self._adopting_states(read_vector(node.linked_file("initial"), "initial", self._expected(n, None)))
+            parts["initial"] = self._stochastic(vector, "initial")[1]
+        elif node and isinstance(node.value, str):
+            parts["initial"] = node.choice("initial", ("uniform", "stationary"))
+        elif node:
+            parts["initial"] = self._stochastic(vector_of(node, "initial", self.names), "initial")[1]
+        return parts
+
+    def _listed_start(self) -> int | None:
+        node = self.fields.get("initial")
+        return len(node.value) if node and isinstance(node.value, list) else None
+
+    def _explicit_transition(self) -> Floats | None:
+        node = self.fields.get("transition")
+        if not node or node.is_word("uniform") or isinstance(node.value, dict):
+            return None
+        if isinstance(node.value, str) and not _names_file(node):
+            node.fail(f"transition must be uniform, {{stay: 0.9}}, a matrix or a CSV file, not {quote(node.value)}")
+        return self._stochastic(self._matrix(node, "transition", None, None), "transition")[1]
+
+    def _channel(self, node: Node, fields: Mapping[str, Node], name: str, index: int) -> Channel:
+        symbols = _labels(fields.get("symbols"), "symbols")
+        n = self._listed_start() if self.transition is None else len(self.transition)
+        matrix = self._matrix(fields["emission"], "emission", n, Axis(symbols, len(symbols) if symbols else None))
+        written, rows = self._stochastic(matrix, "emission", index)
+        self.as_written.append(_as_written(fields["as_written"], rows) if "as_written" in fields else written)
+        unknown = fields["unknown"].text("unknown") if "unknown" in fields else None
+        with node.blamed():
+            return Channel(name, rows, symbols or matrix.column_labels, unknown)
+
+    def _numeric_channel(self, node: Node, fields: Mapping[str, Node], name: str, index: int) -> Family:
+        for key in fields.keys() & SYMBOL_KEYS:
+            fields[key].fail(f"a numeric channel has no `{key}`")
+        [key] = fields.keys() & NUMERIC_FAMILIES
+        keys = NUMERIC_FAMILIES[key].parameter_names()
+        parameters = {
+            parameter: self._filled(vector_of(entries, parameter, self.parameters), parameter, index)
+            for parameter, entries in fields[key].fields(key, keys, required=keys).items()
+        }
+        with fields[key].blamed():
+            return NUMERIC_FAMILIES[key](name, **parameters)
+
+    def _matrix(self, node: Node, name: str, n: int | None, columns: Axis | None) -> Matrix:
+        if not isinstance(node.value, str) or not node.value:
+            return matrix_of(node.items(name), name, self.names)
+        return self._adopting_states(read_matrix(node.linked_file(name), name, self._expected(n, columns)))
+
+    def _expected(self, n: int | None, columns: Axis | None) -> Expected:
+        were_counted = bool(self.states and not self.lists_states and are_counted(self.states))
+        rows = Axis(self.states, len(self.states) if self.states else n, were_counted)
+        return Expected(rows, columns, self.names, self.weights)
+
+    def _adopting_states(self, matrix: Matrix) -> Matrix:
+        self.states = matrix.row_labels or self.states
+        return matrix
+
+    def _filled(self, matrix: Matrix, part: str, channel: int | None = None, holds_weights: bool = False) -> Floats:
+        template = Template(part, matrix.values, matrix.cells, channel, holds_weights)
+        if matrix.cells.keys() - {REST}:
+            self.templates.append(template)
+        return template.filled(self.parameters)
+
+    def _stochastic(self, matrix: Matrix, name: str, channel: int | None = None) -> tuple[Floats, Floats]:
+        """The rows as written, and as distributions."""
+        try:
+            written = self._filled(matrix, name, channel, self.weights)
+            rows = checked_rows(normalized(written) if self.weights else written, name, written.ndim)
+        except ModelError as error:
+            matrix.rows[int(error.field[-1])].fail(str(error))
+        sums = np.ones(1) if self.weights else written.sum(axis=-1).reshape(-1)
+        for row in (np.abs(sums - 1) > NOTEWORTHY_ROW_SUM).nonzero()[0]:
+            what = f"{name} row {row + 1}" if written.ndim == 2 else name
+            self.rescaled.append((matrix.rows[row], f"{what} sums to {sums[row]:g}"))
+        return written, rows
+
+
+def _names_file(node: Node) -> bool:
+    return isinstance(node.value, str) and parse_number(node.value) is None and bool(set(node.value) & set("./"))
+
+
+def _as_written(node: Node, emission: Floats) -> Floats:
+    written = matrix_of(node.items("as_written"), "as_written").values
+    if written.shape != emission.shape or not np.allclose(normalized(written), emission, rtol=1e-9, atol=0):
+        node.fail("as_written no longer rescales to emission; delete it")
+    return written
+
+
+def _family(node: Node) -> Setting:
+    keys = ("states", "symbols", "concentration", "transitions")
+    fields = node.fields("family", keys, required=keys)
+    return {
+        "states": fields["states"].whole("states", 1, limits.STATES),
+        "symbols": fields["symbols"].whole("symbols", 1, limits.SYMBOLS),
+        "concentration": fields["concentration"].number("concentration"),
+        "transitions": fields["transitions"].text("transitions"),
+    }
+
+
+def _labels(node: Node | None, name: str) -> Labels:
+    return [item.text(f"a label in {name}") for item in node.items(name)] if node else None
+
+
+def _groups(node: Node | None) -> dict[str, list[str]]:
+    groups = node.entries("groups") if node else {}
+    return {name: [state.text("a state") for state in group.one_or_more(name)] for name, group in groups.items()}
+
+
+def _published(node: Node, rule: CosineRule) -> Published:
+    fields = node.fields("published", ("cosines", *PUBLISHED_CELLS, "errata"))
+    listed = fields["cosines"].numeric_items("cosines") if "cosines" in fields else []
+    cells = {f"cos{i + 1}": cell for i, cell in enumerate(listed)}
+    cells |= {name: fields[key] for key, name in PUBLISHED_CELLS.items() if key in fields}
+    names, errata = {name.casefold(): name for name in cells}, {}
+    for key, entry in (fields["errata"].fields("errata", names) if "errata" in fields else {}).items():
+        erratum = entry.fields("an erratum", ("actual", "reason"), required=("actual", "reason"))
+        errata[names[key]] = Erratum(erratum["actual"].probability("actual"), erratum["reason"].text("reason"))
+    return Published({name: cell.probability(name) for name, cell in cells.items()}, errata, rule.order)

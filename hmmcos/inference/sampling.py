@@ -1,0 +1,77 @@
+"""Drawing states and observations from a model."""
+
+import hashlib
+from dataclasses import dataclass
+
+import numpy as np
+
+from hmmcos import limits
+from hmmcos.arrays import Floats, Ints, Observations
+from hmmcos.data.sequences import Sequences, offsets_of
+from hmmcos.kernels import sampling
+from hmmcos.model.hmm import HMM
+
+
+@dataclass(frozen=True, repr=False)
+class Sample:
+    """One row per sequence. `symbols` holds the observations, with one more axis if there are several channels."""
+
+    states: Ints
+    symbols: Observations
+
+    def __repr__(self) -> str:
+        return f"<Sample: .states of shape {self.states.shape}, .symbols of shape {self.symbols.shape}>"
+
+
+class Sampler:
+    """Trial i depends on the seed, the model's probabilities and i, and on nothing else."""
+
+    def __init__(self, hmm: HMM, seed: int) -> None:
+        limits.require_between("seed", seed, 0, limits.SEED)
+        draws, n = [channel.draws() for channel in hmm.channels], len(hmm.states)
+        matrices = [np.concatenate([hmm.transition, [hmm.initial]]), *(draw.table for draw in draws)]
+        tables = [np.empty((0, 0), np.int64) if matrix is None else _alias_table(matrix) for matrix in matrices]
+        shapes = None
+        if not hmm.is_categorical:
+            shapes = np.array([[np.zeros(n) if part is None else part for part in (d.shift, d.scale)] for d in draws])
+        key = hashlib.blake2b(hmm.digest + int(seed).to_bytes(8, "little"), digest_size=8).digest()
+        self._channels, self._dtype = len(hmm.channels), np.int32 if hmm.is_categorical else np.float64
+        self._model = (
+            np.concatenate(tables, axis=None),
+            offsets_of([table.size for table in tables]),
+            np.array([table.shape[1] for table in tables]),
+            shapes,
+            n,
+            int.from_bytes(key, "little", signed=True),
+        )
+
+    def in_lanes(self, first: int, offsets: Ints, lanes: int) -> tuple[Ints, Observations]:
+        """states[t, lane] and observations[t, channel, lane]: `lanes` trials for each span of the offsets."""
+        trials = np.arange(first, first + (len(offsets) - 1) * lanes).reshape(-1, lanes)
+        states = np.empty((offsets[-1], lanes), np.uint16)
+        observations = np.empty((offsets[-1], self._channels, lanes), self._dtype)
+        sampling.sample(*self._model, trials, offsets, states, observations, (0,) * lanes)
+        return states, observations
+
+    def sequences(self, first: int, offsets: Ints) -> tuple[Ints, Sequences]:
+        """The states and observations of consecutive trials, end to end."""
+        states, observations = self.in_lanes(first, offsets, 1)
+        return states[:, 0], Sequences(observations[:, :, 0], offsets)
+
+
+def _alias_table(rows: Floats) -> Ints:
+    size = 1 << (rows.shape[1] - 1).bit_length()
+    shares = np.zeros((len(rows), size))
+    shares[:, : rows.shape[1]] = rows * size
+    table = np.empty(shares.shape, np.int64)
+    sampling.build_aliases(shares, table)
+    return table
+
+
+def sample(hmm: HMM, *, count: int = 1, length: int, seed: int = 0) -> Sample:
+    """The first `count` trials that `simulate` decodes for this seed."""
+    limits.require_length(length, len(hmm.channels))
+    limits.require_between("count", count, 1, limits.TRIALS)
+    states, data = Sampler(hmm, seed).sequences(0, np.arange(count + 1) * length)
+    symbols = data.observations.reshape(count, length, -1)
+    return Sample(states.reshape(count, length), symbols if len(hmm.channels) > 1 else symbols[:, :, 0])

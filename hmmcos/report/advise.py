@@ -1,0 +1,166 @@
+"""The report of `advise`: single changes, or sets of channels."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
+from functools import partial
+
+from hmmcos.accuracy.advise import Advice, Change
+from hmmcos.accuracy.channel_sets import ChannelSet
+from hmmcos.model.hmm import PLAIN_CHANNEL
+from hmmcos.model.scenario import Scenario
+from hmmcos.report.accuracy import BOUNDS, estimate_cells, matching_notes
+from hmmcos.report.plots.accuracy import Bar, draw_advice
+from hmmcos.report.table import Column, Headline, Report, Row, Table
+from hmmcos.report.wording import accuracy_percent, assumptions, count, estimate_percent, listing, percent, points
+
+
+def advice_report(scenario: Scenario, advice: Advice, seed: int, folds: int | None, is_training: bool) -> Report:
+    columns, conclusion, notes = _sets(advice) if advice.sets else _changes(advice)
+    title = _title(scenario.model.name, advice, folds)
+    notes = [Headline(conclusion), *_cautions(advice, is_training and not folds), *notes, *assumptions(scenario)]
+    notes.append(f"The model's figures are simulated at length {advice.length:,}, on shared trials with seed {seed}.")
+    settings = {
+        "scenario": scenario.model.name,
+        "length": advice.length,
+        "objective": advice.objective.name,
+        "seed": seed,
+        "baseline": advice.baseline.accuracy,
+        "baseline_low": advice.baseline.low,
+        "baseline_high": advice.baseline.high,
+        "assumed_uniform_transitions": scenario.assumed_uniform,
+        "conclusion": conclusion,
+        "basis": "data" if advice.on_data else "model",
+        "model_baseline": advice.model_baseline.accuracy,
+        "folds": folds,
+        "matching": advice.matching,
+        "search": advice.search and ("exhaustive" if advice.search.is_exhaustive else "greedy"),
+    }
+    rows = [*(asdict(change) | {"tied": change.tied} for change in advice.changes), *map(_set_row, advice.sets)]
+    table = Table(columns, advice.sets or advice.changes, title, notes)
+    return Report(settings, rows, [table], draw=partial(draw_advice, scenario.model.name, advice, _bars(advice)))
+
+
+def _title(name: str, advice: Advice, folds: int | None) -> str:
+    baseline = advice.baseline
+    start = f"{name}: {advice.objective.wording} is {estimate_percent(baseline, 2)}"
+    if advice.on_data:
+        where = f"held out in {folds} folds" if folds else "on this data"
+        interval = f"95% interval {percent(baseline.low)} to {percent(baseline.high)}"
+        return f"{start} {where} ({interval}); the model expects {estimate_percent(advice.model_baseline, 2)}"
+    margin = f" +/-{100 * baseline.margin:.2g}" if baseline.method == "simulated" else ""
+    return f"{start}{margin} at length {advice.length:,}, if the model is right"
+
+
+def _cautions(advice: Advice, flattered: bool) -> list[str]:
+    notes = matching_notes(advice.matching) if advice.matching else []
+    if flattered and not advice.matching:
+        notes.append("This seems to be the data that the model was fitted to, which flatters it; --folds 5 refits.")
+    if (record := advice.track_record) and not record.agrees:
+        notes.append(
+            f"Warning: the model expects {estimate_percent(record.expected, 2)} but scored "
+            f"{estimate_percent(record.held_out, 2)} on held-out data, so check this advice with --data."
+        )
+    return notes
+
+
+def _rank(row: Change | ChannelSet) -> str:
+    return f"{row.rank}-{row.last_rank} tied" if row.tied else str(row.rank or "untested")
+
+
+def _action(change: Change) -> str:
+    if change.change == "repeat":
+        return "observe twice per step" if change.channel == PLAIN_CHANNEL else f"observe {change.channel} twice"
+    return f"drop {change.channel}" if change.change == "drop" else "decode by posterior"
+
+
+def _changes(advice: Advice) -> tuple[list[Column], str, list[str]]:
+    ranked, baseline = [change for change in advice.changes if change.rank], advice.baseline
+    largest = max(max(-change.low, change.high) for change in ranked)
+    gain = partial(points, decimals=max(2, -math.floor(math.log10(largest)) - 1), signed=True)
+
+    def accuracy(change: Change) -> str:
+        if not change.gain:
+            return estimate_percent(baseline, 2)
+        return accuracy_percent(min(1, max(0, baseline.error_rate - change.gain)), 2)
+
+    def if_ranked(header: str, cell: Callable[[Change], str]) -> Column:
+        return Column(header, lambda change: cell(change) if change.rank else "")
+
+    columns = [
+        Column("Rank", _rank, is_text=True),
+        Column("Change", _action, is_text=True),
+        if_ranked("Gain", lambda change: gain(change.gain)),
+        if_ranked(BOUNDS[0], lambda change: gain(change.low)),
+        if_ranked(BOUNDS[1], lambda change: gain(change.high)),
+        if_ranked("Accuracy", accuracy),
+    ]
+    notes = ["Gains are in percentage points."]
+    if advice.on_data:
+        columns.append(Column("Model", lambda change: gain(change.model_gain)))
+        notes = [
+            f"Gains are in percentage points, measured on the same {ranked[0].trials:,} blocks of the data. The last "
+            "column is the gain that the model expects. The data cannot show a second observation, so the untested "
+            "changes are the model's word only."
+        ]
+    return columns, _best_change(ranked, gain), notes
+
+
+def _best_change(ranked: Sequence[Change], gain: Callable[[float], str]) -> str:
+    def with_ties(change: Change, rivals: Sequence[Change], name: Callable[[Change], str]) -> str:
+        level = ranked[(change.rank or 1) - 1 : change.last_rank]
+        tied = [name(rival) for rival in rivals if rival in level and rival is not change]
+        return f"({gain(change.gain)} points" + (f", tied with {listing(tied, 3)})" if tied else ")")
+
+    def of_drop(change: Change) -> str:
+        return f"{change.channel} {with_ties(change, drops, lambda rival: str(rival.channel))}"
+
+    best = next((change for change in ranked if change.low > 0), None)
+    sentence = "No change gives a clear gain."
+    if best:
+        lead = "The best change" if best is ranked[0] else "The best change with a clear gain"
+        sentence = f"{lead} is to {_action(best)} {with_ties(best, ranked, _action)}."
+    if drops := [change for change in ranked if change.change == "drop"]:
+        sentence += f" The channel that costs most to lose is {of_drop(drops[-1])}, "
+        sentence += f"and the one that costs least to lose is {of_drop(drops[0])}."
+    return sentence
+
+
+def _sets(advice: Advice) -> tuple[list[Column], str, list[str]]:
+    search, best = advice.search, advice.sets[0]
+    assert search
+    columns = [
+        Column("Rank", _rank, is_text=True),
+        Column("Accuracy", lambda chosen: str(estimate_cells(chosen)[0])),
+        Column(BOUNDS[0], lambda chosen: estimate_cells(chosen)[1]),
+        Column(BOUNDS[1], lambda chosen: estimate_cells(chosen)[2]),
+        *([Column("Model", lambda chosen: accuracy_percent(1 - chosen.model_accuracy, 2))] if advice.on_data else []),
+        Column("Channels", lambda chosen: ", ".join(chosen.channels), is_text=True),
+    ]
+    ties = f", which cannot be told from {count(best.last_rank - 1, 'other set')} here" if best.tied else ""
+    conclusion = f"Keep {', '.join(best.channels)} ({estimate_percent(best, 2)}){ties}."
+    of_channels = f"{search.keep} of the {count(search.channels, 'channel')}"
+    if search.is_exhaustive:
+        notes = [f"The search was exhaustive: it tried {count(search.possible_sets, 'set')} of {of_channels}."]
+    else:
+        notes = [f"There are too many sets of {of_channels} to try them all, so the search was greedy, with swaps."]
+    if best.raw_accuracy - best.accuracy >= 5e-5:
+        notes.append(
+            f"The first set scored {percent(best.raw_accuracy, 2)}, but the best of many is partly the luckiest. So no "
+            "set is credited with more than the choice scores on steps that had no say in it."
+        )
+    if advice.on_data:
+        notes.append("Accuracy is measured on the data, and Model is what the model expects.")
+    return columns, conclusion, notes
+
+
+def _set_row(chosen: ChannelSet) -> Row:
+    fields = "channels", "accuracy", "low", "high", "rank", "last_rank", "tied", "raw_accuracy", "model_accuracy"
+    return {field: getattr(chosen, field) for field in fields}
+
+
+def _bars(advice: Advice) -> list[Bar]:
+    return [
+        *(Bar(_action(c), (c.low, c.gain, c.high) if c.rank else None, c.model_gain) for c in advice.changes),
+        *(Bar(", ".join(s.channels), (s.low, s.accuracy, s.high), s.model_accuracy) for s in advice.sets),
+    ]

@@ -1,0 +1,227 @@
+"""The reports of `predict`: the accuracy at each length, and how much data a fit needs."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from hmmcos.accuracy.learning_curve import Trained
+from hmmcos.accuracy.outcomes import Outcomes
+from hmmcos.accuracy.predict import Prediction, TrackRecord
+from hmmcos.accuracy.predictors import Cosines, each_position_alone
+from hmmcos.model.scenario import Scenario
+from hmmcos.report.accuracy import (
+    MOST_STATES_SHOWN,
+    SEGMENT,
+    confusion_tables,
+    held_out_figures,
+    held_out_table,
+    outcome_figures,
+    outcome_table,
+)
+from hmmcos.report.plots.accuracy import draw_predicted_confusions, draw_training_curve
+from hmmcos.report.table import Column, Headline, Report, Row, Table, text_table
+from hmmcos.report.wording import accuracy_percent, assumptions, estimate_percent, listing, percent
+
+TRIALS_FOR_A_SPREAD = 20
+
+# The cell of each length, by the row's label.
+Lines = dict[str, Callable[[Prediction], str]]
+
+
+def prediction_report(
+    scenario: Scenario, formula: Cosines, predictions: Sequence[Prediction], precision: float | None
+) -> Report:
+    hmm, record = scenario.model, predictions[0].track_record
+    settings = {
+        "scenario": hmm.name,
+        "states": hmm.states,
+        "seed": predictions[0].task.seed,
+        "precision": precision,
+        "cosine": scenario.cosine.over,
+        "assumed_uniform_transitions": scenario.assumed_uniform,
+    }
+    tables = [
+        *([held_out_table(hmm, record)] if record else []),
+        _answer(scenario, predictions, precision),
+        _comparisons(scenario, formula, predictions),
+        *_states(predictions),
+    ]
+    return Report(settings, _Rows(formula, predictions), tables, draw=partial(draw_predicted_confusions, predictions))
+
+
+@dataclass(frozen=True)
+class _Rows:
+    """Made only if they are written, and one at a time, because each holds a whole confusion matrix."""
+
+    formula: Cosines
+    predictions: Sequence[Prediction]
+
+    def __iter__(self) -> Iterator[Row]:
+        return map(self._row, self.predictions)
+
+    def _row(self, prediction: Prediction) -> Row:
+        details, groups = prediction.details, prediction.details.groups
+
+        def figures(outcomes: Outcomes, spread: tuple[float, float] | None) -> Row:
+            return {**outcome_figures(outcomes), "balanced_accuracy": _balanced(prediction, outcomes), "spread": spread}
+
+        return {
+            "length": prediction.task.length,
+            "accuracy": prediction.accuracy,
+            "low": prediction.low,
+            "high": prediction.high,
+            "method": prediction.method,
+            "error_rate": prediction.error_rate,
+            "cosine": self.formula.predicted,
+            "commonest_state": prediction.commonest_state,
+            "each_position_alone": prediction.each_position_alone,
+            "posterior": 1 - prediction.posterior_error_rate,
+            "unreachable": prediction.unreachable,
+            "simulated_trials": details.trials,
+            **figures(details.states, details.spread),
+            "groups": groups
+            and {"accuracy": 1 - (prediction.group_error_rate or 0), **figures(groups, details.group_spread)},
+            "switching": prediction.switching,
+            "filtering": 1 - prediction.filtering_error_rate,
+            **held_out_figures(self.predictions[0].track_record),
+        }
+
+
+def _balanced(prediction: Prediction, outcomes: Outcomes | None) -> float | None:
+    """Unknown if a state that can occur was hardly sampled: its recall counts as much as any other's."""
+    return None if prediction.undersampled or not outcomes else outcomes.balanced_accuracy
+
+
+def _by_length(title: str, lines: Lines, predictions: Sequence[Prediction]) -> Table:
+    """A row that is wholly blank is left out."""
+    rows = [[label, *map(cell, predictions)] for label, cell in lines.items()]
+    headers = ["Length", *(f"{prediction.task.length:,}" for prediction in predictions)]
+    return text_table(headers, [row for row in rows if any(row[1:])], title)
+
+
+def _answer(scenario: Scenario, predictions: Sequence[Prediction], precision: float | None) -> Table:
+    lines: Lines = {
+        "Accuracy": lambda p: (str if p.held_out else Headline)(estimate_percent(p, 2)),
+        "  method": lambda p: p.method,
+        "  margin, in points": lambda p: f"+/-{100 * p.margin:.2g}" if p.method in ("bounded", "simulated") else "",
+    }
+    if any(prediction.error_rate < 1e-3 and prediction.most_errors for prediction in predictions):
+        lines["  error rate"] = lambda p: f"{p.error_rate:.2e}" if p.error_rate else ""
+        if any(prediction.most_errors > 1.1 * prediction.error_rate for prediction in predictions):
+            lines["    at most"] = lambda p: f"{p.most_errors:.2e}"
+    lines |= {
+        "One sequence, 5th percentile*": lambda p: _percentile(p, 0),
+        "One sequence, 95th percentile*": lambda p: _percentile(p, 1),
+        "Mean recall of the states*": lambda p: percent(_balanced(p, p.details.states)),
+        "Accuracy by group*": lambda p: _beside_accuracy(p, p.group_error_rate),
+        "Mean recall of the groups*": lambda p: percent(_balanced(p, p.details.groups)),
+    }
+    hmm = scenario.model
+    table = _by_length(f"{hmm.name}: accuracy of Viterbi decoding, if the model is right", lines, predictions)
+    if missed := [f"{p.task.length:,}" for p in predictions if precision and p.margin > precision]:
+        table.notes.append(f"The work ran out before that precision was reached at length {listing(missed)}.")
+    if hmm.fitted and not hmm.fitted.labelled:
+        table.notes.append("The model was fitted without labels, so nothing shows that its states are the real ones.")
+    table.notes += assumptions(scenario)
+    return table
+
+
+def _comparisons(scenario: Scenario, formula: Cosines, predictions: Sequence[Prediction]) -> Table:
+    simulated = any(each_position_alone(scenario.model, p.task.length).method == "simulated" for p in predictions)
+    lines: Lines = {
+        "Posterior decoding (the best)*": lambda p: _beside_accuracy(p, p.posterior_error_rate),
+        "Filtering (in real time)*": lambda p: _beside_accuracy(p, p.filtering_error_rate),
+        "Each position alone" + "*" * simulated: lambda p: _baseline(p.each_position_alone),
+        "Guessing the commonest state": lambda p: _baseline(p.commonest_state),
+        f"Cosine formula ({scenario.cosine.over})": lambda p: _baseline(formula.predicted),
+        "Switching formula": lambda p: _baseline(p.switching),
+    }
+    table = _by_length("Other ways to decode, and two formulas that estimate the accuracy", lines, predictions)
+    if formula.undefined:
+        table.notes.append(f"The cosine formula does not apply, because {formula.undefined}.")
+    table.notes.append(f"Rows marked * are simulated, with seed {predictions[0].task.seed}.")
+    return table
+
+
+def _percentile(prediction: Prediction, end: int) -> str:
+    return percent(prediction.details.spread[end]) if prediction.details.trials >= TRIALS_FOR_A_SPREAD else ""
+
+
+def _baseline(accuracy: float | None) -> str:
+    return "" if accuracy is None else accuracy_percent(round(1 - accuracy, 13), 2)
+
+
+def _beside_accuracy(prediction: Prediction, error_rate: float | None) -> str:
+    """A figure that comes from the accuracy is known no better where it equals it."""
+    if error_rate is None:
+        return ""
+    return estimate_percent(prediction, 2) if error_rate == prediction.error_rate else accuracy_percent(error_rate, 2)
+
+
+def _states(predictions: Sequence[Prediction]) -> list[Table]:
+    longest = max(predictions, key=lambda prediction: prediction.task.length)
+    states, groups, where = (
+        longest.details.states,
+        longest.details.groups,
+        f"simulated at length {longest.task.length:,}",
+    )
+    levels = {"group": groups, "state": states} if groups else {"state": states}
+    tables = [outcome_table(found, kind, where, MOST_STATES_SHOWN // len(levels)) for kind, found in levels.items()]
+    notes = tables[-1].notes
+    for unreachable in dict.fromkeys(tuple(p.unreachable) for p in predictions if p.unreachable):
+        length = max(p.task.length for p in predictions if tuple(p.unreachable) == unreachable)
+        notes.append(f"No sequence of length {length:,} can reach {listing(unreachable)}.")
+    if rare := list(dict.fromkeys(state for prediction in predictions for state in prediction.undersampled)):
+        lengths = listing([f"{p.task.length:,}" for p in predictions if p.undersampled])
+        notes.append(f"At length {lengths}, these came up too rarely to trust their recall: {listing(rare)}.")
+    notes.append(SEGMENT)
+    return tables + confusion_tables(states, "state")
+
+
+def training_report(scenario: Scenario, curve: Sequence[Trained], record: TrackRecord | None, seed: int) -> Report:
+    hmm, unlabelled = scenario.model, curve[0].unlabelled
+    columns = [
+        Column("Length", lambda point: f"{point.length:,}"),
+        Column("Trained on", lambda point: f"{point.trained_on:,}"),
+        Column("Accuracy", lambda point: Headline(estimate_percent(point, 2))),
+        Column("Margin", lambda point: f"+/-{100 * point.margin:.2g}"),
+        Column("Unlucky", lambda point: accuracy_percent(1 - point.training_spread[0])),
+        Column("Lucky", lambda point: accuracy_percent(1 - point.training_spread[1])),
+        Column("Sets", lambda point: f"{point.training_sets:,}"),
+        Column("True model", lambda point: estimate_percent(point.true_model, 2)),
+    ]
+    how = "by Baum-Welch, with its states then matched to the true ones" if unlabelled else "by counting"
+    notes = [
+        f"Training sets were sampled in sequences of the same length, with seed {seed}, and each was fitted {how}.",
+        "Accuracy is the mean over the sets, and its 95% margin is in percentage points. One set in 20 does worse "
+        "than the unlucky figure, and one in 20 better than the lucky one.",
+        *assumptions(scenario),
+    ]
+    kind = "unlabelled" if unlabelled else "labelled"
+    table = Table(columns, curve, f"{hmm.name}: accuracy of a fit to {kind} steps, if the model is right", notes)
+    settings = {
+        "scenario": hmm.name,
+        "states": hmm.states,
+        "seed": seed,
+        "unlabelled": unlabelled,
+        "assumed_uniform_transitions": scenario.assumed_uniform,
+    }
+    tables = [held_out_table(hmm, record), table] if record else [table]
+    rows = [_training_row(point, record) for point in curve]
+    return Report(settings, rows, tables, draw=partial(draw_training_curve, hmm.name, curve))
+
+
+def _training_row(point: Trained, record: TrackRecord | None) -> Row:
+    return {
+        "length": point.length,
+        "trained_on": point.trained_on,
+        "accuracy": point.accuracy,
+        "low": point.low,
+        "high": point.high,
+        "method": point.method,
+        "error_rate": point.error_rate,
+        "training_spread": point.training_spread,
+        "training_sets": point.training_sets,
+        "model_accuracy": point.true_model.accuracy,
+        **held_out_figures(record),
+    }

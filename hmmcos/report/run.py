@@ -1,0 +1,281 @@
+"""The reports of `run`: its rows, its summary, its plan and its check."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import asdict
+from functools import partial
+from typing import Any
+
+from hmmcos.errors import printable
+from hmmcos.report.settings import (
+    assumptions_of,
+    decoder_settings,
+    field_names,
+    names_of,
+    setting_columns,
+    shared_settings,
+    swept_keys,
+    varying_keys,
+)
+from hmmcos.report.table import Column, Erratum, Report, Row, Table, without_blanks
+from hmmcos.report.wording import accuracy_percent, count, estimate_percent, fixed, percent, points, supported_decimals
+from hmmcos.study.check import Check
+from hmmcos.study.grid import Case, Study, setting_keys
+from hmmcos.study.results import Result, StudyRows, Summary, paper_formula, summarise
+
+FIGURES = ("over", "models", "measured", "bias", "mean_error", "worst_error", "rank_correlation", "predictor")
+
+
+def summary_rows(summaries: Sequence[Summary], keys: Sequence[str]) -> list[Row]:
+    names = field_names(keys, taken=FIGURES)
+    return [
+        {name: s.setting.get(key) for key, name in names.items()} | {name: getattr(s, name) for name in FIGURES}
+        for s in summaries
+    ]
+
+
+def summary_table(study: Study, results: Sequence[Result], summaries: list[Summary], varying: Sequence[str]) -> Table:
+    columns = [
+        *setting_columns(varying, lambda s: s.setting),
+        Column("Predictor", lambda s: f"{s.predictor} ({s.over})" if s.over else s.predictor or "", is_text=True),
+        Column("Models", lambda s: f"{s.models:,}"),
+        Column("AA", lambda s: percent(s.measured)),
+        Column("Bias", lambda s: points(s.bias, signed=True)),
+        Column("Mean error", lambda s: points(s.mean_error)),
+        Column("Worst", lambda s: points(s.worst_error)),
+        Column("Rank corr.", lambda s: fixed(s.rank_correlation, 2)),
+    ]
+    meaning = " Bias is predicted minus measured; it and the errors are in percentage points."
+    notes = [
+        "AA is the mean measured accuracy." + (meaning if study.predictors else ""),
+        *(mean_errors(results) if len(study.predictors) > 1 else ()),
+        f"Each model had {shared_settings(study)}, seed {study.seed}.",
+        *assumptions_of(study.cases),
+        *undefined_forecasts(results),
+    ]
+    if study.stopping.precision:
+        precise = sum(result.stopped == "precision" for result in results)
+        notes.append(f"{precise:,} of {count(len(results), 'row')} reached the precision; the rest ran out of trials.")
+    return Table(without_blanks(columns, summaries), summaries, f"{study.title}: summary", notes)
+
+
+def mean_errors(results: Sequence[Result]) -> list[str]:
+    """A sentence on how far each predictor is from AA, over all the rows for which it is defined."""
+    means = {}
+    for name in results[0].forecasts:
+        if errors := [error for r in results if (error := r.error_of(r.forecasts[name])) is not None]:
+            means[name] = points(sum(errors) / len(errors))
+    if len(results[0].forecasts) == 1:
+        return [f"The prediction's mean error is {mean} percentage points." for mean in means.values()]
+    listed = "; ".join(f"{name} {mean}" for name, mean in means.items())
+    return [f"Overall mean error, in percentage points: {listed}."] if means else []
+
+
+def undefined_forecasts(results: Sequence[Result]) -> list[str]:
+    cases: dict[tuple[str, str], list[Case]] = {}
+    for result in results:
+        for name, forecast in result.forecasts.items():
+            if forecast.undefined:
+                cases.setdefault((name, forecast.undefined), []).append(result.case)
+    return [f"No {name} for {names_of(those)}: {reason}." for (name, reason), those in cases.items()]
+
+
+MOST_COSINE_COLUMNS = 6
+
+
+def study_table(study: Study, results: Sequence[Result], outcome: Check) -> Table:
+    swept, only_cosine = swept_keys(study), list(study.predictors) == ["cosine"]
+    brief = bool(swept or study.stopping.precision)
+    as_published = only_cosine and not brief and all(case.scenario.published for case in study.cases)
+    columns = [
+        Column("Scenario", lambda r: r.case.task.source.name, is_text=True),
+        *setting_columns(swept, lambda r: r.case.setting),
+        *(_cosine_columns(results, study.decimals, brief) if only_cosine else ()),
+        *(_published_columns() if as_published else _accuracy_columns(results, only_cosine)),
+    ]
+    if study.stopping.precision:
+        columns += [Column("Trials", lambda r: f"{r.tally.trials:,}"), Column("Stopped by", lambda r: r.stopped, True)]
+    notes = [
+        " ".join([*_meaning_of_predictions(study, only_cosine), *mean_errors(results)]),
+        _meaning_of_measurements(study, results),
+        *assumptions_of(study.cases),
+        *undefined_forecasts(results),
+        *_remarks_on_exact(results),
+        *_errata(outcome),
+    ]
+    columns = [_with_errata_marked(column, outcome) for column in without_blanks(columns, results)]
+    return Table(columns, results, study.title, [note for note in notes if note])
+
+
+def _cosine_columns(results: Sequence[Result], decimals: int, brief: bool) -> list[Column]:
+    def cosine(pair: int, result: Result) -> str:
+        listed = paper_formula(result).pairwise
+        return fixed(listed[pair], decimals) if listed is not None and pair < len(listed) else ""
+
+    pairs = max(0 if (listed := paper_formula(r).pairwise) is None else len(listed) for r in results)
+    shown = 0 if brief or pairs > MOST_COSINE_COLUMNS else pairs
+    return [
+        *(Column(f"cos{pair + 1}", partial(cosine, pair)) for pair in range(shown)),
+        Column("Mean", lambda r: fixed(paper_formula(r).mean, decimals)),
+    ]
+
+
+def _published_columns() -> list[Column]:
+    """The paper prints whole percents, and takes its error between the two rounded figures."""
+
+    def error(result: Result) -> str:
+        predicted, measured = points(paper_formula(result).accuracy, 0), points(result.measured.accuracy, 0)
+        return predicted and f"{abs(int(predicted) - int(measured))}%"
+
+    return [
+        Column("PA", lambda r: percent(paper_formula(r).accuracy, 0)),
+        Column("AA", lambda r: percent(r.measured.accuracy, 0)),
+        Column("Error", error),
+        Column("Exact", lambda r: _exact(r, 1)),
+    ]
+
+
+def _accuracy_columns(results: Sequence[Result], only_cosine: bool) -> list[Column]:
+    predictors, narrowest = list(results[0].forecasts), min(result.measured.margin for result in results)
+
+    def decimals(result: Result) -> int:
+        """Margins of 0.9 and 1.2 should not make a ragged column, so a row may keep a digit that others have."""
+        return supported_decimals(max(narrowest, result.measured.margin / 3))
+
+    def predicted(name: str, result: Result) -> str:
+        return percent(result.forecasts[name].accuracy, max(1, decimals(result)))
+
+    def error(result: Result) -> str:
+        return percent(result.error_of(result.forecasts[predictors[0]]), decimals(result))
+
+    return [
+        *(Column("PA" if only_cosine else name, partial(predicted, name)) for name in predictors),
+        Column("AA", lambda r: accuracy_percent(r.measured.error_rate, decimals(r))),
+        *([Column("Error", error)] if len(predictors) == 1 else []),
+        Column("Exact", lambda r: _exact(r, max(1, decimals(r)))),
+    ]
+
+
+def _exact(result: Result, decimals: int) -> str:
+    if result.exact is None:
+        return ""
+    bounded = result.exact.method == "bounded"
+    return "~" + estimate_percent(result.exact) if bounded else estimate_percent(result.exact, decimals)
+
+
+def _meaning_of_predictions(study: Study, only_cosine: bool) -> list[str]:
+    if "cosine" not in study.predictors:
+        return []
+    rules = dict.fromkeys(scenario.cosine for scenario in study.scenarios)
+    kinds = dict.fromkeys(rule.over + (" as written" if rule.entries == "as-written" else "") for rule in rules)
+    subject = "PA is the accuracy predicted from" if only_cosine else "The column cosine is predicted from"
+    return [f"{subject} the mean cosine between the emission {' or '.join(kinds)}."]
+
+
+def _meaning_of_measurements(study: Study, results: Sequence[Result]) -> str:
+    widest = max(result.measured.margin for result in results)
+    margin = points(widest, supported_decimals(widest) + (widest < 0.1))
+    return (
+        f"AA is the measured accuracy, with a 95% margin of {'at most ' if len(results) > 1 else ''}{margin} "
+        f"percentage points. Each row had {shared_settings(study)}, seed {study.seed}."
+    )
+
+
+def _remarks_on_exact(results: Sequence[Result]) -> list[str]:
+    known = [result.exact for result in results if result.exact]
+    remarks = ["~ marks a value that is certain to within 0.1 point."] * any(e.method == "bounded" for e in known)
+    if known and len(known) < len(results):
+        remarks.append("Exact is blank where the decoder has no exact method, or none reaches within the budget.")
+    return remarks
+
+
+def _with_errata_marked(column: Column, outcome: Check) -> Column:
+    wrong = {found.scenario for found in outcome.published if (found.verdict, found.cell) == ("erratum", column.header)}
+
+    def cell(result: Result) -> str:
+        is_wrong = result.case.task.source.name in wrong and result.case.scenario.published
+        return Erratum(column.cell(result)) if is_wrong else column.cell(result)
+
+    return column._replace(cell=cell) if wrong else column
+
+
+def _errata(outcome: Check) -> list[str]:
+    cells = dict.fromkeys(f"{found.scenario} {found.cell}" for found in outcome.published if found.verdict == "erratum")
+    return [Erratum(f"Errata in the published table (--check says why): {', '.join(cells)}.")] if cells else []
+
+
+LABELS = {"erratum": "known erratum", "mismatch": "MISMATCH"}
+
+
+def check_lines(outcome: Check) -> list[str]:
+    """Every cell that differs, then the counts."""
+    findings = outcome.published + outcome.against_exact
+    if not findings:
+        return ["check failed: there is no published or exact figure to compare with"]
+    lines = [f"{LABELS[f.verdict]}: {f.scenario} {f.cell}: {f.detail}" for f in findings if f.verdict in LABELS]
+    published, exact = (Counter(f.verdict for f in part) for part in (outcome.published, outcome.against_exact))
+    lines.append(
+        f"check {'passed' if outcome.passed else 'failed'}: {published['agrees']} of {published.total()} "
+        f"published cells agree ({published['erratum']} known errata); "
+        f"AA agrees with Exact in {exact['agrees']} of {count(exact.total(), 'row')}"
+    )
+    return [printable(line) for line in lines]
+
+
+def plan_report(study: Study, to_run: Sequence[int]) -> Report:
+    """What `--dry-run` shows: the trials of each row that are still to run."""
+    cases = study.cases
+    names = field_names(setting_keys(cases), taken=["steps"])
+    rows: list[dict[str, Any]] = [
+        {"scenario": case.task.source.name}
+        | {name: case.setting.get(key) for key, name in names.items()}
+        | {"trials": trials, "steps": trials * case.task.length}
+        for case, trials in zip(cases, to_run, strict=True)
+    ]
+    columns = [
+        Column("Scenario", lambda row: row["scenario"], is_text=True),
+        *setting_columns(swept_keys(study), lambda row: {key: row[name] for key, name in names.items()}),
+        Column("Trials", lambda row: f"{row['trials']:,}"),
+        Column("Steps", lambda row: f"{row['steps']:,}"),
+    ]
+    steps = sum(row["steps"] for row in rows)
+    bound = "at most " if study.stopping.precision and steps else ""
+    total = f"{count(len(rows), 'row')}, {bound}{count(steps, 'step')} to run"
+    table = Table(columns, rows, f"{study.title}: dry run", [f"{total} ({shared_settings(study)})."])
+    return Report({"title": study.title, "seed": study.seed, "steps": steps}, rows, [table])
+
+
+def study_report(study: Study, results: Sequence[Result], outcome: Check, only_summary: bool) -> Report:
+    summaries, rows, varying = summarise(results), StudyRows(results), varying_keys(study.cases)
+    settings = {
+        "title": study.title,
+        "trials": study.stopping.trials,
+        "length": _one_or_all(study.grid["length"]),
+        "seed": study.seed,
+        **{key: _one_or_all(values) for key, values in decoder_settings(study).items()},
+        "decode_with": study.decode_with is not None,
+        "precision": study.stopping.precision,
+        "cosine": _one_or_all([asdict(rule) for rule in dict.fromkeys(each.cosine for each in study.scenarios)]),
+        "predictors": list(study.predictors),
+    }
+
+    def draw(figure: Any) -> None:
+        from hmmcos.report.plots.study import draw_study  # most runs draw nothing, and should start quickly
+
+        draw_study(study, results, varying, figure)
+
+    summary = summary_table(study, results, summaries, varying)
+    if only_summary:
+        return Report(settings, summary_rows(summaries, rows.keys), [summary], draw=draw)
+    table = study_table(study, results, outcome)
+    tables = [table, summary] if is_large(results) else [table]
+    return Report(settings, rows, tables, {"summary": summary_rows(summaries, rows.keys)}, draw)
+
+
+def is_large(results: Sequence[Result]) -> bool:
+    """Too many rows for a screen, and several models at each setting to summarise."""
+    return len(results) > 40 and len({tuple(result.case.setting.items()) for result in results}) < len(results)
+
+
+def _one_or_all(values: Sequence[object]) -> object:
+    return values[0] if len(values) == 1 else list(values)

@@ -1,0 +1,257 @@
+"""A report as text, CSV, JSON, Markdown, LaTeX or BED. Rows are written as they come, and users' text stays text."""
+
+import csv
+import re
+import textwrap
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, groupby, islice
+from typing import Any, TextIO
+
+import msgspec
+import numpy as np
+from rich.cells import cell_len
+
+import hmmcos
+from hmmcos.errors import printable
+from hmmcos.report.columns import ITEMS_AT_ONCE, Columnar, Labelled, Track
+from hmmcos.report.table import Column, Report, Table
+from hmmcos.spreadsheet import guard
+
+# A stream's columns are as wide as its first rows need; a later, wider cell pushes its own row out.
+ROWS_TO_MEASURE = 2000
+# More rows than this scroll past in any case, and drawing them would be slow.
+MOST_DRAWN = 300
+PLAIN_WIDTH = 80
+
+
+def write_text(report: Report, out: TextIO) -> None:
+    screen = None
+    if out.isatty():
+        from hmmcos.report.terminal import Screen  # rich takes a while to import
+
+        screen = Screen(out)
+    for i, table in enumerate(report.tables_for(screen=screen is not None)):
+        out.write("\n" if i else "")
+        if table.title:
+            screen.title(table.title) if screen else _write_paragraph(table.title, out)
+        rows = iter(table.cells())
+        head = list(islice(rows, ROWS_TO_MEASURE))
+        if screen and len(head) <= MOST_DRAWN:
+            screen.grid(table, head)
+        else:
+            _write_grid(table, head, rows, out)
+        for note in table.notes:
+            screen.note(note) if screen else _write_paragraph(note, out)
+
+
+def _write_paragraph(text: str, out: TextIO) -> None:
+    lines = textwrap.wrap(printable(text), PLAIN_WIDTH, break_on_hyphens=False, break_long_words=False)
+    out.writelines(line + "\n" for line in lines)
+
+
+def _write_grid(table: Table, head: Sequence[Sequence[str]], rest: Iterable[Sequence[str]], out: TextIO) -> None:
+    headers = [column.header for column in table.columns]
+    widths = [max(cell_len(printable(cell)) for cell in cells) for cells in zip(headers, *head, strict=True)]
+    # A last column of words may run long, and its rule need not.
+    if table.columns[-1].is_text:
+        room = PLAIN_WIDTH - sum(widths[:-1]) - 2 * len(widths) + 2
+        widths[-1] = max(cell_len(headers[-1]), min(widths[-1], room))
+    gap = "  " if sum(widths) + 2 * (len(widths) - 1) <= PLAIN_WIDTH else " "
+    for row in chain([headers, ["-" * size for size in widths]], head, rest):
+        out.write(gap.join(map(_padded, row, widths, table.columns)).rstrip() + "\n")
+
+
+def _padded(cell: str, width: int, column: Column) -> str:
+    cell = printable(cell)
+    padding = " " * (width - (len(cell) if cell.isascii() else cell_len(cell)))
+    return cell + padding if column.is_text else padding + cell
+
+
+def _plain(value: Any) -> Any:
+    """Long lists are encoded in pieces, so that they never exist as Python objects all at once."""
+    array = value.indices if isinstance(value, Labelled) else value
+
+    def listed(part: Any) -> Any:
+        return [*map(value.labels.__getitem__, part.tolist())] if isinstance(value, Labelled) else part.tolist()
+
+    if array.size <= ITEMS_AT_ONCE:
+        return listed(array)
+    step = max(1, ITEMS_AT_ONCE * len(array) // array.size)
+    pieces = (to_json(listed(array[at : at + step]))[1:-1] for at in range(0, len(array), step))
+    return msgspec.Raw(b"[" + b",".join(pieces) + b"]")
+
+
+# Infinities become null, which keeps the JSON strict.
+to_json = msgspec.json.Encoder(enc_hook=_plain).encode
+
+
+def _json_text(value: Any) -> str:
+    return to_json(value).decode()
+
+
+def _blocks(rows: Columnar) -> Iterator[str]:
+    keys = [("," if c else "{") + _json_text(name) + ":" for c, name in enumerate(rows.names)]
+    return (text.removesuffix(",\n") for text in rows.texts(keys, "},\n", "null", _json_text))
+
+
+def write_json(report: Report, out: TextIO) -> None:
+    """One row per line, so that a diff or grep of the file is useful."""
+    out.write(to_json({"hmmcos": hmmcos.__version__, "settings": report.settings}).decode()[:-1])
+    for key, rows in {"rows": report.rows, **report.extra}.items():
+        out.write(f',\n"{key}":[')
+        for i, text in enumerate(_blocks(rows) if isinstance(rows, Columnar) else map(_json_text, rows)):
+            out.write(",\n" if i else "\n")
+            out.write(text)
+        out.write("\n]")
+    out.write("}\n")
+
+
+def write_csv(report: Report, out: TextIO, separator: str = ",") -> None:
+    """A list or mapping is one cell of JSON, and an unknown value is an empty cell."""
+    writer = csv.writer(out, delimiter=separator, lineterminator="\n")
+    if isinstance(report.rows, Columnar):
+        writer.writerow(map(guard, report.rows.names))
+        _write_blocks(report.rows, out, separator)
+        return
+    for i, row in enumerate(report.rows):
+        if not i:
+            writer.writerow(map(guard, row))
+        writer.writerow(map(_csv_cell, row.values()))
+
+
+def write_tsv(report: Report, out: TextIO) -> None:
+    write_csv(report, out, "\t")
+
+
+def _write_blocks(rows: Columnar, out: TextIO, separator: str) -> None:
+    def label(text: str) -> str:
+        text = guard(text)
+        return (
+            '"' + text.replace('"', '""') + '"' if separator in text or '"' in text or not text.isprintable() else text
+        )
+
+    out.writelines(rows.texts(["", *[separator] * (len(rows.names) - 1)], "\n", "", label))
+
+
+def _csv_cell(value: Any) -> Any:
+    if isinstance(value, str):
+        return guard(value)
+    return value if value is None or type(value) in (int, float) else to_json(value).decode()
+
+
+_MARKDOWN = re.compile(r"[\\`*_\[\]<>|$&~#]|^[-+=](?= |$)|(?<=^\d)[.)](?= )")
+
+
+def write_markdown(report: Report, out: TextIO) -> None:
+    def escape(text: str) -> str:
+        return _MARKDOWN.sub(r"\\\g<0>", printable(text))
+
+    for i, table in enumerate(report.tables_for(screen=False)):
+        gap = "\n" if i else ""
+        if table.title:
+            out.write(gap + f"**{escape(table.title.strip())}**\n")
+            gap = "\n"
+        out.write(gap + "| " + " | ".join(escape(column.header) for column in table.columns) + " |\n")
+        out.write("|" + "|".join(":--" if column.is_text else "--:" for column in table.columns) + "|\n")
+        out.writelines("| " + " | ".join(map(escape, row)) + " |\n" for row in table.cells())
+        out.writelines(f"\n{escape(note)}\n" for note in table.notes)
+
+
+MOST_AT_FULL_SIZE = 8
+
+_MINUS = re.compile(r"(?<![^\s(])-(?=[0-9]|inf\b)")
+_POWER = re.compile(r"(?<=[0-9])e([+-][0-9]+)")
+_RANGE = re.compile(r"(?<=[0-9%])-(?=[0-9])")
+_LATEX = str.maketrans(
+    {sign: "\\" + sign for sign in "&%$#_{}"}
+    | {"[": "{[}", "]": "{]}", "*": "{*}", "`": r"\textasciigrave{}", '"': r"\texttt{\char34}"}
+    | {
+        sign: rf"\text{name}{{}}"
+        for sign, name in zip(
+            "\\~^<>|", ("backslash", "asciitilde", "asciicircum", "less", "greater", "bar"), strict=True
+        )
+    }
+)
+
+
+def write_latex(report: Report, out: TextIO) -> None:
+    out.write("% Needs \\usepackage{booktabs}.\n")
+    labels: Counter[str] = Counter()
+    for table in report.tables_for(screen=False):
+        out.write("\\begin{table}[htbp]\n\\centering\n")
+        if table.title:
+            out.write(f"\\caption{{{_text(table.title)}}}\n\\label{{tab:{_label(table.title, labels)}}}\n")
+        if len(table.columns) > MOST_AT_FULL_SIZE:
+            out.write("\\footnotesize\\setlength{\\tabcolsep}{3pt}\n")
+        alignment = "".join("l" if column.is_text else "r" for column in table.columns)
+        out.write(f"\\begin{{tabular}}{{{alignment}}}\n\\toprule\n")
+        out.write(" & ".join(_text(column.header) for column in table.columns) + " \\\\\n\\midrule\n")
+        setters = [_text if column.is_text else _figure for column in table.columns]
+        for row in table.cells():
+            out.write(" & ".join(typeset(cell) for typeset, cell in zip(setters, row, strict=True)) + " \\\\\n")
+        out.write("\\bottomrule\n\\end{tabular}\n")
+        out.writelines(f"\\par\\smallskip{{\\footnotesize {_note(note)}\\par}}\n" for note in table.notes)
+        out.write("\\end{table}\n")
+
+
+def _text(text: str) -> str:
+    return re.sub("-(?=-)", "-{}", printable(text).translate(_LATEX)).replace("+/-", r"$\pm$")
+
+
+def _note(text: str) -> str:
+    return _MINUS.sub("$-$", _text(text))
+
+
+def _figure(cell: str) -> str:
+    """Signs, powers of ten and ranges as a typesetter would have them."""
+    text = _POWER.sub(lambda found: rf"$\times10^{{{int(found[1])}}}$", _note(cell))
+    return _RANGE.sub("--", text).replace(r"\textasciitilde{}", r"$\sim$")
+
+
+def _label(title: str, used: Counter[str]) -> str:
+    """The title's ASCII words, which any engine takes; numbered if an earlier table had the same."""
+    words = re.findall("[a-z0-9]+", re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", title.lower())))
+    label = "-".join(words) or "table"
+    used[label] += 1
+    return label if used[label] == 1 else f"{label}-{used[label]}"
+
+
+# For a path this short, such as a read's, calling NumPy takes longer than a loop.
+LONGEST_SHORT = 300
+
+Segments = Iterable[tuple[int, int, int]]
+
+
+def write_bed(report: Report, out: TextIO) -> None:
+    """The runs of each row's path, by group: counted from 0, ends excluded. No run spans a hole in the track."""
+    shown: dict[Sequence[str], list[str]] = {}
+    for row in report.rows:
+        path = row["path"]
+        name, groups = _bed_field(path.track.chromosome), path.grouping[0]
+        labels = shown.get(groups) or shown.setdefault(groups, [*map(_bed_field, groups)])
+        is_short = len(path.indices) <= LONGEST_SHORT and path.track.spans is None
+        for segments in [_few_segments(path, path.track)] if is_short else _segments(path, path.track):
+            out.write("".join([f"{name}\t{start}\t{end}\t{labels[i]}\n" for start, end, i in segments]))
+
+
+def _segments(path: Labelled, track: Track) -> Iterator[Segments]:
+    bounds, runs, _ = path.runs(by_group=True)
+    if track.spans is not None:
+        cuts = np.union1d(bounds, np.flatnonzero(track.spans[1:, 0] > track.spans[:-1, 1]) + 1)
+        bounds, runs = cuts, runs[bounds.searchsorted(cuts[:-1], "right") - 1]
+    for at in range(0, len(runs), ITEMS_AT_ONCE):
+        starts, ends = track.bases(bounds[at : at + ITEMS_AT_ONCE + 1])
+        yield zip(starts.tolist(), ends.tolist(), runs[at : at + ITEMS_AT_ONCE].tolist(), strict=True)
+
+
+def _few_segments(path: Labelled, track: Track) -> Segments:
+    start = track.first * track.bin_size
+    for group, run in groupby(path.grouping[1].take(path.indices).tolist()):
+        yield start, (start := start + len(list(run)) * track.bin_size), group
+
+
+def _bed_field(text: str) -> str:
+    """BED readers split at any white space."""
+    return printable("_".join(text.split())) or "_"

@@ -1,0 +1,100 @@
+import io
+import itertools
+
+import pytest
+from matplotlib.colors import to_hex
+from matplotlib.figure import Figure
+
+from hmmcos.report.table import Report, text_table
+from hmmcos.report.wording import setting_text
+from hmmcos.report.writers import write_latex
+
+
+@pytest.fixture
+def figure_of(sh, monkeypatch):
+    def draw(config):
+        figures = []
+        monkeypatch.setattr(Figure, "savefig", lambda figure, path, **_: figures.append(figure) or path.touch())
+        sh("run", sh.write("c.yaml", config), "--trials", 200, "-o", "p.png")
+        return figures[0]
+
+    return draw
+
+
+def legend_of(figure):
+    [legend] = figure.legends
+    return {
+        text.get_text(): to_hex(line.get_color()) for text, line in zip(legend.texts, legend.get_lines(), strict=True)
+    }
+
+
+def test_the_swept_parameter_is_the_x_axis_and_the_axes_fit(figure_of):
+    model = "{parameters: {p: 0.1}, emission: [[rest, p], [0.1, 0.9]]}"
+    figure = figure_of(f"scenarios: [{model}]\nsweep: {{length: [20, 30], p: [0, 0.1, 1/3]}}")
+    curves, cloud = figure.axes
+    assert (curves.get_xlabel(), [tick.get_text() for tick in curves.get_xticklabels()]) == ("p", ["0", "0.1", "1/3"])
+    assert 70 < curves.get_ylim()[0] < 78 < 95 < curves.get_ylim()[1] < 100
+    assert (curves.get_title("left"), cloud.get_title("left"), figure.get_suptitle()) == ("(a)", "(b)", "")
+
+
+def test_a_log_range_gets_round_ticks(figure_of):
+    axes = figure_of("scenarios: m.yaml\nsweep: {noise: {from: 1e-4, to: 0.3, count: 9, scale: log}}").axes[0]
+    assert [tick.get_text() for tick in axes.get_xticklabels()] == ["0.0001", "0.001", "0.01", "0.1"]
+
+
+def test_a_config_sets_the_title_and_the_size(figure_of):
+    figure = figure_of("scenarios: m.yaml\ntitle: Mine\nfigure: {width: 3.3, height: 2.5}")
+    assert (figure.get_suptitle(), list(figure.get_size_inches())) == ("Mine", [3.3, 2.5])
+
+
+def test_a_few_points_carry_names_that_do_not_overlap(figure_of):
+    [axes] = figure_of("scenarios: scenarios/paper_4x4.yaml").axes
+    names = [text for text in axes.texts if text.get_text()]
+    assert [text.get_text() for text in names] == [f"4({i})" for i in range(1, 11)]
+    assert not any(a.get_window_extent().overlaps(b.get_window_extent()) for a, b in itertools.combinations(names, 2))
+
+
+@pytest.mark.parametrize(
+    ("config", "entries"),
+    [
+        ("scenarios: scenarios/paper_3x3.yaml\nsweep: {stay: [0.5, 0.9]}", 10),
+        ("scenarios: m.yaml\nsweep: {lag: [0, 1, none], decoder: [viterbi, posterior]}", 4),
+        ("scenarios: m.yaml\nsweep: {noise: [0, 0.1, 0.2, 0.3], stay: [0.5, 0.9, 0.99]}", 4),
+        ("random: {count: 3, states: [2, 3, 4]}\nsweep: {stay: [0.5, 0.9]}\npredictors: [cosine, switching]", 5),
+    ],
+)
+def test_the_legend_has_each_colour_that_is_drawn_once(figure_of, config, entries):
+    figure = figure_of(config)
+    drawn = {to_hex(line.get_color()) for axes in figure.axes for line in axes.lines if line.get_linewidth() > 1}
+    assert sorted(legend_of(figure).values()) == sorted(drawn)
+    assert len(drawn) == entries
+
+
+@pytest.mark.parametrize(("trials", "decimals"), [(30, 0), (3000, 1), (300_000, 2)])
+def test_aa_has_the_digits_that_its_margin_supports(sh, trials, decimals):
+    run = "run", sh.write("c.yaml", "scenarios: m.yaml\ndecoder: posterior"), "--trials", trials
+    header, _, cells = (line.split() for line in sh(*run).stdout.splitlines()[1:4])
+    assert header == ["Scenario", "cos1", "Mean", "PA", "AA", "Error"]
+    assert cells[4] == f"{sh.rows(*run)[0]['measured']:.{decimals}%}"
+
+
+@pytest.mark.parametrize(
+    ("value", "text"),
+    [
+        (1 / 3, "1/3"),
+        (0.333333333333, "1/3"),
+        (0.333333, "0.333333"),
+        (0.25, "0.25"),
+        (0.9999999, "0.9999999"),
+        (2.0, "2"),
+    ],
+)
+def test_settings_read_as_they_were_typed(value, text):
+    assert setting_text(value) == text
+
+
+def test_latex_has_labels_and_real_signs():
+    out, table = io.StringIO(), text_table("abcde", [["-1 e-5", "-5.6", "1.2e-05", "68-89%", "~9%"]], "Café: {x}")
+    write_latex(Report({}, [], [table, table]), out)
+    assert r"-1 e-5 & $-$5.6 & 1.2$\times10^{-5}$ & 68--89\% & $\sim$9\% \\" in out.getvalue()
+    assert all(rf"\label{{tab:{label}}}" in out.getvalue() for label in ("cafe-x", "cafe-x-2"))
