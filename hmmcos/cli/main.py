@@ -21,7 +21,7 @@ from hmmcos.cli.predict import predict
 from hmmcos.cli.run import run
 from hmmcos.cli.sample import sample
 from hmmcos.cli.score import score
-from hmmcos.errors import InputError, printable
+from hmmcos.errors import InputError, command_line, log, printable
 
 BAD_INPUT, INTERRUPTED, TERMINATED = 2, 130, 143
 COMMANDS = {
@@ -62,10 +62,12 @@ class _Commands(click.Group):
         return name, command, rest
 
     def invoke(self, context: click.Context) -> Any:
-        log, notes = logging.getLogger("hmmcos"), _Notes()
+        notes = _Notes()
+        log.setLevel(logging.INFO)
         log.addHandler(notes)
         try:
-            return super().invoke(context)
+            with command_line():
+                return super().invoke(context)
         except InputError as error:
             _say(str(error))
         except BrokenPipeError:
@@ -79,6 +81,7 @@ class _Commands(click.Group):
             raise SystemExit(TERMINATED if isinstance(interrupt, _Terminated) else INTERRUPTED) from None
         finally:
             log.removeHandler(notes)
+            log.setLevel(logging.NOTSET)
         raise SystemExit(BAD_INPUT)
 
 

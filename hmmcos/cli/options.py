@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 from collections.abc import Callable, Sequence
+from functools import wraps
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -8,7 +9,7 @@ import click
 
 from hmmcos import limits
 from hmmcos.files.numbers import parse_number, parse_whole
-from hmmcos.report.formats import FORMATS
+from hmmcos.report.formats import FORMATS, PLOT_FORMATS
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 PATH = click.Path(path_type=Path, readable=False)
@@ -40,6 +41,36 @@ def _together(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]
         for decorator in reversed(decorators):
             command = decorator(command)
         return command
+
+    return decorate
+
+
+def reporting(
+    formats: Sequence[str] = TABLE_FORMATS, plots: bool = False, quiet: bool = False
+) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """The preamble of a command that takes a MODEL and writes a report.
+
+    The command gets the `scenario` that was read, and `destinations` that have been checked against all its inputs.
+    """
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        @wraps(command)
+        def prepared(
+            model: Path, scenario: str | None, format_name: str | None, paths: Sequence[Path], **arguments: Any
+        ) -> None:
+            from hmmcos.cli.destinations import Destinations
+            from hmmcos.files.models import read_one
+            from hmmcos.files.yaml_tree import Source
+
+            source = Source(model)
+            chosen = read_one(source, scenario)
+            offered = (*formats, *PLOT_FORMATS) if plots else formats
+            destinations = Destinations(
+                format_name, paths, [*source.opened, *arguments.get("data", ())], offered, quiet
+            )
+            command(chosen, destinations, **arguments)
+
+        return outputs(formats, plots)(prepared)
 
     return decorate
 
@@ -89,7 +120,7 @@ def _columns_of(family: str, what: str) -> Callable[[Any], Any]:
     return click.option(f"--{family}", metavar="COLUMN", multiple=True, help=f"A channel of {what} (repeatable).")
 
 
-# With a parameter `data` that lists the files, these are the arguments of `DataFiles`.
+# Each is named as the keyword that the public functions take for it.
 reading = _together(
     click.option(
         "--input-format",
@@ -97,11 +128,7 @@ reading = _together(
         help="The format of DATA.  [default: by its name and content]",
     ),
     click.option(
-        "--symbol-column",
-        "symbol_columns",
-        metavar="NAME",
-        multiple=True,
-        help="The column of symbols; repeat it for several channels.",
+        "--symbol-column", metavar="NAME", multiple=True, help="The column of symbols; repeat it for several channels."
     ),
     _columns_of("categorical", "labels, even if they are numbers"),
     _columns_of("gaussian", "measurements"),
@@ -115,7 +142,6 @@ reading = _together(
     click.option(
         "--decimal",
         type=click.Choice(["point", "comma"], case_sensitive=False),
-        callback=lambda context, parameter, value: {"point": ".", "comma": ","}.get(value),
         help="The decimal mark, where the numbers leave it in doubt.",
     ),
 )

@@ -47,6 +47,8 @@ class DataFiles:
 
     def __init__(self, data: Sequence[Path], **options: Any) -> None:
         kinds: Mapping[str, Sequence[str]] = {key: options.pop(key, ()) for key in (Channel.family, *NUMERIC_FAMILIES)}
+        options["symbol_columns"] = options.pop("symbol_column", options.get("symbol_columns", ()))
+        options["decimal"] = {"point": ".", "comma": ","}.get(options.get("decimal") or "")
         self.choices = Choices(kinds=kinds, **options)
         if self.choices.one_sequence and (self.choices.sequence_column or self.choices.wide):
             raise InputError("--one-sequence cannot go with --sequence-column or --wide")

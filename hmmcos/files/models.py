@@ -22,7 +22,7 @@ from hmmcos.model import chains
 from hmmcos.model.emissions import NUMERIC_FAMILIES
 from hmmcos.model.emissions.categorical import Channel
 from hmmcos.model.emissions.family import Family
-from hmmcos.model.hmm import HMM, METHODS, PLAIN_CHANNEL, FitRecord
+from hmmcos.model.hmm import HMM, METHODS, PLAIN_CHANNEL, Columns, FitRecord
 from hmmcos.model.scenario import COSINE_CHOICES, REST, CosineRule, Erratum, Published, Scenario, Setting, Template
 from hmmcos.model.validation import are_counted, checked_rows, normalized
 
@@ -107,6 +107,7 @@ MODEL_KEYS = (
     "parameters",
     "normalize",
     "groups",
+    "columns",
     "cosine",
     "published",
     "family",
@@ -171,6 +172,7 @@ def read_scenario(node: Node, default_name: str, rule: CosineRule) -> Scenario:
             channels=channels,
             states=reader.states,
             groups=_groups(fields.get("groups")),
+            columns=_columns(fields["columns"]) if "columns" in fields else Columns(),
             name=fields["name"].text("name") if "name" in fields else default_name,
         )
     if "fitted" in fields:
@@ -339,6 +341,13 @@ def _labels(node: Node | None, name: str) -> Labels:
 def _groups(node: Node | None) -> dict[str, list[str]]:
     groups = node.entries("groups") if node else {}
     return {name: [state.text("a state") for state in group.one_or_more(name)] for name, group in groups.items()}
+
+
+def _columns(node: Node) -> Columns:
+    fields = node.fields("columns", Columns._fields)
+    missing = fields.pop("missing").one_or_more("missing") if "missing" in fields else []
+    names = {role: name.text(role) for role, name in fields.items()}
+    return Columns(**names, missing=tuple(spelling.text("missing") for spelling in missing))
 
 
 def _published(node: Node, rule: CosineRule) -> Published:

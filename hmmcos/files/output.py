@@ -12,6 +12,8 @@ from hmmcos.errors import InputError
 
 def require_writable(outputs: Sequence[Path], inputs: Iterable[Path]) -> None:
     """Refuse, before any work is done, outputs that could not be written or would destroy something."""
+    # A file that is redirected to standard input must not be overwritten either.
+    inputs = [Path("/dev/stdin") if str(path) == "-" else path for path in inputs]
     existing = [path for path in inputs if path.is_file()]
     for i, path in enumerate(outputs):
         if path.is_dir():

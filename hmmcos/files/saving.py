@@ -54,6 +54,7 @@ def _model_form(scenario: Scenario, description: str = "") -> dict[str, Any]:
         "fitted": hmm.fitted and record_form(hmm.fitted),
         "states": hmm.states,
         "groups": hmm.groups,
+        "columns": {role: name for role, name in hmm.columns._asdict().items() if name},
     }
     form: dict[str, Any] = {key: value for key, value in heading.items() if value}
     form |= {"initial": hmm.initial, "transition": hmm.transition}

@@ -20,8 +20,7 @@ import yaml
 
 from hmmcos import limits
 from hmmcos.arrays import Floats
-from hmmcos.data.delimited import NOT_UTF8
-from hmmcos.errors import InputError, ModelError, choices_hint, quote
+from hmmcos.errors import InputError, ModelError, choices_hint, not_text, quote
 from hmmcos.files.numbers import parse_number, parse_whole
 
 ROW_TAG = "!hmmcos-row-"
@@ -264,7 +263,7 @@ def read_yaml(source: Source) -> Node:
             line,
         ) from None
     except (yaml.YAMLError, UnicodeError):
-        raise InputError(NOT_UTF8, source.path) from None
+        raise not_text(content, source.path) from None
 
 
 class _RowInTextError(Exception):

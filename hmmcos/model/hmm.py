@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -56,6 +56,17 @@ PLAIN_CHANNEL = "symbol"
 MOST_JOINT_SYMBOLS = 2**16
 
 
+class Columns(NamedTuple):
+    """What a model's data files call their columns, and their own spellings of a missing value."""
+
+    symbol: str | None = None
+    state: str | None = None
+    sequence: str | None = None
+    subject: str | None = None
+    time: str | None = None
+    missing: tuple[str, ...] = ()
+
+
 @dataclass(frozen=True, init=False, eq=False, repr=False)
 class HMM(ReadOnly):
     """A hidden Markov model. Rows are from-states; a row within 0.01 of 1 is rescaled.
@@ -70,6 +81,7 @@ class HMM(ReadOnly):
     transition: Floats
     channels: tuple[Family, ...]
     groups: Mapping[str, tuple[str, ...]]
+    columns: Columns
     fitted: FitRecord | None
 
     def __init__(
@@ -84,6 +96,7 @@ class HMM(ReadOnly):
         channels: Sequence[Family] = (),
         groups: Mapping[str, Iterable[object]] | None = None,
         name: str = "model",
+        columns: Columns = Columns(),  # noqa: B008
         fitted: FitRecord | None = None,
     ) -> None:
         if (emission is None) == (not channels) or (channels and (symbols, unknown) != (None, None)):
@@ -105,6 +118,7 @@ class HMM(ReadOnly):
             transition=moves,
             channels=tuple(channels),
             groups=_groups(groups or {}, labels),
+            columns=columns,
         )
         vars(self).update(fitted=fitted if fitted and fitted.digest == self.digest.hex() else None)
 

@@ -49,6 +49,12 @@ def count(number: int, noun: str) -> str:
     return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
+def amount_read(steps: int, sequences: int, subjects: int | None = None) -> str:
+    """Such as "42 sequences of 21 subjects (13,000 steps)"."""
+    of_subjects = f" of {count(subjects, 'subject')}" if subjects else ""
+    return f"{count(sequences, 'sequence')}{of_subjects} ({count(steps, 'step')})"
+
+
 def listing(names: Sequence[str], most: int = 8) -> str:
     return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
