@@ -1,0 +1,83 @@
+"""Figures that drift, luck or a coincidence of names must not distort."""
+
+import math
+
+import numpy as np
+import pytest
+
+import hmmcos
+
+STUDENT_T95_OF_TEN = 2.262
+
+
+def sensors(**reliabilities):
+    """Two states with no memory, so that a sensor on its own is right as often as it is reliable."""
+    channels = [hmmcos.Channel(name, [[p, 1 - p], [1 - p, p]]) for name, p in reliabilities.items()]
+    return hmmcos.HMM(transition=np.full((2, 2), 0.5), channels=channels)
+
+
+def days_of_drift():
+    """100 days in ten spells. Sensor a is always right in the first seven, and b in the rest; the other guesses."""
+    rng = np.random.default_rng(0)
+    states = rng.integers(2, size=(100, 50))
+    readings = rng.integers(2, size=(100, 50, 2))
+    readings[:70, :, 0] = states[:70]
+    readings[70:, :, 1] = states[70:]
+    return readings, states
+
+
+def test_a_gain_that_drifts_has_the_interval_of_ten_long_parts():
+    readings, states = days_of_drift()
+    advice = hmmcos.advise(sensors(a=0.9, b=0.8), 10, sequences=list(readings), states=list(states), precision=0.05)
+    drop_a = min(advice.changes, key=lambda change: change.gain)
+
+    # The model follows a, and without it b.
+    by_spell = (readings == states[..., None]).reshape(10, -1, 2).mean(axis=1)
+    gains = by_spell[:, 1] - by_spell[:, 0]
+    margin = STUDENT_T95_OF_TEN * gains.std(ddof=1) / math.sqrt(10)
+    assert drop_a.gain == pytest.approx(gains.mean())
+    assert (drop_a.low, drop_a.high) == pytest.approx((gains.mean() - margin, gains.mean() + margin), abs=0.002)
+
+
+def test_a_lead_that_comes_in_spells_is_a_tie_and_a_steady_one_is_not():
+    readings, states = days_of_drift()
+
+    def best_sensor(days):
+        data = {"sequences": list(readings[days]), "states": list(states[days])}
+        return hmmcos.advise(sensors(a=0.9, b=0.8), 10, keep=1, precision=0.05, **data).sets[0]
+
+    in_spells = best_sensor(np.arange(100))
+    interleaved = best_sensor(np.arange(100).reshape(10, 10).T.ravel())
+    assert in_spells.raw_accuracy == pytest.approx(interleaved.raw_accuracy)
+    assert in_spells.tied
+    assert not interleaved.tied
+
+
+def test_the_best_of_many_equal_sensors_are_not_credited_with_their_luck_in_the_search(monkeypatch):
+    """The budget leaves 8 trials for each stage. On those of the search, the best 20 lead by 7 standard errors."""
+    monkeypatch.setattr("hmmcos.costs.CHOOSING_BUDGET", 1)
+    length, trials = 4000, 8
+    hmm = sensors(**{f"sensor{i}": 0.7 for i in range(200)})
+    sets = hmmcos.advise(hmm, length, keep=1).sets
+
+    standard_error = math.sqrt(0.7 * 0.3 / (length * trials * len(sets)))
+    assert np.mean([found.raw_accuracy for found in sets]) == pytest.approx(0.7, abs=3 * standard_error)
+    assert sets[0].low < 0.7 < sets[0].high
+    assert sets[0].accuracy < sets[0].raw_accuracy
+
+
+@pytest.mark.parametrize("n", [2, 3, 6])
+@pytest.mark.parametrize("lead", [0, 1])
+def test_equal_names_break_a_tie_in_matching_but_never_outweigh_a_step(n, lead):
+    """Each state is decoded once where the label is its own name, and once or more where it is the next state's."""
+    names = list("zyxwvu"[:n])  # not sorted, so that no tie falls to equal names by chance
+    hmm = hmmcos.HMM(transition=np.full((n, n), 1 / n), emission=np.eye(n), states=names)
+    own = np.arange(n)
+    following = (own + 1) % n
+    decoded = np.concatenate([own, own, own[:lead]])
+    labels = [names[i] for i in np.concatenate([following, own, following[:lead]])]
+
+    evaluation = hmmcos.evaluate(hmm, [decoded], [labels], match=True)
+    partners = following if lead else own
+    assert evaluation.matching == {state: names[i] for state, i in zip(names, partners, strict=True)}
+    assert evaluation.accuracy == pytest.approx((n + lead) / (2 * n + lead))
