@@ -14,14 +14,17 @@ from hmmcos.errors import ImpossibleSequenceError
 from hmmcos.inference.decoders import VITERBI, Decoder, Posterior, decoder_named
 from hmmcos.inference.evidence import evidence_of
 from hmmcos.inference.forward_backward import Posteriors, Scores, log_tables, scores
-from hmmcos.inference.windows import batches, in_parts, window_steps
+from hmmcos.inference.windows import in_parts, stretches, window_steps
 from hmmcos.kernels.counting import add_path_logs, drop_padding
 from hmmcos.model.hmm import HMM
 
 
 @dataclass(frozen=True, repr=False)
 class Decoding:
-    """The paths of several sequences, end to end. The figures have one entry a sequence, and are lazy."""
+    """The decoded states of several sequences. Each figure is worked out when it is first asked for.
+
+    `path` (steps,) has the states' indices, end to end, as uint16.
+    """
 
     hmm: HMM
     data: Sequences
@@ -34,24 +37,23 @@ class Decoding:
 
     @property
     def paths(self) -> list[Ints]:
+        """The states' indices, in an array for each sequence."""
         return np.split(self.path.astype(np.int64), self.data.offsets[1:-1])
 
     @cached_property
     def log_probability(self) -> Floats:
-        """Of each path jointly with its observations; -inf if posterior decoding strung together an impossible one."""
-        parts = in_parts(
-            lambda part, steps: _path_logs(self.hmm, part, self.path[steps]), self.hmm, self.data, self.jobs
-        )
-        return np.concatenate(list(parts))
+        """(sequences,): log P(path, observations); -inf if posterior decoding strung together an impossible path."""
+        return np.concatenate(list(in_parts(self._log_probability, self.hmm, self.data, self.jobs)))
 
     @cached_property
     def expected_accuracy(self) -> Floats:
-        """The mean posterior of the decoded states."""
-        return np.concatenate(list(in_parts(self._expected_hits, self.hmm, self.data, self.jobs))) / self.data.lengths
+        """(sequences,): the mean posterior probability of the decoded states."""
+        hits = np.concatenate(list(in_parts(self._expected_hits, self.hmm, self.data, self.jobs)))
+        return hits / self.data.lengths
 
     @cached_property
     def posteriors(self) -> Floats:
-        """One row per step, end to end like `path`."""
+        """(steps, states): each state's probability when the decoder decides the step, end to end like `path`."""
         return posterior_table(self.hmm, self.data, self.decoder, self.jobs)
 
     def posterior_windows(self) -> Posteriors:
@@ -59,22 +61,29 @@ class Decoding:
         return self.decoder.posteriors(self.hmm, self.data, in_order=True)
 
     def _expected_hits(self, part: Sequences, its_steps: slice) -> Floats:
-        totals, offsets, path = np.zeros(len(part)), part.offsets, self.path[its_steps]
+        path = self.path[its_steps]
+        totals = np.zeros(len(part))
         for steps, posterior in self.decoder.posteriors(self.hmm, part):
-            of_path = posterior.ravel()[np.arange(0, posterior.size, posterior.shape[1]) + path[steps]]
-            touched = slice(offsets.searchsorted(steps.start, "right") - 1, offsets.searchsorted(steps.stop))
-            totals[touched] += np.add.reduceat(of_path, np.maximum(offsets[touched] - steps.start, 0))
+            row_starts = np.arange(0, posterior.size, posterior.shape[1])
+            of_path = posterior.ravel()[row_starts + path[steps]]
+            # The sequences that have steps in this window, and where in it each begins.
+            sequences = slice(
+                part.offsets.searchsorted(steps.start, "right") - 1, part.offsets.searchsorted(steps.stop)
+            )
+            begins = np.maximum(part.offsets[sequences] - steps.start, 0)
+            totals[sequences] += np.add.reduceat(of_path, begins)
         return totals
 
-
-def _path_logs(hmm: HMM, data: Sequences, path: Ints) -> Floats:
-    evidence = evidence_of(hmm, data)
-    log_A, totals = evidence.tables.transitions.logs, evidence.tables.log_start[path[data.offsets[:-1]]]
-    for batch in batches(data, window_steps(data, 4)):
-        for window in batch.windows:
-            states = path[window.steps]
-            add_path_logs(log_A, evidence.along(window, states), window.offsets, states, totals[batch.sequences])
-    return totals
+    def _log_probability(self, part: Sequences, its_steps: slice) -> Floats:
+        path = self.path[its_steps]
+        evidence = evidence_of(self.hmm, part)
+        log_A = evidence.tables.transitions.logs
+        totals = evidence.tables.log_start[path[part.offsets[:-1]]]
+        for stretch in stretches(part, window_steps(part, 4)):
+            for window in stretch.windows:
+                states = path[window.steps]
+                add_path_logs(log_A, evidence.along(window, states), window.offsets, states, totals[stretch.sequences])
+        return totals
 
 
 def posterior_table(hmm: HMM, data: Sequences, decoder: Decoder, jobs: int | None = 1) -> Floats:
@@ -98,9 +107,11 @@ def paths_where_possible(hmm: HMM, data: Sequences, decoder: Decoder, jobs: int 
     try:
         return decode_data(hmm, data, decoder, jobs).path
     except ImpossibleSequenceError:
-        possible, path = scores(hmm, data, jobs).impossible_at == 0, np.full(data.steps, len(hmm.states), np.uint16)
-    if possible.any():
-        path[np.repeat(possible, data.lengths)] = decode_data(hmm, data.take(possible.nonzero()[0]), decoder, jobs).path
+        is_possible = scores(hmm, data, jobs).impossible_at == 0
+    path = np.full(data.steps, len(hmm.states), np.uint16)
+    if is_possible.any():
+        possible = data.take(is_possible.nonzero()[0])
+        path[np.repeat(is_possible, data.lengths)] = decode_data(hmm, possible, decoder, jobs).path
     return path
 
 
@@ -113,7 +124,12 @@ def decode(
     lengths: ArrayLike | None = None,
     jobs: int | None = None,
 ) -> Decoding:
-    """Decode a list of sequences, or one flat array that `lengths` cuts up. The default decoder is Viterbi."""
+    """The hidden states of several sequences: a list of them, or one flat array that `lengths` cuts up.
+
+    A sequence has shape (steps,), or (steps, channels). `decoder` is "viterbi", the likeliest path and the default, or
+    "posterior", the likeliest state at each step. With `lag`, the posterior decoder sees only that many steps ahead.
+    The result is the same for any number of threads, `jobs`. Raises ImpossibleSequenceError.
+    """
     return _of_a_copy(hmm, for_model(hmm, sequences, lengths), decoder_named(decoder, lag=lag), jobs)
 
 
@@ -126,13 +142,15 @@ def _of_a_copy(hmm: HMM, data: Sequences, decoder: Decoder, jobs: int | None) ->
 
 
 class BestPath:
-    """`log_probability` is of the path jointly with the observations, and is worked out when first asked for."""
+    """The Viterbi path of one sequence. `path` (steps,) has the states' indices."""
 
     def __init__(self, decoding: Decoding) -> None:
-        self.path, self._decoding = decoding.path.astype(np.int64), decoding
+        self.path = decoding.path.astype(np.int64)
+        self._decoding = decoding
 
     @property
     def log_probability(self) -> float:
+        """log P(path, observations), which is worked out when it is first asked for."""
         return self._decoding.log_probability.item()
 
     def __repr__(self) -> str:
@@ -140,34 +158,41 @@ class BestPath:
 
 
 def viterbi(hmm: HMM, sequence: ArrayLike | None = None, *, log_likelihoods: ArrayLike | None = None) -> BestPath:
-    """The likeliest path of one sequence."""
+    """The likeliest path of one sequence, of shape (steps,) or (steps, channels). The lowest state wins a tie.
+
+    `log_likelihoods` (steps, states) can stand in for the sequence: log P(observation t | state i), by any emission
+    model. Only the start and the transitions of `hmm` are then used. Raises ImpossibleSequenceError.
+    """
     return BestPath(_of_a_copy(hmm, one_sequence(hmm, sequence, log_likelihoods), VITERBI, jobs=1))
 
 
 def score(
     hmm: HMM, sequences: Iterable[ArrayLike] | ArrayLike, *, lengths: ArrayLike | None = None, jobs: int | None = None
 ) -> Scores:
-    """Score a list of sequences, or one flat array that `lengths` cuts up."""
+    """Each sequence's log-likelihood, and the step at which it turns impossible. The arguments are as for `decode`."""
     return scores(hmm, for_model(hmm, sequences, lengths), jobs)
 
 
 def log_likelihood(hmm: HMM, sequence: ArrayLike | None = None, *, log_likelihoods: ArrayLike | None = None) -> float:
-    """The natural log of P(sequence); -inf if it is impossible."""
+    """The natural log of P(sequence); -inf if it is impossible. The arguments are as for `viterbi`."""
     return scores(hmm, one_sequence(hmm, sequence, log_likelihoods)).log_likelihood.item()
 
 
 def posterior(
     hmm: HMM, sequence: ArrayLike | None = None, *, lag: int | None = None, log_likelihoods: ArrayLike | None = None
 ) -> Floats:
-    """table[t, i] = P(state i at step t | the whole sequence), or given only the steps up to t + `lag`."""
+    """(steps, states): P(state i at step t | the whole sequence), so that each row sums to 1.
+
+    With `lag`, only the steps up to t + `lag` are given; 0 is filtering. The other arguments are as for `viterbi`.
+    """
     return posterior_table(hmm, one_sequence(hmm, sequence, log_likelihoods), Posterior(lag))
 
 
 def forward(hmm: HMM, sequence: ArrayLike) -> Floats:
-    """table[t, i] = log P(observations up to step t, state i at step t)."""
+    """(steps, states): the textbook's alpha as logs, log P(observations up to step t, state i at step t)."""
     return log_tables(hmm, for_model(hmm, [sequence]), backward=False)
 
 
 def backward(hmm: HMM, sequence: ArrayLike) -> Floats:
-    """table[t, i] = log P(observations after step t | state i at step t)."""
+    """(steps, states): the textbook's beta as logs, log P(observations after step t | state i at step t)."""
     return log_tables(hmm, for_model(hmm, [sequence]), backward=True)

@@ -12,7 +12,7 @@ from hmmcos.data.sequences import Sequences
 from hmmcos.errors import ImpossibleSequenceError
 from hmmcos.inference.evidence import Evidence, evidence_of
 from hmmcos.inference.layout import aligned
-from hmmcos.inference.windows import Batch, Window, batches, in_parts, whole, window_steps
+from hmmcos.inference.windows import Stretch, Window, in_parts, stretches, whole, window_steps
 from hmmcos.kernels import forward_backward as scaled
 from hmmcos.kernels import log_space
 from hmmcos.kernels.forward_backward import FLOOR
@@ -137,7 +137,7 @@ class Scores(NamedTuple):
 
 
 class _Sweep(NamedTuple):
-    """The forward pass over a batch. A log-likelihood is the sum of its parts, by window, and of `factors`."""
+    """The forward pass over a stretch. A log-likelihood is the sum of its parts, by window, and of `factors`."""
 
     parts: Floats
     factors: Floats | float
@@ -148,27 +148,27 @@ class _Sweep(NamedTuple):
         return (self.parts[0] if len(self.parts) == 1 else self.parts.sum(axis=0)) + self.factors
 
 
-def _sweep(passes: Passes, batch: Batch, with_factors: bool = True) -> _Sweep:
-    parts, starts = np.empty((len(batch.windows), batch.members)), [passes.start]
+def _sweep(passes: Passes, stretch: Stretch, with_factors: bool = True) -> _Sweep:
+    parts, starts = np.empty((len(stretch.windows), stretch.members)), [passes.start]
     factors: Floats | float = 0.0
-    for w, window in enumerate(batch.windows):
+    for w, window in enumerate(stretch.windows):
         if w:
-            starts.append(passes.start_at(batch.windows[w - 1].size - 1))
+            starts.append(passes.start_at(stretch.windows[w - 1].size - 1))
         parts[w] = passes.forward(window, starts[w])
         if with_factors and (left_out := passes.evidence.log_factors(window)) is not None:
             factors += np.add.reduceat(left_out, window.offsets[:-1])
-        if w + 1 < len(batch.windows) and not np.isfinite(parts[w, 0]):
+        if w + 1 < len(stretch.windows) and not np.isfinite(parts[w, 0]):
             parts[w:] = parts[w]
             break
     return _Sweep(parts, factors, starts)
 
 
-def _certified_sweep(passes: Scaled, batch: Batch, with_factors: bool = True) -> _Sweep:
+def _certified_sweep(passes: Scaled, stretch: Stretch, with_factors: bool = True) -> _Sweep:
     """A sequence gets NaN where scaling may have lost a state that mattered."""
     passes.in_doubt = False
-    lower = _sweep(passes, batch, with_factors)
+    lower = _sweep(passes, stretch, with_factors)
     if passes.in_doubt:
-        upper = _sweep(Scaled(passes.evidence, 2, replacement=FLOOR), batch, with_factors=False)
+        upper = _sweep(Scaled(passes.evidence, 2, replacement=FLOOR), stretch, with_factors=False)
         lower.parts[:, ~(np.abs((upper.parts - lower.parts).sum(axis=0)) <= BOUNDS_AGREE)] = np.nan
     return lower
 
@@ -180,8 +180,8 @@ def scores(hmm: HMM, data: Sequences, jobs: int | None = 1) -> Scores:
 
 def _scores(hmm: HMM, data: Sequences) -> Scores:
     passes, result = Scaled(evidence_of(hmm, data), 2), Scores(np.empty(len(data)), np.zeros(len(data), np.int64))
-    for batch in batches(data, window_steps(data, passes.tables.padded, is_light=hmm.is_categorical)):
-        result.log_likelihood[batch.sequences] = _certified_sweep(passes, batch).log_likelihood
+    for stretch in stretches(data, window_steps(data, passes.tables.padded, is_light=hmm.is_categorical)):
+        result.log_likelihood[stretch.sequences] = _certified_sweep(passes, stretch).log_likelihood
     doubtful = np.isnan(result.log_likelihood).nonzero()[0]
     if len(doubtful):
         result.log_likelihood[doubtful], result.impossible_at[doubtful] = _log_scores(hmm, data.take(doubtful))
@@ -192,14 +192,14 @@ def _log_scores(hmm: HMM, data: Sequences) -> Scores:
     evidence = evidence_of(hmm, data)
     size = window_steps(data, evidence.tables.padded)
     passes, result = Logarithmic(evidence, size), Scores(np.empty(len(data)), np.zeros(len(data), np.int64))
-    for batch in batches(data, size):
-        sweep = _sweep(passes, batch)
-        result.log_likelihood[batch.sequences] = sweep.log_likelihood
+    for stretch in stretches(data, size):
+        sweep = _sweep(passes, stretch)
+        result.log_likelihood[stretch.sequences] = sweep.log_likelihood
         # The sweep ends with the window in which a sequence turns impossible.
-        window = batch.windows[len(sweep.starts) - 1]
+        window = stretch.windows[len(sweep.starts) - 1]
         possible_steps = np.add.reduceat(np.isfinite(passes.log_steps[: window.size]), window.offsets[:-1])
-        position = window.steps.start - batch.windows[0].steps.start + possible_steps + 1
-        result.impossible_at[batch.sequences] = np.where(np.isinf(sweep.parts[-1]), position, 0)
+        position = window.steps.start - stretch.windows[0].steps.start + possible_steps + 1
+        result.impossible_at[stretch.sequences] = np.where(np.isinf(sweep.parts[-1]), position, 0)
     return result
 
 
@@ -222,19 +222,19 @@ def posteriors(
     if data.steps > size and (longest := int(data.lengths.max())) * tables.padded <= UNCUT_CELLS:
         size = max(size, longest)
     fast = Scaled(evidence, size, keep_filtered=counting)
-    for batch in batches(data, size):
+    for stretch in stretches(data, size):
         passes: Passes = fast
         # The windows of a long sequence are filled on the way back, so on the way out their starts are enough.
-        is_cut = len(batch.windows) > 1
-        sweep = _certified_sweep(Scaled(evidence, 2) if is_cut else fast, batch, log_likelihood is not None)
+        is_cut = len(stretch.windows) > 1
+        sweep = _certified_sweep(Scaled(evidence, 2) if is_cut else fast, stretch, log_likelihood is not None)
         if np.isnan(sweep.parts).any():
             passes = Logarithmic(evidence, size, transitions)
-            sweep = _sweep(passes, batch)
+            sweep = _sweep(passes, stretch)
             if np.isinf(sweep.parts).any():
                 require_possible(tables.hmm, data)
         if log_likelihood is not None:
-            log_likelihood[batch.sequences] = sweep.log_likelihood
-        yield from _smoothed(passes, batch.windows, sweep.starts, in_order and is_cut, counting)
+            log_likelihood[stretch.sequences] = sweep.log_likelihood
+        yield from _smoothed(passes, stretch.windows, sweep.starts, in_order and is_cut, counting)
     if transitions is not None:
         tables.transitions.add_expected(fast.counts, transitions)
 
@@ -287,10 +287,10 @@ def lagged_posteriors(evidence: Evidence, lag: int) -> Posteriors:
     limits.require_between("lag x states, for a lag shorter than the sequence,", lag * tables.n, 0, limits.LAGGED_CELLS)
     size = min(data.steps, max(window_steps(data, tables.padded), 3 * (lag + 1)))
     fast = Scaled(evidence, size, keep_filtered=True)
-    for batch in batches(data, size, overlap=lag + 1):
+    for stretch in stretches(data, size, overlap=lag + 1):
         passes: Passes = fast
         start, fast.in_doubt = fast.start, False
-        for window in batch.windows:
+        for window in stretch.windows:
             log_likelihood = passes.forward(window, start)
             # A state may matter now and not at the sequence's end, so here no sunken state can be let go.
             if passes is fast and (fast.in_doubt or np.isnan(log_likelihood).any()):
@@ -302,6 +302,6 @@ def lagged_posteriors(evidence: Evidence, lag: int) -> Posteriors:
             for _ in range(lag):
                 if passes.look_ahead(window, posterior) < SETTLED:
                     break
-            if window is not batch.windows[-1]:
+            if window is not stretch.windows[-1]:
                 posterior, start = posterior[: size - lag], passes.start_at(size - lag - 1)
             yield without_overlap(window, posterior)

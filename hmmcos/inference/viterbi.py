@@ -10,7 +10,7 @@ from hmmcos.data.sequences import Sequences, join, offsets_of
 from hmmcos.inference.evidence import Evidence, evidence_of
 from hmmcos.inference.forward_backward import require_possible
 from hmmcos.inference.layout import aligned, scores_of, tables_for
-from hmmcos.inference.windows import Batch, Window, batches, whole, window_steps
+from hmmcos.inference.windows import Stretch, Window, stretches, whole, window_steps
 from hmmcos.kernels import viterbi as kernels
 from hmmcos.kernels import viterbi_lanes
 from hmmcos.model.hmm import HMM
@@ -25,18 +25,18 @@ def viterbi_paths(hmm: HMM, data: Sequences) -> Ints:
     if are_observed and (path := paths_in_lanes(hmm, data)) is not None:
         return path
     evidence, path = evidence_of(hmm, data), np.empty(data.steps, np.uint16)
-    for batch in batches(data, window_steps(data, evidence.tables.padded, is_light=hmm.is_categorical)):
-        steps = slice(batch.windows[0].steps.start, batch.windows[-1].steps.stop)
-        if are_observed and batch.members == 1 and decode_in_pieces(hmm, data.observations[steps], path[steps]):
+    for stretch in stretches(data, window_steps(data, evidence.tables.padded, is_light=hmm.is_categorical)):
+        steps = slice(stretch.windows[0].steps.start, stretch.windows[-1].steps.stop)
+        if are_observed and stretch.members == 1 and decode_in_pieces(hmm, data.observations[steps], path[steps]):
             continue
-        if not _decode(evidence, batch, path):
+        if not _decode(evidence, stretch, path):
             require_possible(hmm, data)
     return path
 
 
-def _decode(evidence: Evidence, batch: Batch, path: Ints) -> bool:
-    """Fill in the batch's share of the path, unless one of its sequences is impossible."""
-    tables, windows, ends = evidence.tables, batch.windows, np.empty(batch.members, np.int64)
+def _decode(evidence: Evidence, stretch: Stretch, path: Ints) -> bool:
+    """Fill in the stretch's share of the path, unless one of its sequences is impossible."""
+    tables, windows, ends = evidence.tables, stretch.windows, np.empty(stretch.members, np.int64)
     shape, dtype = (windows[0].size, tables.padded), np.dtype(np.uint8 if tables.n <= 256 else np.uint16)
     kept = min(len(windows), max(1, KEPT_POINTER_BYTES // (shape[0] * shape[1] * dtype.itemsize)))
     pointers, edges = np.empty((kept, *shape), dtype), tables.transitions.scores.edges

@@ -33,7 +33,7 @@ class Window(NamedTuple):
         return self.steps.stop - self.steps.start
 
 
-class Batch(NamedTuple):
+class Stretch(NamedTuple):
     """Whole sequences: several in one window, or one in several."""
 
     sequences: slice
@@ -67,9 +67,9 @@ def _runs(data: Sequences, size: int) -> Iterator[slice]:
         first = stop
 
 
-def batches(data: Sequences, size: int, overlap: int = 1) -> Iterator[Batch]:
+def stretches(data: Sequences, size: int, overlap: int = 1) -> Iterator[Stretch]:
     if data.steps <= size:
-        yield Batch(slice(0, len(data)), [whole(data)])
+        yield Stretch(slice(0, len(data)), [whole(data)])
         return
     for run in _runs(data, size):
         start, end = int(data.offsets[run.start]), int(data.offsets[run.stop])
@@ -78,7 +78,7 @@ def batches(data: Sequences, size: int, overlap: int = 1) -> Iterator[Batch]:
         else:
             spans = [(at, min(at + size, end)) for at in range(start, end - overlap, size - overlap)]
             windows = [Window(slice(a, b), np.array([0, b - a]), a > start) for a, b in spans]
-        yield Batch(run, windows)
+        yield Stretch(run, windows)
 
 
 def in_parts(
