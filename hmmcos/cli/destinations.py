@@ -5,6 +5,7 @@ import pickle
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any
@@ -45,9 +46,11 @@ class Destinations:
             else:
                 raise InputError(f"the suffix must be one of {' '.join(by_suffix)}, or give --format", path)
         self.formats = {name for _, name in self.files}
-        silent = quiet and self.files and format_name in (None, *self.formats)
-        self.printed = None if silent else format_name or formats[0]
-        self.formats |= {self.printed} if self.printed else set()
+        self.printed: str | None = None
+        files_suffice = quiet and self.files and format_name in (None, *self.formats)
+        if not files_suffice:
+            self.printed = format_name or formats[0]
+            self.formats.add(self.printed)
         if self.formats & set(PLOT_FORMATS) and not importlib.util.find_spec("matplotlib"):
             raise InputError("plots need matplotlib: install hmmcos with its `plot` extra")
         require_writable([path for path, _ in self.files], inputs)
@@ -63,9 +66,9 @@ class Destinations:
         rows = iter(rows)
         rows = chain(iter([*islice(rows, 1)]), rows)  # most bad input shows now, before anything is printed
         with ExitStack() as cleanup:
-            again: Callable[[], Iterable[Any]] = (
-                _spooled(rows, cleanup) if len(self.files) + bool(self.printed) > 1 else lambda: rows
-            )
+            again: Callable[[], Iterable[Any]] = partial(iter, rows)
+            if len(self.files) + bool(self.printed) > 1:
+                again = _spooled(rows, cleanup)
             with ExitStack() as drafts:
                 for path, name in self.files:
                     _write_file(report_of(again()), drafts.enter_context(replacing(path)), name)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
 
 from hmmcos.arrays import Ints, Observations
@@ -67,36 +68,67 @@ class Columnar:
 
     def texts(self, before: Sequence[str], end: str, unknown: str, label: Callable[[str], str]) -> Iterator[str]:
         """A block at a time, with these texts before each cell and after each row. Numbers read back bit for bit."""
-        from hmmcos.kernels import text
-
-        fixed, known = _pooled([*before, end, unknown]), dict[int, tuple[Sequence[str], tuple[bytes, Ints]]]()
+        frame = _pool_of([*before, end])
+        labels: dict[int, tuple[Sequence[str], _Pool]] = {}
         for block in self.blocks:
-            rows = len(block[0].which if isinstance(block[0], Cells) else block[0])
-            cells, kinds, pools = np.empty((len(block), rows), np.int64), [], [fixed]
-            room = rows * (len(fixed[0]) + len(block) * text.LONGEST_NUMBER)
+            columns: list[tuple[Ints, _Pool | None]] = []
             for c, column in enumerate(block):
                 if isinstance(column, Cells):
-                    if c not in known or known[c][0] is not column.texts:
-                        known[c] = column.texts, _pooled([unknown, *map(label, column.texts)])
-                    cells[c] = column.which
-                    room += int(known[c][1][1][cells[c] + 1].sum())
-                    cells[c] += 1 + sum(len(sizes) for _, sizes in pools)
-                    pools.append(known[c][1])
-                    kinds.append(text.LABEL)
+                    if c not in labels or labels[c][0] is not column.texts:
+                        labels[c] = column.texts, _pool_of([unknown, *map(label, column.texts)])
+                    columns.append((np.add(column.which, 1, dtype=np.int64), labels[c][1]))
+                elif column.dtype.kind == "f":
+                    columns.append((np.arange(len(column)), _pool_of_floats(column, unknown)))
                 else:
-                    is_float = column.dtype.kind == "f"
-                    cells[c].view(float if is_float else np.int64)[:] = column
-                    kinds.append(text.FLOAT if is_float else text.WHOLE)
-            contents, sizes = zip(*pools, strict=True)
-            pool, starts = np.frombuffer(b"".join(contents), np.uint8), offsets_of(np.concatenate(sizes))
-            out = np.empty(room, np.uint8)
-            size = text.write_rows(cells, np.array(kinds), pool, starts, text.decimal_scales(), out)
-            yield str(out[:size].data, "utf-8")
+                    columns.append((column, None))
+            yield _joined(frame, columns)
 
 
-def _pooled(texts: Sequence[str]) -> tuple[bytes, Ints]:
-    encoded = [text.encode(errors="backslashreplace") for text in texts]
-    return b"".join(encoded), np.fromiter(map(len, encoded), np.int64, len(encoded))
+class _Pool(NamedTuple):
+    """Texts end to end in UTF-8. Each is followed by one spare byte, which `sizes` count."""
+
+    content: bytes
+    sizes: Ints
+
+
+def _pool_of(texts: Sequence[str]) -> _Pool:
+    encoded = [text.encode(errors="backslashreplace") + b"," for text in texts]
+    return _Pool(b"".join(encoded), np.fromiter(map(len, encoded), np.int64, len(encoded)))
+
+
+def _pool_of_floats(values: Observations, unknown: str) -> _Pool:
+    """As a JSON list has them, in the fewest digits that read back."""
+    content = msgspec.json.encode(values.tolist())[1:-1] + b","
+    if not np.isfinite(values).all():
+        content = content.replace(b"null", unknown.encode())
+    commas = np.flatnonzero(np.frombuffer(content, np.uint8) == ord(","))
+    return _Pool(content, np.diff(commas, prepend=-1))
+
+
+def _joined(frame: _Pool, columns: Sequence[tuple[Ints, _Pool | None]]) -> str:
+    """Each column holds indices into its pool, or without one, whole numbers."""
+    from hmmcos.kernels.text import LONGEST_WHOLE, join_rows
+
+    rows = len(columns[0][0])
+    cells = np.empty((len(columns), rows), np.int64)
+    pools = [frame]
+    texts_so_far = len(frame.sizes)
+    room = rows * len(frame.content)
+    for c, (values, pool) in enumerate(columns):
+        cells[c] = values
+        if pool is None:
+            room += rows * LONGEST_WHOLE
+        else:
+            room += int(pool.sizes.take(values).sum())
+            cells[c] += texts_so_far
+            texts_so_far += len(pool.sizes)
+            pools.append(pool)
+    is_whole = np.array([pool is None for _, pool in columns])
+    content = np.frombuffer(b"".join(pool.content for pool in pools), np.uint8)
+    starts = offsets_of(np.concatenate([pool.sizes for pool in pools]))
+    out = np.empty(room, np.uint8)
+    size = join_rows(cells, is_whole, content, starts, out)
+    return str(out[:size].data, "utf-8")
 
 
 def _listed(column: Cells | Observations) -> list[Any]:

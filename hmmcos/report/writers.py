@@ -5,7 +5,8 @@ import re
 import textwrap
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from itertools import chain, groupby, islice
 from typing import Any, TextIO
 
@@ -28,14 +29,17 @@ PLAIN_WIDTH = 80
 
 def write_text(report: Report, out: TextIO) -> None:
     screen = None
+    write_title: Callable[[str], None] = partial(_write_paragraph, out=out)
+    write_note = write_title
     if out.isatty():
         from hmmcos.report.terminal import Screen  # rich takes a while to import
 
         screen = Screen(out)
+        write_title, write_note = screen.title, screen.note
     for i, table in enumerate(report.tables_for(screen=screen is not None)):
         out.write("\n" if i else "")
         if table.title:
-            screen.title(table.title) if screen else _write_paragraph(table.title, out)
+            write_title(table.title)
         rows = iter(table.cells())
         head = list(islice(rows, ROWS_TO_MEASURE))
         if screen and len(head) <= MOST_DRAWN:
@@ -43,7 +47,7 @@ def write_text(report: Report, out: TextIO) -> None:
         else:
             _write_grid(table, head, rows, out)
         for note in table.notes:
-            screen.note(note) if screen else _write_paragraph(note, out)
+            write_note(note)
 
 
 def _write_paragraph(text: str, out: TextIO) -> None:
@@ -128,9 +132,9 @@ def write_tsv(report: Report, out: TextIO) -> None:
 def _write_blocks(rows: Columnar, out: TextIO, separator: str) -> None:
     def label(text: str) -> str:
         text = guard(text)
-        return (
-            '"' + text.replace('"', '""') + '"' if separator in text or '"' in text or not text.isprintable() else text
-        )
+        if separator in text or '"' in text or not text.isprintable():
+            return '"' + text.replace('"', '""') + '"'
+        return text
 
     out.writelines(rows.texts(["", *[separator] * (len(rows.names) - 1)], "\n", "", label))
 
@@ -230,7 +234,9 @@ def write_bed(report: Report, out: TextIO) -> None:
     for row in report.rows:
         path = row["path"]
         name, groups = _bed_field(path.track.chromosome), path.grouping[0]
-        labels = shown.get(groups) or shown.setdefault(groups, [*map(_bed_field, groups)])
+        if groups not in shown:
+            shown[groups] = [_bed_field(group) for group in groups]
+        labels = shown[groups]
         is_short = len(path.indices) <= LONGEST_SHORT and path.track.spans is None
         for segments in [_few_segments(path, path.track)] if is_short else _segments(path, path.track):
             out.write("".join([f"{name}\t{start}\t{end}\t{labels[i]}\n" for start, end, i in segments]))
@@ -249,7 +255,9 @@ def _segments(path: Labelled, track: Track) -> Iterator[Segments]:
 def _few_segments(path: Labelled, track: Track) -> Segments:
     start = track.first * track.bin_size
     for group, run in groupby(path.grouping[1].take(path.indices).tolist()):
-        yield start, (start := start + len(list(run)) * track.bin_size), group
+        end = start + len(list(run)) * track.bin_size
+        yield start, end, group
+        start = end
 
 
 def _bed_field(text: str) -> str:
