@@ -1,35 +1,35 @@
 """Advice on a model: from its own samples, unless it is known to be far off, or from labelled data."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from typing import Literal
-
-from numpy.typing import ArrayLike
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
 from hmmcos import costs, limits
-from hmmcos.accuracy.arguments import labelled_data
 from hmmcos.accuracy.channel_sets import ChannelSet, Search, choose_by_data, choose_by_model
 from hmmcos.accuracy.exact import exact_accuracy
-from hmmcos.accuracy.losses import OVERALL, Gain, Losses, MeasuredLosses, Objective, Simulator, Variant, objective_named
-from hmmcos.accuracy.outcomes import Truth
-from hmmcos.accuracy.predict import TrackRecord, track_record, typical_length
+from hmmcos.accuracy.losses import OVERALL, Losses, MeasuredLosses, Objective, Simulator, Variant, objective_named
+from hmmcos.accuracy.outcomes import needs_matching
+from hmmcos.accuracy.predict import TrackRecord, may_be_training_data, track_record, typical_length
 from hmmcos.accuracy.runner import PRECISION
 from hmmcos.accuracy.trials import Task
-from hmmcos.data.sequences import Sequences
-from hmmcos.errors import InputError, quote
+from hmmcos.data.reading import read_labelled
+from hmmcos.errors import InputError, option, quote
 from hmmcos.inference.decoders import POSTERIOR
 from hmmcos.intervals import Estimate
 from hmmcos.model.hmm import HMM
 
 Basis = Literal["model", "data"]
+DEFAULT_LENGTH = 1000
 
 
 @dataclass(frozen=True, repr=False)
 class Change:
-    """`change` is "drop", "repeat" or "posterior". Ties put its place anywhere from `rank` to `last_rank`.
+    """One change, and the `gain` in the objective that it brings, with a 95% interval from `low` to `high`.
 
-    `basis` says where `gain` comes from, and `trials` counts its trials or blocks. Beside changes that were
-    measured on data, one that rests on the model has no rank.
+    change, channel: "drop" or "repeat" that channel, or decode by "posterior".
+    rank, last_rank: ties put its place anywhere between these. None if the data cannot show this change.
+    basis, trials: where `gain` comes from, and the number of trials or blocks behind it.
+    model_gain: what the model expects, whatever the basis.
     """
 
     change: str
@@ -53,50 +53,59 @@ class Change:
 
 
 def possible_changes(hmm: HMM) -> dict[Variant, tuple[str, str | None]]:
+    """The name of each change, and of its channel."""
     present = Variant.unchanged(hmm).columns
     changes: dict[Variant, tuple[str, str | None]] = {Variant(present, POSTERIOR): ("posterior", None)}
     for c, channel in enumerate(hmm.channels):
         changes[Variant((*present, len(present) + c))] = "repeat", channel.name
-        if rest := present[:c] + present[c + 1 :]:
-            changes[Variant(rest)] = "drop", channel.name
+        if len(present) > 1:
+            changes[Variant(present[:c] + present[c + 1 :])] = "drop", channel.name
     return changes
 
 
-def measurable_changes(hmm: HMM) -> list[Variant]:
-    """Data holds no second observation of a channel."""
-    return [variant for variant, (change, _) in possible_changes(hmm).items() if change != "repeat"]
-
-
-def ranked_changes(hmm: HMM, simulated: Losses, measured: Losses | None) -> list[Change]:
-    """The best first, and last those that the data cannot show."""
-    names, unchanged = possible_changes(hmm), Variant.unchanged(hmm)
+def rank_changes(simulator: Simulator, measured: MeasuredLosses | None) -> tuple[list[Change], Losses]:
+    """The best first, and last those that the data cannot show; and the model's own losses."""
+    names = possible_changes(simulator.hmm)
+    unchanged = Variant.unchanged(simulator.hmm)
+    budget = costs.ADVICE_BUDGET
+    if measured:
+        budget *= costs.SIDE_FIGURE_SHARE
+    simulated = simulator.precisely(list(names), budget, against=unchanged)
     by_model = {variant: simulated.gain(variant, unchanged) for variant in names}
-    gains = (
-        {variant: measured.gain(variant, unchanged) for variant in measurable_changes(hmm)} if measured else by_model
-    )
 
-    def change(variant: Variant, gain: Gain, ranks: tuple[int | None, int | None], basis: Basis) -> Change:
-        figures = gain.value, gain.low, gain.high
-        return Change(*names[variant], *figures, *ranks, gain.units, basis, by_model[variant].value)
+    by_data = {}
+    if measured:
+        # Data holds no second observation of a channel.
+        measurable = [variant for variant, (change, _) in names.items() if change != "repeat"]
+        measured.measure(measurable)
+        by_data = {variant: measured.gain(variant, unchanged) for variant in measurable}
+    gains = by_model | by_data
+    best_first = sorted(names, key=lambda variant: -gains[variant].value)
+    ranked = [variant for variant in best_first if variant in (by_data or by_model)]
+    ranks = dict(zip(ranked, (measured or simulated).ranks(ranked), strict=True))
+    unranked = [variant for variant in best_first if variant not in ranks]
 
-    ordered = sorted(gains, key=lambda variant: -gains[variant].value)
-    ranked = zip(ordered, (measured or simulated).ranks(ordered), strict=True)
-    unranked = sorted((variant for variant in names if variant not in gains), key=lambda v: -by_model[v].value)
-    return [
-        *(change(variant, gains[variant], ranks, "data" if measured else "model") for variant, ranks in ranked),
-        *(change(variant, by_model[variant], (None, None), "model") for variant in unranked),
-    ]
-
-
-LENGTH = 1000
+    changes = []
+    for variant in ranked + unranked:
+        change, channel = names[variant]
+        rank, last_rank = ranks.get(variant, (None, None))
+        gain, model_gain = gains[variant], by_model[variant].value
+        basis: Basis = "data" if variant in by_data else "model"
+        changes.append(
+            Change(change, channel, gain.value, gain.low, gain.high, rank, last_rank, gain.units, basis, model_gain)
+        )
+    return changes, simulated
 
 
 @dataclass(frozen=True, repr=False)
 class Advice:
     """Either `changes`, or `sets` and the `search` that found them; the best is first.
 
-    `baseline` is the objective as the model stands: on the data if there is any, and otherwise `model_baseline`,
-    which is what the model expects at `length`.
+    baseline: the objective as the model stands. It is measured on the data, or without any is `model_baseline`.
+    model_baseline: what the model expects at `length`.
+    track_record: a fitted model's held-out accuracy beside its own figure, where there is no data to go by.
+    matching: each state's true label, if they were matched.
+    sequences, steps, subjects: how many were read; None without data, or if the data names no subjects.
     """
 
     objective: Objective
@@ -106,8 +115,14 @@ class Advice:
     changes: list[Change]
     sets: list[ChannelSet]
     search: Search | None
-    matching: dict[str, str | None] | None
+    seed: int
     track_record: TrackRecord | None
+    matching: dict[str, str | None] | None = None
+    folds: int | None = None
+    sequences: int | None = None
+    steps: int | None = None
+    subjects: int | None = None
+    may_be_training_data: bool = False
 
     def __repr__(self) -> str:
         found = f"{len(self.sets)} .sets" if self.sets else f"{len(self.changes)} .changes"
@@ -124,71 +139,85 @@ def advise(
     length: int | None = None,
     objective: str = "overall",
     *,
-    sequences: Iterable[ArrayLike] | ArrayLike | None = None,
-    states: Iterable[ArrayLike] | ArrayLike | None = None,
-    lengths: ArrayLike | None = None,
+    sequences: Any = None,
+    states: Any = None,
     folds: int | None = None,
     keep: int | None = None,
     assume_model: bool = False,
     precision: float = PRECISION,
     seed: int = 0,
     jobs: int | None = None,
-) -> Advice:
-    """Rank single changes, or with `keep` the sets of that many channels.
-
-    With `sequences` and their true `states` they are measured on that data, and `folds` refits the model in each
-    fold. The model's own figures are at `length`: by default the data's mean, or else 1,000.
-    """
-    if (sequences is None) != (states is None) or (sequences is None and (folds, lengths is None) != (None, True)):
-        raise InputError("sequences= and states= go together, and lengths= and folds= go with them")
-    labelled = None if sequences is None else labelled_data(hmm, sequences, states, lengths, None)
-    return advise_on(hmm, length, objective, labelled, folds, keep, assume_model, precision, seed, jobs)
-
-
-def advise_on(
-    hmm: HMM,
-    length: int | None,
-    objective: str,
-    labelled: tuple[Sequences, Truth | None] | None,
-    folds: int | None,
-    keep: int | None,
-    assume_model: bool,
-    precision: float,
-    seed: int,
-    jobs: int | None,
     progress: Callable[[float], None] = lambda work: None,
+    **reading: Any,
 ) -> Advice:
-    goal, unchanged = objective_named(objective, hmm), Variant.unchanged(hmm)
+    """Rank single changes, or the sets of `keep` channels, by "overall", "balanced" or "groups" accuracy.
+
+    With `sequences` they are measured on that data, and `folds` refits the model in each fold. The data, its true
+    `states` and the keywords that say how to read it are as in `evaluate`.
+
+    The model's own figures are simulated to `precision` at `length`: by default the data's mean, or else 1,000.
+    Without data, a model that its held-out accuracy shows to be far off is refused, unless `assume_model`.
+    `progress` is called with each amount of simulated work that is done.
+    """
+    goal = objective_named(objective, hmm)
     if keep is not None:
         limits.require_between("the number of channels to keep", keep, 1, len(hmm.channels))
-    if length is None:
-        length = typical_length(labelled[0].steps, len(labelled[0])) if labelled else LENGTH
-    task, simulator = Task(hmm, hmm, length, seed=seed), Simulator(hmm, length, goal, precision, seed, jobs, progress)
-    record = None if labelled else track_record(hmm, jobs)
-    if record and record.far_off and not assume_model:
-        raise _far_off(hmm, record)
-    measured = MeasuredLosses(hmm, *labelled, goal, folds, jobs) if labelled else None
-    if measured:
-        measured.measure([unchanged, *([] if keep else measurable_changes(hmm))])
-    if keep:
-        changes = []
-        sets, search, simulated = (
-            choose_by_data(simulator, measured, keep) if measured else choose_by_model(simulator, keep)
-        )
+    dataset = measured = record = None
+    if sequences is None:
+        _refuse_without_data(states=states, folds=folds, **reading)
+        record = track_record(hmm, jobs)
+        if record and record.far_off and not assume_model:
+            raise _far_off(hmm, record)
     else:
-        budget = costs.ADVICE_BUDGET * (costs.SIDE_FIGURE_SHARE if measured else 1)
-        simulated = simulator.precisely(list(possible_changes(hmm)), budget, against=unchanged)
-        changes, sets, search = ranked_changes(hmm, simulated, measured), [], None
-    exact = exact_accuracy(task, costs.SIDE_FIGURE_SHARE * costs.EXACT_BUDGET) if goal == OVERALL else None
-    expected = exact or simulated.estimate(unchanged)
-    baseline, matching = (measured.estimate(unchanged), measured.labelling.matching) if measured else (expected, None)
-    return Advice(goal, length, baseline, expected, changes, sets, search, matching, record)
+        dataset = read_labelled(hmm, sequences, states, any_states=needs_matching(hmm), with_groups=True, **reading)
+        measured = MeasuredLosses(hmm, dataset, goal, folds, jobs)
+    if length is None:
+        length = typical_length(dataset.data.steps, len(dataset.data)) if dataset else DEFAULT_LENGTH
+    task = Task(hmm, hmm, length, seed=seed)
+    simulator = Simulator(hmm, length, goal, precision, seed, jobs, progress)
+
+    changes: list[Change] = []
+    sets: list[ChannelSet] = []
+    search = None
+    if keep is None:
+        changes, simulated = rank_changes(simulator, measured)
+    elif measured:
+        sets, search, simulated = choose_by_data(simulator, measured, keep)
+    else:
+        sets, search, simulated = choose_by_model(simulator, keep)
+
+    unchanged = Variant.unchanged(hmm)
+    expected = simulated.estimate(unchanged)
+    if goal == OVERALL:
+        expected = exact_accuracy(task, costs.SIDE_FIGURE_SHARE * costs.EXACT_BUDGET) or expected
+    advice = Advice(goal, length, expected, expected, changes, sets, search, seed, record)
+    if not (dataset and measured):
+        return advice
+    return replace(
+        advice,
+        baseline=measured.estimate(unchanged),
+        matching=measured.labelling.matching,
+        folds=folds,
+        sequences=len(dataset.data),
+        steps=dataset.data.steps,
+        subjects=dataset.subject_count,
+        may_be_training_data=may_be_training_data(hmm, dataset.data),
+    )
+
+
+def _refuse_without_data(**keywords: Any) -> None:
+    for keyword, value in keywords.items():
+        is_given = bool(value) if isinstance(value, bool | tuple) else value is not None
+        if is_given:
+            raise InputError(
+                f"{option(keyword)} applies only to data; give that with {option('sequences', flag='data')}"
+            )
 
 
 def _far_off(hmm: HMM, record: TrackRecord) -> InputError:
     return InputError(
         f"{quote(hmm.name)} expects to get {100 * record.expected.error_rate:.3g}% of steps wrong, but got "
         f"{100 * record.held_out.error_rate:.3g}% of held-out steps wrong, so advice from the model alone would "
-        "mislead; give labelled data with --data (and --folds 5 if the model was fitted to it), or --assume-model "
-        "to go on regardless. In Python these are sequences= with states=, and assume_model=True"
+        f"mislead; give labelled data with {option('sequences', flag='data')} (and {option('folds', 5)} if the model "
+        f"was fitted to it), or {option('assume_model', True)} to go on regardless"
     )

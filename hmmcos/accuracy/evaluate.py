@@ -1,19 +1,19 @@
 """A model on real data, beside the same model on its own samples of the same shape."""
 
 import math
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from hmmcos import costs
-from hmmcos.accuracy.arguments import labelled_data
-from hmmcos.accuracy.outcomes import Outcomes, Truth, labelling_for
+from hmmcos.accuracy.outcomes import Outcomes, labelling_for, labels_present, needs_matching
+from hmmcos.accuracy.predict import may_be_training_data
 from hmmcos.accuracy.runner import Experiment, PerTrial, Stopping, run_trials
 from hmmcos.accuracy.trials import occupancy, sampler_for
 from hmmcos.arrays import Flags, Floats, Ints
+from hmmcos.data.reading import read_labelled
 from hmmcos.data.sequences import Sequences, offsets_of
 from hmmcos.errors import InputError
 from hmmcos.inference.decoders import VITERBI, Decoder, decoder_named
@@ -23,13 +23,14 @@ from hmmcos.intervals import Estimate, independent_positions, interval, margin_o
 from hmmcos.model.hmm import HMM
 from hmmcos.parallel import threads
 
-FEWEST, MOST = 4, 200_000
+FEWEST_REPLICATES, MOST_REPLICATES = 4, 200_000
 
 
 @dataclass(frozen=True)
 class Replicates(Experiment[PerTrial]):
-    """A trial is a whole data set. Its figures, per step, are "accuracy", "log_likelihood" and "unordered".
+    """A trial samples a whole data set, with the lengths and the missing observations of `data`.
 
+    Its figures are means over the steps: "accuracy", "log_likelihood" and "unordered".
     With `group_of`, a step is right if its group is.
     """
 
@@ -40,7 +41,8 @@ class Replicates(Experiment[PerTrial]):
     group_of: Ints | None = None
 
     def simulate(self, jobs: int | None) -> PerTrial:
-        count = min(MOST, max(FEWEST, int(costs.REPLICATES_BUDGET / self.trial_work)))
+        affordable = int(costs.REPLICATES_BUDGET / self.trial_work)
+        count = min(MOST_REPLICATES, max(FEWEST_REPLICATES, affordable))
         with threads(jobs) as workers:
             return run_trials([self], Stopping(count), workers)[0]
 
@@ -52,19 +54,25 @@ class Replicates(Experiment[PerTrial]):
         return PerTrial()
 
     def run(self, first: int, stop: int) -> PerTrial:
-        count, offsets = stop - first, offsets_of(np.tile(self.data.lengths, stop - first))
+        count = stop - first
+        offsets = offsets_of(np.tile(self.data.lengths, count))
         states, drawn = sampler_for(self.hmm, self.seed).sequences(first * len(self.data), offsets)
-        for c, (channel, missing) in enumerate(zip(self.hmm.channels, self._missing, strict=True)):
-            drawn.observations.reshape(count, self.data.steps, -1)[:, missing, c] = channel.missing
+        by_replicate = drawn.observations.reshape(count, self.data.steps, -1)
+        for c, channel in enumerate(self.hmm.channels):
+            by_replicate[:, self._missing[c], c] = channel.missing
         path = self.decoder.paths(self.hmm, drawn)
+        if self.group_of is not None:
+            states, path = self.group_of[states], self.group_of[path]
+
+        def per_step(values: Flags | Floats) -> Floats:
+            return values.reshape(count, -1).sum(axis=1) / self.data.steps
+
         figures = {
-            "accuracy": path == states if self.group_of is None else self.group_of[path] == self.group_of[states],
-            "log_likelihood": scores(self.hmm, drawn).log_likelihood,
-            "unordered": self.unordered_log_likelihoods(drawn),
+            "accuracy": per_step(path == states),
+            "log_likelihood": per_step(scores(self.hmm, drawn).log_likelihood),
+            "unordered": per_step(self.unordered_log_likelihoods(drawn)),
         }
-        return PerTrial(
-            count, {first: {name: x.reshape(count, -1).sum(axis=1) / self.data.steps for name, x in figures.items()}}
-        )
+        return PerTrial.of(first, stop, figures)
 
     def unordered_log_likelihoods(self, data: Sequences) -> Floats:
         """Each step's, if it were drawn by itself at the model's overall frequencies."""
@@ -89,10 +97,16 @@ LEAST_ORDER_SHARE = 1 / 3
 
 @dataclass(frozen=True, repr=False)
 class Evaluation:
-    """`measured` and `outcomes` need true states. Every step of an impossible sequence counts as wrong.
+    """What `evaluate` found. With `by_group`, every accuracy is that of groups.
 
-    The log-likelihoods are per step: of the possible sequences, and of the model's own samples. `failed_tests` may
-    hold "impossible", "likelihood" and "order". With `by_group`, every accuracy is that of groups.
+    measured, outcomes: the real accuracy, and the counts by true label; None without true states.
+    matching: each state's true label, if they were matched.
+    predicted: the accuracy on the model's own samples, of the data's lengths and with its gaps.
+    label_free: the mean posterior of the decoded states.
+    log_likelihood, expected_log_likelihood: per step, of the possible sequences and of the model's own samples.
+    failed_tests: any of "impossible", "likelihood" and "order".
+    sequences, steps, subjects: how many were read; `subjects` is None if the data names none.
+    impossible: the number of sequences of probability 0, every step of which counts as wrong.
     """
 
     measured: Estimate | None
@@ -107,11 +121,17 @@ class Evaluation:
     sequences: int
     impossible: int
     steps: int
+    subjects: int | None
+    may_be_training_data: bool
+    decoder: Decoder
+    seed: int
 
     def __repr__(self) -> str:
-        real = self.measured
-        found = f"accuracy {real.accuracy:.2%} ({real.low:.2%} to {real.high:.2%})" if real else "no true states"
-        remarks = ", states matched" * bool(self.matching) + ", by group" * self.by_group + ", misfit" * self.misfit
+        found = "no true states"
+        if self.measured:
+            found = f"accuracy {self.measured.accuracy:.2%} ({self.measured.low:.2%} to {self.measured.high:.2%})"
+        flags = {"states matched": self.matching, "by group": self.by_group, "misfit": self.misfit}
+        remarks = "".join(f", {remark}" for remark, applies in flags.items() if applies)
         return f"<Evaluation of {self.steps:,} steps: {found}, predicted {self.predicted.accuracy:.2%}{remarks}>"
 
     @property
@@ -137,59 +157,74 @@ class Evaluation:
 
 def evaluate(
     hmm: HMM,
-    sequences: Iterable[ArrayLike] | ArrayLike,
-    states: Iterable[ArrayLike] | ArrayLike | None = None,
+    sequences: Any,
+    states: Any = None,
     *,
-    lengths: ArrayLike | None = None,
     match: bool | None = None,
     decoder: str | None = None,
     lag: int | None = None,
     seed: int = 0,
     jobs: int | None = None,
+    **reading: Any,
 ) -> Evaluation:
     """Real, predicted and label-free accuracy, and whether the data looks like the model's own samples.
 
-    `states` holds indices or the names of states or groups, or it names a column of the frames. With `match`, which
-    is the default for a model fitted without labels, each state stands for the label that suits it best.
+    `sequences` are arrays or frames, each of steps x channels. `states` has one entry for each step, an index or the
+    name of a state or group, or it names a column; by default it is the data's own state column, if there is one.
+    With `match`, which is the default for a model fitted without labels, each state stands for the label that suits
+    it best. Other keywords, such as `lengths`, say how to read the data.
     """
-    data, truth = labelled_data(hmm, sequences, states, lengths, match)
-    return evaluate_data(hmm, data, truth, match, decoder_named(decoder, lag=lag), seed, jobs)
+    chosen_decoder = decoder_named(decoder, lag=lag)
+    dataset = read_labelled(hmm, sequences, states, any_states=needs_matching(hmm, match), with_groups=True, **reading)
+    data = dataset.data
+    path = paths_where_possible(hmm, data, chosen_decoder, jobs)
 
+    labelling = group_of = None
+    if labels_present(dataset):
+        labelling = labelling_for(hmm, dataset, path, match)
+        if labelling.by_group:
+            _, group_of = hmm.grouping()
+    elif match:
+        raise InputError("the data has no true states to match", dataset.file)
+    replicates = Replicates(hmm, data, chosen_decoder, seed, group_of)
+    replicated = replicates.simulate(jobs)
 
-def evaluate_data(
-    hmm: HMM, data: Sequences, truth: Truth | None, match: bool | None, decoder: Decoder, seed: int, jobs: int | None
-) -> Evaluation:
-    path = paths_where_possible(hmm, data, decoder, jobs)
-    labelling = labelling_for(hmm, truth, path, match) if truth and truth.present else None
-    if match and not labelling:
-        raise InputError("the data has no true states to match")
-    group_of = hmm.grouping()[1] if labelling and labelling.by_group else None
-    replicates = Replicates(hmm, data, decoder, seed, group_of)
-    own = replicates.simulate(jobs)
-    possible = path[data.offsets[:-1]] < len(hmm.states)
-    failed_tests = [] if possible.all() else ["impossible"]
-    label_free = per_step = measured = None
-    if possible.any():
-        usable = data if possible.all() else data.take(possible.nonzero()[0])
-        label_free = _label_free(Decoding(hmm, usable, path[path < len(hmm.states)], decoder, jobs), group_of)
-        per_step = float(scores(hmm, usable, jobs).log_likelihood.sum() / usable.steps)
-        failed_tests += _failed_tests(per_step, float(replicates.unordered_log_likelihoods(usable).mean()), own)
+    measured = outcomes = matching = None
     if labelling:
-        most_positions = _positions_in_one(own["accuracy"])
+        most_positions = _positions_in_one(replicated["accuracy"])
         measured = measured_in_blocks(labelling.right(path), labelling.labelled, data.offsets, most_positions)
+        outcomes = labelling.outcomes(path, data.offsets)
+        matching = labelling.matching
+
+    has_path = path < len(hmm.states)
+    possible = np.flatnonzero(has_path[data.offsets[:-1]])
+    impossible = len(data) - len(possible)
+    failed_tests = ["impossible"] if impossible else []
+    label_free = log_likelihood = None
+    if len(possible):
+        usable = data.take(possible) if impossible else data
+        label_free = _label_free(Decoding(hmm, usable, path[has_path], chosen_decoder, jobs), group_of)
+        log_likelihood = float(scores(hmm, usable, jobs).log_likelihood.sum() / usable.steps)
+        unordered = float(replicates.unordered_log_likelihoods(usable).mean())
+        failed_tests += _failed_tests(log_likelihood, unordered, replicated)
+
     return Evaluation(
-        measured,
-        labelling.outcomes(path, data.offsets) if labelling else None,
-        labelling.matching if labelling else None,
-        group_of is not None,
-        _predicted(own["accuracy"], len(data)),
-        label_free,
-        per_step,
-        float(own["log_likelihood"].mean()),
-        tuple(failed_tests),
+        measured=measured,
+        outcomes=outcomes,
+        matching=matching,
+        by_group=group_of is not None,
+        predicted=_predicted(replicated["accuracy"], len(data)),
+        label_free=label_free,
+        log_likelihood=log_likelihood,
+        expected_log_likelihood=float(replicated["log_likelihood"].mean()),
+        failed_tests=tuple(failed_tests),
         sequences=len(data),
-        impossible=int((~possible).sum()),
+        impossible=impossible,
         steps=data.steps,
+        subjects=dataset.subject_count,
+        may_be_training_data=may_be_training_data(hmm, data),
+        decoder=chosen_decoder,
+        seed=seed,
     )
 
 
@@ -203,12 +238,15 @@ def _label_free(decoding: Decoding, group_of: Ints | None) -> float:
     return float(total / decoding.data.steps)
 
 
-def _failed_tests(log_likelihood: float, unordered: float, own: PerTrial) -> Iterator[str]:
-    if _far_below(log_likelihood, own["log_likelihood"]):
-        yield "likelihood"
-    from_order, own_from_order = log_likelihood - unordered, own["log_likelihood"] - own["unordered"]
-    if _far_below(from_order, own_from_order) and from_order < LEAST_ORDER_SHARE * float(own_from_order.mean()):
-        yield "order"
+def _failed_tests(log_likelihood: float, unordered: float, replicated: PerTrial) -> list[str]:
+    failed = []
+    if _far_below(log_likelihood, replicated["log_likelihood"]):
+        failed.append("likelihood")
+    from_order = log_likelihood - unordered
+    expected_from_order = replicated["log_likelihood"] - replicated["unordered"]
+    if _far_below(from_order, expected_from_order) and from_order < LEAST_ORDER_SHARE * expected_from_order.mean():
+        failed.append("order")
+    return failed
 
 
 def _far_below(value: float, replicated: Floats) -> bool:
@@ -217,7 +255,9 @@ def _far_below(value: float, replicated: Floats) -> bool:
 
 
 def _predicted(accuracies: Floats, sequences: int) -> Estimate:
-    error_rate, units = float(1 - accuracies.mean()), len(accuracies) * sequences
+    """From each replicate's accuracy. The units are the sequences of all the replicates."""
+    error_rate = float(1 - accuracies.mean())
+    units = len(accuracies) * sequences
     scatter = float(accuracies.var(ddof=1)) / len(accuracies) * units * (units - 1)
     flawed = int((accuracies < 1).sum())
     positions = independent_positions(error_rate, units, scatter, flawed * sequences)

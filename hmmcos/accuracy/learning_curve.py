@@ -3,15 +3,16 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
 from hmmcos import costs, limits
-from hmmcos.accuracy.outcomes import Truth, labelling_for
+from hmmcos.accuracy.outcomes import labelling_for
 from hmmcos.accuracy.runner import PRECISION, Experiment, PerTrial, Stopping, run_trials
 from hmmcos.accuracy.trials import Task, hits_by_trial, sampler_for
 from hmmcos.arrays import Floats, Ints
+from hmmcos.data.dataset import Dataset
 from hmmcos.data.sequences import Sequences
 from hmmcos.errors import InputError
 from hmmcos.inference.decoders import VITERBI
@@ -22,6 +23,9 @@ from hmmcos.learning.fit import Fitter
 from hmmcos.learning.folds import hide_new_symbols
 from hmmcos.model.hmm import HMM
 from hmmcos.parallel import threads
+
+if TYPE_CHECKING:
+    from hmmcos.accuracy.predict import Prediction
 
 FEWEST_SETS = 12
 FEWEST_TEST_STEPS, MOST_TEST_STEPS = 20_000, 500_000
@@ -39,7 +43,7 @@ class Trained(Estimate):
     unlabelled: bool
     training_sets: int
     training_spread: tuple[float, float]
-    true_model: Estimate
+    true_model: "Prediction"
 
     def __repr__(self) -> str:
         steps = f"{self.trained_on:,} {'unlabelled' if self.unlabelled else 'labelled'} steps"
@@ -48,7 +52,7 @@ class Trained(Estimate):
 
 
 @dataclass(frozen=True)
-class Training(Experiment[PerTrial]):
+class TrainingTrials(Experiment[PerTrial]):
     """Both sets are in sequences of the task's length; the last one of a training set may be shorter.
 
     A trial's "shortfall" is from the true model on the same test set, and "noise" is its variance over test sets.
@@ -63,7 +67,7 @@ class Training(Experiment[PerTrial]):
         if FEWEST_SETS * self.trial_work > costs.TRAINING_LIMIT:
             raise InputError(f"fitting this model {FEWEST_SETS} times would take hours; give fewer steps to train on")
 
-    def simulate(self, true_model: Estimate, precision: float | None, jobs: int | None) -> Trained:
+    def simulate(self, true_model: "Prediction", precision: float | None, jobs: int | None) -> Trained:
         budget = costs.UNLABELLED_TRAINING_BUDGET if self.unlabelled else costs.TRAINING_BUDGET
         budget *= 1 if precision is None else costs.ASKED_PRECISION_FACTOR
         stopping = Stopping(max(FEWEST_SETS, int(budget / self.trial_work)), precision or PRECISION)
@@ -116,7 +120,8 @@ class Training(Experiment[PerTrial]):
         fitted = self._fitted(training, known, trial)
         hide_new_symbols(fitted, training, test)
         path = paths_where_possible(fitted, test, VITERBI, 1)
-        right = labelling_for(fitted, Truth(states.astype(np.int32), hmm.states), path, self.unlabelled).right(path)
+        labelled = Dataset(test, states.astype(np.int32), hmm.states)
+        right = labelling_for(fitted, labelled, path, self.unlabelled).right(path)
         return (attainable - right.reshape(-1, length).sum(axis=1)) / length
 
     def _fitted(self, training: Sequences, known: Ints, trial: int) -> HMM:

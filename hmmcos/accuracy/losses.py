@@ -9,21 +9,22 @@ from itertools import combinations
 from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hmmcos import costs
-from hmmcos.accuracy.outcomes import Truth, labelling_for, needs_matching
+from hmmcos.accuracy.outcomes import labelling_for, labels_present, names_a_group, needs_matching, true_indices
 from hmmcos.accuracy.runner import FIRST_CHECKPOINT, Experiment, PerTrial, Stopping, run_trials
 from hmmcos.accuracy.trials import Task, episodes, hits_by_trial, occupancy, unseen_scatter
 from hmmcos.arrays import Flags, Floats, Ints
+from hmmcos.data.dataset import Dataset
 from hmmcos.data.sequences import Sequences
-from hmmcos.errors import InputError, choices_hint, quote
+from hmmcos.errors import InputError, choices_hint, option, quote
 from hmmcos.inference.decoders import VITERBI, Decoder
 from hmmcos.inference.decoding import paths_where_possible
 from hmmcos.intervals import Z95, Estimate, around, block_starts, margin_of_mean, measured_in_blocks, student_t95
 from hmmcos.learning.em import PSEUDOCOUNT
 from hmmcos.learning.fit import Fitter
 from hmmcos.learning.folds import Fold, held_out_estimate
-from hmmcos.model.emissions.categorical import MISSING
 from hmmcos.model.hmm import HMM
 from hmmcos.parallel import threads
 
@@ -107,14 +108,14 @@ class Losses(ABC):
     def estimate(self, variant: Variant) -> Estimate: ...
 
     @abstractmethod
-    def _margin(self, variant: Variant, other: Variant, leads: Floats) -> float:
-        """The 95% half-width of the mean of `leads`, which are what `variant` gains on `other` in each unit."""
+    def _margin(self, variant: Variant, other: Variant, differences: Floats) -> float:
+        """The 95% half-width of the mean of `differences`, which are what `variant` gains on `other` in each unit."""
 
     def gain(self, variant: Variant, over: Variant) -> Gain:
         """On the units that both have had."""
         shared = min(len(self[variant]), len(self[over]))
-        leads = self[over][:shared] - self[variant][:shared]
-        return Gain(float(leads.mean().clip(-1, 1)), self._margin(variant, over, leads), shared)
+        differences = self[over][:shared] - self[variant][:shared]
+        return Gain(float(differences.mean().clip(-1, 1)), self._margin(variant, over, differences), shared)
 
     def ranks(self, ordered: Sequence[Variant], caution: float = 1) -> list[tuple[int, int]]:
         """The first and last place that each could have: after those clearly better, before those clearly worse."""
@@ -127,9 +128,9 @@ class Losses(ABC):
         return list(zip(first, last, strict=True))
 
 
-def unseen_share(leads: Floats) -> float:
+def unseen_share(differences: Floats) -> float:
     """While hardly any unit shows a difference, the share of units that still might: the rule of three."""
-    return 3 / len(leads) * 0.5 ** int(np.count_nonzero(leads))
+    return 3 / len(differences) * 0.5 ** int(np.count_nonzero(differences))
 
 
 FEWEST_TRIALS, MOST_TRIALS = 8, 4_000_000
@@ -225,8 +226,8 @@ class _SimulatedLosses(Losses):
     def estimate(self, variant: Variant) -> Estimate:
         return Estimate(*around(float(self[variant].mean()), self.simulator.margin(self[variant])), "simulated")
 
-    def _margin(self, variant: Variant, other: Variant, leads: Floats) -> float:
-        return self.simulator.margin(leads)
+    def _margin(self, variant: Variant, other: Variant, differences: Floats) -> float:
+        return self.simulator.margin(differences)
 
 
 @dataclass(frozen=True)
@@ -284,44 +285,58 @@ LONG_PARTS = 10
 
 
 class _Errors(NamedTuple):
-    """By block: the weighted errors, and what they exceed those of an average block with the same true states by."""
+    """Of one variant. `wrong` has a bit for each step, packed; the others have a figure for each block.
 
+    `losses` are the weighted errors, and `residuals` are their excess over an average block with the same true states.
+    """
+
+    wrong: NDArray[np.uint8]
     losses: Floats
-    surprises: Floats
+    residuals: Floats
 
 
 class MeasuredLosses(Losses):
-    """With `folds`, each part of the data is decoded by a model fitted to the other parts."""
+    """Losses in each block of labelled data. With `folds`, each fold is decoded by a model fitted to the others."""
 
-    def __init__(
-        self, hmm: HMM, data: Sequences, truth: Truth | None, objective: Objective, folds: int | None, jobs: int | None
-    ) -> None:
-        if not (truth and truth.present):
-            raise InputError("the data has no true states to measure changes by; --state-column names their column")
-        self.data, self.objective, self.folds, self.jobs = data, objective, folds, jobs
-        path = paths_where_possible(hmm, data, Variant.unchanged(hmm).decoder, jobs)
-        self.labelling = labelling_for(hmm, truth, path, None, objective.by_group)
+    def __init__(self, hmm: HMM, dataset: Dataset, objective: Objective, folds: int | None, jobs: int | None) -> None:
+        if not labels_present(dataset):
+            problem = "the data has no true states to measure changes by"
+            raise InputError(f"{problem}; give them with {option('states', flag='state_column')}", dataset.file)
+        self.data = dataset.data
+        self.objective = objective
+        self.folds = folds
+        self.jobs = jobs
+        if folds:
+            self._parts = _refitted(hmm, dataset, folds, jobs)
+        else:
+            self._parts = [Fold(hmm, slice(0, self.data.steps), self.data)]
+
+        unchanged = Variant.unchanged(hmm)
+        path = self._path(unchanged)
+        self.labelling = labelling_for(hmm, dataset, path, None, objective.by_group)
         if self.labelling.by_group and not objective.by_group:
-            raise InputError("the data's true states are groups of the model's; give --objective groups")
-        self._parts = _refitted(hmm, data, truth, folds, jobs) if folds else [Fold(hmm, slice(0, data.steps), data)]
+            raise InputError(f"the data's true states are groups of the model's; give {option('objective', 'groups')}")
+
         labelled = self.labelling.labelled
-        self._starts = _blocks(data.offsets, labelled)
+        self._starts = _blocks(self.data.offsets, labelled)
         # Class 0 has the steps with no label. Each other class counts alike, whatever its size.
         self._classes = self.labelling.truth + 1 if objective.balanced else labelled.astype(np.int32)
-        self._sizes = np.bincount(self._classes)
-        weights = len(self._starts) / (np.maximum(self._sizes, 1) * np.count_nonzero(self._sizes[1:]))
-        self._weights = np.where(labelled, weights[self._classes], 0)
+        self._class_sizes = np.bincount(self._classes)
+        classes = np.count_nonzero(self._class_sizes[1:])
+        class_weights = len(self._starts) / (np.maximum(self._class_sizes, 1) * classes)
+        self._weights = np.where(labelled, class_weights[self._classes], 0)
         # Kish's effective number: light blocks beside heavy ones add little.
         self._units = max(2, round(len(self._starts) ** 2 / float((self._by_block(1) ** 2).sum())))
-        self._errors: dict[Variant, _Errors] = {}
+        self._errors = {unchanged: self._errors_in(path)}
 
     def __getitem__(self, variant: Variant) -> Floats:
         return self._errors[variant].losses
 
     def measure(self, variants: Iterable[Variant]) -> None:
+        """Decodes the data in each of these ways, unless that has been done."""
         new = [variant for variant in dict.fromkeys(variants) if variant not in self._errors]
         with threads(self.jobs) as workers:
-            self._errors.update(workers.map(self._errors_of, new))
+            self._errors.update(workers.map(lambda variant: self._errors_in(self._path(variant)), new))
 
     def work(self, variant: Variant) -> float:
         model = variant.model(self._parts[0].model)
@@ -329,39 +344,44 @@ class MeasuredLosses(Losses):
         return len(self._parts) * costs.model_setup(model) + self.data.steps * step
 
     def estimate(self, variant: Variant) -> Estimate:
+        errors = self._errors[variant]
         if self.objective.balanced:
-            errors = self._errors[variant]
-            margin = self._scatter_margin(errors.surprises) + unseen_share(errors.losses)
+            margin = self._scatter_margin(errors.residuals) + unseen_share(errors.losses)
             return Estimate(*around(float(errors.losses.mean()), margin), "measured")
-        steps = self._right(variant), self.labelling.labelled, self.data.offsets
-        return held_out_estimate(*steps, self.folds) if self.folds else measured_in_blocks(*steps)
+        right = np.unpackbits(errors.wrong, count=self.data.steps) == 0
+        if self.folds:
+            return held_out_estimate(right, self.labelling.labelled, self.data.offsets, self.folds)
+        return measured_in_blocks(right, self.labelling.labelled, self.data.offsets)
 
-    def _margin(self, variant: Variant, other: Variant, leads: Floats) -> float:
+    def _margin(self, variant: Variant, other: Variant, differences: Floats) -> float:
         # A block that would tell the two apart is taken to do so by a block's usual errors, and by one step at least.
         usual = max(float(self[variant].mean()), float(self[other].mean()), float(self._weights.max()))
-        surprises = self._errors[other].surprises - self._errors[variant].surprises
-        return self._scatter_margin(surprises) + usual * unseen_share(leads)
+        residuals = self._errors[other].residuals - self._errors[variant].residuals
+        return self._scatter_margin(residuals) + usual * unseen_share(differences)
 
-    def _scatter_margin(self, surprises: Floats) -> float:
+    def _scatter_margin(self, residuals: Floats) -> float:
         """The wider of two: by blocks, which are many, and by a few long parts, which show slow drifts as well."""
-        by_part = np.bincount(np.arange(len(surprises)) * LONG_PARTS // len(surprises), surprises)
-        return max(
-            student_t95(units - 1) * math.sqrt(float(sums @ sums) * units / (units - 1)) / len(surprises)
-            for sums, units in ((surprises, self._units), (by_part, min(LONG_PARTS, self._units)))
-        )
+        blocks = len(residuals)
 
-    def _right(self, variant: Variant) -> Flags:
-        paths = [
-            paths_where_possible(*variant.applied(part.model, part.data), variant.decoder, self.jobs)
-            for part in self._parts
-        ]
-        return self.labelling.right(np.concatenate(paths))
+        def margin(sums: Floats, units: int) -> float:
+            return student_t95(units - 1) * math.sqrt(float(sums @ sums) * units / (units - 1)) / blocks
 
-    def _errors_of(self, variant: Variant) -> _Errors:
-        wrong = ~self._right(variant)
-        rates = np.bincount(self._classes[wrong], minlength=len(self._sizes)) / np.maximum(self._sizes, 1)
+        by_part = np.bincount(np.arange(blocks) * LONG_PARTS // blocks, residuals)
+        return max(margin(residuals, self._units), margin(by_part, min(LONG_PARTS, self._units)))
+
+    def _path(self, variant: Variant) -> Ints:
+        paths = []
+        for part in self._parts:
+            model, data = variant.applied(part.model, part.data)
+            paths.append(paths_where_possible(model, data, variant.decoder, self.jobs))
+        return np.concatenate(paths)
+
+    def _errors_in(self, path: Ints) -> _Errors:
+        wrong = ~self.labelling.right(path)
+        class_errors = np.bincount(self._classes[wrong], minlength=len(self._class_sizes))
+        class_rates = class_errors / np.maximum(self._class_sizes, 1)
         losses = self._by_block(wrong)
-        return _Errors(losses, losses - self._by_block(rates[self._classes]))
+        return _Errors(np.packbits(wrong), losses, losses - self._by_block(class_rates[self._classes]))
 
     def _by_block(self, errors: Flags | Floats | int) -> Floats:
         return np.add.reduceat(self._weights * errors, self._starts)
@@ -377,15 +397,15 @@ def _blocks(offsets: Ints, labelled: Flags) -> Ints:
     if len(starts) <= MOST_BLOCKS:
         return starts
     middles = counts.cumsum() - counts / 2
-    return starts[np.unique(middles * MOST_BLOCKS // counts.sum(), return_index=True)[1]]
+    _, firsts = np.unique(middles * MOST_BLOCKS // counts.sum(), return_index=True)
+    return starts[firsts]
 
 
-def _refitted(hmm: HMM, data: Sequences, truth: Truth, folds: int, jobs: int | None) -> list[Fold]:
+def _refitted(hmm: HMM, dataset: Dataset, folds: int, jobs: int | None) -> list[Fold]:
     """A true state that the model lacks is left out of the fits, and so is always an error."""
-    index = {state: i for i, state in enumerate(hmm.states)}
-    if needs_matching(hmm, None) or not (hmm.groups.keys() - index.keys()).isdisjoint(truth.present):
-        problem = "--folds refits by counting, so the true states must be the model's own"
+    if needs_matching(hmm) or names_a_group(hmm, labels_present(dataset)):
+        problem = f"{option('folds')} refits by counting, so the true states must be the model's own"
         raise InputError(f"{problem}; leave it out, or fit a model to these labels first")
-    states = np.array([*(index.get(label, MISSING) for label in truth.labels), MISSING], np.int32)[truth.indices]
+    states = true_indices(dataset, {state: i for i, state in enumerate(hmm.states)})
     fitter = Fitter(pseudocount=hmm.fitted.pseudocount if hmm.fitted else PSEUDOCOUNT, folds=folds, jobs=jobs)
-    return list(fitter.folds_like(hmm, data, states))
+    return list(fitter.folds_like(hmm, dataset.data, states))

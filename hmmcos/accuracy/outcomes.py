@@ -1,13 +1,13 @@
 """Decoded states held against true labels: their matching, and which are taken for which."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
 from hmmcos.arrays import Flags, Floats, Ints
+from hmmcos.data.dataset import Dataset
 from hmmcos.data.sequences import offsets_of
 from hmmcos.errors import InputError, quote
 from hmmcos.kernels.counting import count_outcomes
@@ -156,21 +156,13 @@ def _assign_every_row(gains: Floats) -> Ints:
 NO_PATH = "(no path)"
 
 
-class Truth(NamedTuple):
-    """Each step's index into `labels`, or MISSING where it has no label."""
-
-    indices: Ints
-    labels: tuple[str, ...]
-
-    @property
-    def present(self) -> list[str]:
-        counts = np.bincount(self.indices + 1, minlength=len(self.labels) + 1)[1:]
-        return [self.labels[i] for i in counts.nonzero()[0]]
-
-
 @dataclass(frozen=True)
 class Labelling:
-    """`truth` and `label_of` index `labels`. The latter has an entry for each state, and a last one for no path."""
+    """The true labels of some data and the states of a model, both as indices into `labels`.
+
+    `truth` has an entry for each step, which is MISSING where it has no label. `label_of` has one for each state, and
+    a last one, past the labels, for the steps of a sequence that has no path.
+    """
 
     labels: tuple[str, ...]
     truth: Ints
@@ -186,47 +178,78 @@ class Labelling:
         return self.label_of[path] == self.truth
 
     def outcomes(self, path: Ints, offsets: Ints) -> Outcomes:
-        labels = (*self.labels, NO_PATH) if path.max() == len(self.label_of) - 1 else self.labels
-        offsets = offsets_of(np.add.reduceat(self.labelled, offsets[:-1], dtype=np.int64))
-        true, decoded = self.truth[self.labelled], self.label_of[path[self.labelled]]
-        return Outcomes.of(labels, true.astype(np.uint16), decoded, offsets)
+        """Of the labelled steps."""
+        labels = self.labels
+        if path.max() == len(self.label_of) - 1:
+            labels = (*labels, NO_PATH)
+        lengths = np.add.reduceat(self.labelled, offsets[:-1], dtype=np.int64)
+        true = self.truth[self.labelled].astype(np.uint16)
+        decoded = self.label_of[path[self.labelled]]
+        return Outcomes.of(labels, true, decoded, offsets_of(lengths))
 
 
-def needs_matching(hmm: HMM, match: bool | None) -> bool:
+def needs_matching(hmm: HMM, match: bool | None = None) -> bool:
     """Unless told, whether the model was fitted without labels, so that its states' names say nothing."""
-    return (hmm.fitted is not None and not hmm.fitted.labelled) if match is None else match
+    if match is not None:
+        return match
+    return hmm.fitted is not None and not hmm.fitted.labelled
 
 
-def labelling_for(hmm: HMM, truth: Truth, path: Ints, match: bool | None, by_group: bool = False) -> Labelling:
-    """A matching is the one that suits `path` best. Where any label names a group, all are taken by group."""
-    names_a_group = not (hmm.groups.keys() - set(hmm.states)).isdisjoint(truth.present)
-    if not match and (by_group or names_a_group):
+def labels_present(dataset: Dataset) -> list[str]:
+    """The true labels that some step has."""
+    if dataset.states is None:
+        return []
+    counts = np.bincount(dataset.states + 1)[1:]
+    return [dataset.state_labels[i] for i in counts.nonzero()[0]]
+
+
+def names_a_group(hmm: HMM, labels: Sequence[str]) -> bool:
+    return any(label in hmm.groups and label not in hmm.states for label in labels)
+
+
+def true_indices(dataset: Dataset, index: Mapping[str, int]) -> Ints:
+    """Each step's true label by another numbering; MISSING where it has none, or `index` lacks it."""
+    renumbered = [index.get(label, MISSING) for label in dataset.state_labels]
+    return np.array([*renumbered, MISSING], np.int32)[dataset.states]
+
+
+def labelling_for(hmm: HMM, dataset: Dataset, path: Ints, match: bool | None, by_group: bool = False) -> Labelling:
+    """States stand for their groups, for the labels that suit `path` best, or else for themselves.
+
+    Where any true label names a group, all are taken by group.
+    """
+    present = labels_present(dataset)
+    by_group = not match and (by_group or names_a_group(hmm, present))
+    matching = None
+    group_name: dict[str, str] = {}
+    if by_group:
         groups, group_of = hmm.grouping()
-        in_group = {state: groups[g] for state, g in zip(hmm.states, group_of, strict=True)}
-        named = Truth(truth.indices, tuple(in_group.get(label, label) for label in truth.labels))
-        if set(groups).isdisjoint(named.present):
+        stands_for = [groups[g] for g in group_of]
+        group_name = dict(zip(hmm.states, stands_for, strict=True))
+        present = [group_name.get(label, label) for label in present]
+        if set(groups).isdisjoint(present):
             raise InputError(f"no true state is one of the model's states or groups ({quote(', '.join(groups))})")
-        return Labelling(*_by_name(named, groups, list(in_group.values())), by_group=True)
-    if not needs_matching(hmm, match):
-        return Labelling(*_by_name(truth, hmm.states, hmm.states))
-    matching = _best_matching(hmm, truth, path)
-    stands_for = [f"({state})" if label is None else label for state, label in matching.items()]
-    return Labelling(*_by_name(truth, stands_for, stands_for), matching=matching)
+        labels = [*groups, *present]
+    elif needs_matching(hmm, match):
+        matching = _best_matching(hmm, dataset, path)
+        stands_for = [f"({state})" if label is None else label for state, label in matching.items()]
+        labels = stands_for + present
+    else:
+        stands_for = list(hmm.states)
+        labels = stands_for + present
+    index = {label: i for i, label in enumerate(dict.fromkeys(labels))}
+    label_of = np.array([index[label] for label in stands_for] + [len(index)], np.uint16)
+    index_of_group = {state: index[group] for state, group in group_name.items()}
+    return Labelling(tuple(index), true_indices(dataset, index | index_of_group), label_of, by_group, matching)
 
 
-def _by_name(truth: Truth, first: Sequence[str], stands_for: Sequence[str]) -> tuple[tuple[str, ...], Ints, Ints]:
-    """The labels are `first`, and then any others that the data has. State i stands for the label `stands_for[i]`."""
-    index = {label: i for i, label in enumerate(dict.fromkeys([*first, *truth.present]))}
-    renumbered = np.array([*(index.get(label, MISSING) for label in truth.labels), MISSING], np.int32)
-    label_of = np.array([*map(index.__getitem__, stands_for), len(index)], np.uint16)
-    return tuple(index), renumbered[truth.indices], label_of
-
-
-def _best_matching(hmm: HMM, truth: Truth, path: Ints) -> dict[str, str | None]:
+def _best_matching(hmm: HMM, dataset: Dataset, path: Ints) -> dict[str, str | None]:
+    """The label of each state, one to one, that makes the most steps right."""
+    assert dataset.states is not None
     n = len(hmm.states)
-    counts = count_pairs(path, truth.indices, (n + 1, len(truth.labels)))
+    counts = count_pairs(path, dataset.states, (n + 1, len(dataset.state_labels)))
     present = np.flatnonzero(counts.any(axis=0))
-    labels = [truth.labels[i] for i in present]
+    labels = [dataset.state_labels[i] for i in present]
     # Equal names break ties. All of them together are worth less than one step.
     same_name = np.array(hmm.states, object)[:, None] == np.array(labels, object)
     chosen = best_assignment(counts[:n, present] * (n + 1) + same_name)

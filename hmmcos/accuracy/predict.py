@@ -1,8 +1,8 @@
 """The Viterbi accuracy that a model expects of itself, and what to judge that by."""
 
 from collections import Counter
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import starmap
 from typing import Self, overload
@@ -11,14 +11,14 @@ import numpy as np
 
 from hmmcos import costs
 from hmmcos.accuracy.exact import exact_accuracy, is_memoryless
-from hmmcos.accuracy.learning_curve import Trained, Training
+from hmmcos.accuracy.learning_curve import Trained, TrainingTrials
 from hmmcos.accuracy.outcomes import FEWEST_SEGMENTS, Outcomes
 from hmmcos.accuracy.predictors import each_position_alone, switching
 from hmmcos.accuracy.runner import Experiment, Stopping, run_trials
 from hmmcos.accuracy.trials import Task, hits_by_trial, occupancy
 from hmmcos.arrays import Floats, Ints
 from hmmcos.data.sequences import Sequences
-from hmmcos.errors import InputError
+from hmmcos.errors import InputError, option
 from hmmcos.inference.decoders import POSTERIOR, VITERBI, Posterior
 from hmmcos.intervals import Estimate, Tally, overlap
 from hmmcos.model import chains
@@ -214,7 +214,8 @@ class Prediction(Estimate):
     """The accuracy if the model is right. Each of the other figures is worked out when first asked for."""
 
     task: Task
-    jobs: int | None
+    precision: float | None
+    jobs: int | None = field(compare=False)
 
     def __repr__(self) -> str:
         held_out = f"; {self.held_out.accuracy:.2%} on held-out data" if self.held_out else ""
@@ -304,32 +305,44 @@ def predict(
 ) -> Trained: ...
 
 
+@overload
 def predict(
     hmm: HMM,
     length: int,
     *,
-    trained_on: int | None = None,
+    trained_on: Sequence[int],
     unlabelled: bool = False,
     precision: float | None = None,
     seed: int = 0,
     jobs: int | None = None,
-) -> Prediction | Trained:
+) -> list[Trained]: ...
+
+
+def predict(
+    hmm: HMM,
+    length: int,
+    *,
+    trained_on: int | Sequence[int] | None = None,
+    unlabelled: bool = False,
+    precision: float | None = None,
+    seed: int = 0,
+    jobs: int | None = None,
+) -> Prediction | Trained | list[Trained]:
     """The expected share of steps that Viterbi gets right in a sequence of this length, if the model is right.
 
+    It is exact where that is affordable, and otherwise simulated until its 95% half-width is within `precision`.
+
     With `trained_on`, the decoding model is one fitted to that many sampled steps, labelled unless `unlabelled`.
+    A list of sizes gives a list of results: the learning curve.
     """
-    if trained_on is not None:
-        return training_curve(hmm, length, [trained_on], unlabelled, precision, seed, jobs)[0]
-    if unlabelled:
-        raise InputError("unlabelled= goes with trained_on=")
+    if unlabelled and trained_on is None:
+        raise InputError(f"{option('unlabelled')} goes with {option('trained_on')}")
     task = Task(hmm, hmm, length, seed=seed)
-    return Prediction(**vars(expected_accuracy(task, jobs, precision)), task=task, jobs=jobs)
-
-
-def training_curve(
-    hmm: HMM, length: int, sizes: Iterable[int], unlabelled: bool, precision: float | None, seed: int, jobs: int | None
-) -> list[Trained]:
-    task = Task(hmm, hmm, length, seed=seed)
-    trainings = [Training(task, steps, unlabelled) for steps in sizes]
-    true_model = expected_accuracy(task, jobs, precision)
-    return [training.simulate(true_model, precision, jobs) for training in trainings]
+    sizes = trained_on if isinstance(trained_on, Sequence) else [trained_on]
+    # Made first, so that a size that is out of reach is refused at once.
+    experiments = [TrainingTrials(task, steps, unlabelled) for steps in sizes if steps is not None]
+    prediction = Prediction(**vars(expected_accuracy(task, jobs, precision)), task=task, precision=precision, jobs=jobs)
+    if trained_on is None:
+        return prediction
+    curve = [experiment.simulate(prediction, precision, jobs) for experiment in experiments]
+    return curve if isinstance(trained_on, Sequence) else curve[0]

@@ -37,6 +37,11 @@ class PerTrial:
     trials: int = 0
     chunks: Mapping[int, Mapping[Hashable, Floats]] = field(default_factory=dict)
 
+    @classmethod
+    def of(cls, first: int, stop: int, figures: Mapping[Any, Floats]) -> "PerTrial":
+        """One chunk, in which each of the figures has an entry for each trial."""
+        return cls(stop - first, {first: figures})
+
     def __add__(self, other: "PerTrial") -> "PerTrial":
         return PerTrial(self.trials + other.trials, {**self.chunks, **other.chunks})
 

@@ -1,12 +1,15 @@
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from hmmcos import limits
 from hmmcos.cli import options
 from hmmcos.cli.progress import progress_bar
-from hmmcos.report.formats import PLOT_FORMATS
+
+if TYPE_CHECKING:
+    from hmmcos.cli.destinations import Destinations
+    from hmmcos.model.scenario import Scenario
 
 
 @click.command(short_help="Rank changes to the channels or the decoder, by model or by data.")
@@ -33,22 +36,9 @@ from hmmcos.report.formats import PLOT_FORMATS
 @options.reading
 @options.seed
 @options.jobs
-@options.outputs(plots=True)
+@options.reporting(plots=True)
 def advise(
-    model: Path,
-    scenario: str | None,
-    data: tuple[Path, ...],
-    folds: int | None,
-    keep: int | None,
-    assume_model: bool,
-    objective: str,
-    length: int | None,
-    precision: float,
-    seed: int,
-    jobs: int | None,
-    format_name: str | None,
-    paths: tuple[Path, ...],
-    **reading: Any,
+    scenario: "Scenario", destinations: "Destinations", data: tuple[Path, ...], keep: int | None, **settings: Any
 ) -> None:
     """What dropping a channel of MODEL, observing one twice or decoding by posterior gains; or which to keep.
 
@@ -59,25 +49,9 @@ def advise(
       hmmcos advise scenarios/smart_home.yaml --objective balanced
       hmmcos advise fitted.yaml --data train.csv --folds 5 --keep 2
     """
-    from hmmcos import costs
-    from hmmcos.accuracy.advise import advise_on
-    from hmmcos.accuracy.predict import may_be_training_data
-    from hmmcos.cli.destinations import Destinations
-    from hmmcos.cli.labelled import read_labelled
-    from hmmcos.data.reader import DataFiles
-    from hmmcos.files.models import read_one
-    from hmmcos.files.yaml_tree import Source
+    from hmmcos import advise, costs
     from hmmcos.report.advise import advice_report
 
-    if not data and (folds or any(reading.values())):
-        raise click.UsageError("--folds, and the options that say how to read a file, go with --data")
-    source = Source(model)
-    chosen = read_one(source, scenario)
-    hmm, files = chosen.model, DataFiles(data, **reading) if data else None
-    inputs = [*source.opened, *(files.paths if files else ())]
-    destinations = Destinations(format_name, paths, inputs, options.TABLE_FORMATS + PLOT_FORMATS)
     with progress_bar("Comparing", None if data or keep else costs.ADVICE_BUDGET) as advance:
-        labelled = read_labelled(files, hmm, None) if files else None
-        found = advise_on(hmm, length, objective, labelled, folds, keep, assume_model, precision, seed, jobs, advance)
-    is_training = labelled is not None and may_be_training_data(hmm, labelled[0])
-    destinations.write(advice_report(chosen, found, seed, folds, is_training))
+        advice = advise(scenario.model, sequences=data or None, keep=keep, progress=advance, **settings)
+    destinations.write(advice_report(scenario, advice))

@@ -1,10 +1,13 @@
-from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from hmmcos.cli import options
 from hmmcos.cli.progress import progress_bar
-from hmmcos.report.formats import PLOT_FORMATS
+
+if TYPE_CHECKING:
+    from hmmcos.cli.destinations import Destinations
+    from hmmcos.model.scenario import Scenario
 
 DEFAULT_LENGTHS = (10, 100, 1_000, 10_000)
 TRAINING_LENGTHS = (1_000,)
@@ -35,18 +38,13 @@ TRAINING_LENGTHS = (1_000,)
 )
 @options.seed
 @options.jobs
-@options.outputs(plots=True)
+@options.reporting(plots=True)
 def predict(
-    model: Path,
-    scenario: str | None,
+    scenario: "Scenario",
+    destinations: "Destinations",
     lengths: tuple[int, ...],
     sizes: tuple[int, ...],
-    unlabelled: bool,
-    precision: float | None,
-    seed: int,
-    jobs: int | None,
-    format_name: str | None,
-    paths: tuple[Path, ...],
+    **settings: Any,
 ) -> None:
     """How accurately Viterbi decodes sequences that follow MODEL: exactly if it can, and else by simulation.
 
@@ -59,30 +57,17 @@ def predict(
       hmmcos predict scenarios/cpg_islands.yaml --length 5000 -o confusion.png
       hmmcos predict scenarios/casino.yaml --trained-on 300 --trained-on 3000
     """
-    from hmmcos.accuracy import predict as prediction
-    from hmmcos.accuracy.predict import track_record
-    from hmmcos.accuracy.predictors import cosines
-    from hmmcos.cli.destinations import Destinations
-    from hmmcos.files.models import read_one
-    from hmmcos.files.yaml_tree import Source
-    from hmmcos.report.predict import prediction_report, training_report
+    from hmmcos import predict
+    from hmmcos.report.predict import learning_curve_report, prediction_report
 
-    if unlabelled and not sizes:
-        raise click.UsageError("--unlabelled goes with --trained-on")
-    source = Source(model)
-    chosen = read_one(source, scenario)
-    destinations = Destinations(format_name, paths, source.opened, options.TABLE_FORMATS + PLOT_FORMATS)
-    hmm, lengths = chosen.model, tuple(dict.fromkeys(lengths or (TRAINING_LENGTHS if sizes else DEFAULT_LENGTHS)))
+    lengths, sizes = tuple(dict.fromkeys(lengths)), tuple(dict.fromkeys(sizes))
     with progress_bar("Predicting"):
         if sizes:
-            curves = (
-                prediction.training_curve(hmm, length, dict.fromkeys(sizes), unlabelled, precision, seed, jobs)
-                for length in lengths
-            )
-            points = [point for curve in curves for point in curve]
-            report = training_report(chosen, points, track_record(hmm, jobs), seed)
+            curve = []
+            for length in lengths or TRAINING_LENGTHS:
+                curve += predict(scenario.model, length, trained_on=sizes, **settings)
+            report = learning_curve_report(scenario, curve)
         else:
-            predictions = [prediction.predict(hmm, n, precision=precision, seed=seed, jobs=jobs) for n in lengths]
-            formula = cosines(hmm, chosen.cosine.over, as_written=chosen.cosine_entries)
-            report = prediction_report(chosen, formula, predictions, precision)
+            predictions = [predict(scenario.model, length, **settings) for length in lengths or DEFAULT_LENGTHS]
+            report = prediction_report(scenario, predictions)
     destinations.write(report)

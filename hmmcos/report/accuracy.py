@@ -13,6 +13,7 @@ from hmmcos.report.table import Headline, Row, Shaded, Table, text_table
 from hmmcos.report.wording import accuracy_percent, count, estimate_percent, listing, percent
 
 MOST_STATES_SHOWN = 8
+FLATTERED = "This seems to be the data that the model was fitted to, which flatters it"
 SEGMENT = "A segment is an unbroken run of one true state, and is found if any of its steps is decoded rightly."
 
 

@@ -9,22 +9,33 @@ from hmmcos.accuracy.advise import Advice, Change
 from hmmcos.accuracy.channel_sets import ChannelSet
 from hmmcos.model.hmm import PLAIN_CHANNEL
 from hmmcos.model.scenario import Scenario
-from hmmcos.report.accuracy import BOUNDS, estimate_cells, matching_notes
+from hmmcos.report.accuracy import BOUNDS, FLATTERED, estimate_cells, matching_notes
 from hmmcos.report.plots.accuracy import Bar, draw_advice
 from hmmcos.report.table import Column, Headline, Report, Row, Table
-from hmmcos.report.wording import accuracy_percent, assumptions, count, estimate_percent, listing, percent, points
+from hmmcos.report.wording import (
+    accuracy_percent,
+    amount_read,
+    assumptions,
+    count,
+    estimate_percent,
+    listing,
+    percent,
+    points,
+)
 
 
-def advice_report(scenario: Scenario, advice: Advice, seed: int, folds: int | None, is_training: bool) -> Report:
+def advice_report(scenario: Scenario, advice: Advice) -> Report:
     columns, conclusion, notes = _sets(advice) if advice.sets else _changes(advice)
-    title = _title(scenario.model.name, advice, folds)
-    notes = [Headline(conclusion), *_cautions(advice, is_training and not folds), *notes, *assumptions(scenario)]
-    notes.append(f"The model's figures are simulated at length {advice.length:,}, on shared trials with seed {seed}.")
+    title = _title(scenario.model.name, advice)
+    notes = [Headline(conclusion), *_cautions(advice), *notes, *assumptions(scenario)]
+    notes.append(
+        f"The model's figures are simulated at length {advice.length:,}, on shared trials with seed {advice.seed}."
+    )
     settings = {
         "scenario": scenario.model.name,
         "length": advice.length,
         "objective": advice.objective.name,
-        "seed": seed,
+        "seed": advice.seed,
         "baseline": advice.baseline.accuracy,
         "baseline_low": advice.baseline.low,
         "baseline_high": advice.baseline.high,
@@ -32,30 +43,34 @@ def advice_report(scenario: Scenario, advice: Advice, seed: int, folds: int | No
         "conclusion": conclusion,
         "basis": "data" if advice.on_data else "model",
         "model_baseline": advice.model_baseline.accuracy,
-        "folds": folds,
+        "folds": advice.folds,
         "matching": advice.matching,
         "search": advice.search and ("exhaustive" if advice.search.is_exhaustive else "greedy"),
+        "sequences": advice.sequences,
+        "steps": advice.steps,
+        "subjects": advice.subjects,
     }
     rows = [*(asdict(change) | {"tied": change.tied} for change in advice.changes), *map(_set_row, advice.sets)]
     table = Table(columns, advice.sets or advice.changes, title, notes)
     return Report(settings, rows, [table], draw=partial(draw_advice, scenario.model.name, advice, _bars(advice)))
 
 
-def _title(name: str, advice: Advice, folds: int | None) -> str:
+def _title(name: str, advice: Advice) -> str:
     baseline = advice.baseline
     start = f"{name}: {advice.objective.wording} is {estimate_percent(baseline, 2)}"
-    if advice.on_data:
-        where = f"held out in {folds} folds" if folds else "on this data"
-        interval = f"95% interval {percent(baseline.low)} to {percent(baseline.high)}"
-        return f"{start} {where} ({interval}); the model expects {estimate_percent(advice.model_baseline, 2)}"
+    if advice.steps and advice.sequences:
+        data = amount_read(advice.steps, advice.sequences, advice.subjects)
+        where = f"held out in {advice.folds} folds of {data}" if advice.folds else f"on {data}"
+        interval = f"95% interval of {percent(baseline.low)} to {percent(baseline.high)}"
+        return f"{start} {where}, with a {interval}; the model expects {estimate_percent(advice.model_baseline, 2)}"
     margin = f" +/-{100 * baseline.margin:.2g}" if baseline.method == "simulated" else ""
     return f"{start}{margin} at length {advice.length:,}, if the model is right"
 
 
-def _cautions(advice: Advice, flattered: bool) -> list[str]:
+def _cautions(advice: Advice) -> list[str]:
     notes = matching_notes(advice.matching) if advice.matching else []
-    if flattered and not advice.matching:
-        notes.append("This seems to be the data that the model was fitted to, which flatters it; --folds 5 refits.")
+    if advice.may_be_training_data and not (advice.folds or advice.matching):
+        notes.append(f"{FLATTERED}; --folds 5 refits.")
     if (record := advice.track_record) and not record.agrees:
         notes.append(
             f"Warning: the model expects {estimate_percent(record.expected, 2)} but scored "

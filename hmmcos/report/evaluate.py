@@ -5,6 +5,7 @@ from functools import partial
 from hmmcos.accuracy.evaluate import Evaluation
 from hmmcos.model.scenario import Scenario
 from hmmcos.report.accuracy import (
+    FLATTERED,
     SEGMENT,
     confusion_tables,
     estimate_cells,
@@ -15,7 +16,7 @@ from hmmcos.report.accuracy import (
 )
 from hmmcos.report.plots.accuracy import draw_real_confusions
 from hmmcos.report.table import Report, Row, Table, text_table
-from hmmcos.report.wording import assumptions, count, fixed, percent
+from hmmcos.report.wording import amount_read, assumptions, count, fixed, percent
 
 FAILURES = {
     "impossible": "the data holds sequences that are impossible under the model",
@@ -24,38 +25,21 @@ FAILURES = {
 }
 
 
-def evaluation_report(scenario: Scenario, found: Evaluation, decoder: str, seed: int, is_training: bool) -> Report:
-    hmm, measured, outcomes = scenario.model, found.measured, found.outcomes
-    lines = [
-        *(
-            [["Real, against the true " + ("groups" if found.by_group else "states"), *estimate_cells(measured)]]
-            if measured
-            else []
-        ),
-        ["If the model is right (simulated)", *estimate_cells(found.predicted)],
-        ["The model's confidence on this data", percent(found.label_free, 2), "", ""],
-    ]
-    title = f"{hmm.name} on {count(found.sequences, 'sequence')} ({count(found.steps, 'step')}), {decoder} decoder"
-    tables = [estimates_table(title, lines)]
-    tables[0].notes += assumptions(scenario) + _verdicts(found)
-    if is_training and hmm.fitted and hmm.fitted.held_out:
-        tables[0].notes.append(
-            "This seems to be the data that the model was fitted to, which flatters it. "
-            f"Its held-out accuracy was {percent(hmm.fitted.held_out.accuracy, 2)}."
-        )
+def evaluation_report(scenario: Scenario, found: Evaluation) -> Report:
+    hmm, outcomes = scenario.model, found.outcomes
+    tables = [_accuracy_table(scenario, found)]
     if found.matching:
-        tables.append(_matching_table(found.matching))
-        if None in found.matching.values():
-            tables[-1].notes.append(f"If states could share a label, {percent(found.many_to_one, 2)} would be right.")
+        tables.append(_matching_table(found.matching, found.many_to_one))
     if outcomes:
-        kind = "group" if found.by_group else "state"
-        tables.append(outcome_table(outcomes, kind, "on this data"))
-        tables[-1].notes += [
-            f"The mean recall, or balanced accuracy, is {percent(outcomes.balanced_accuracy)}.",
-            SEGMENT,
-        ]
-        tables += confusion_tables(outcomes, kind)
-    settings = {"states": outcomes.labels if outcomes else hmm.states, "decoder": decoder, "seed": seed}
+        by_label = outcome_table(outcomes, _kind(found), "on this data")
+        by_label.notes.append(f"The mean recall, or balanced accuracy, is {percent(outcomes.balanced_accuracy)}.")
+        by_label.notes.append(SEGMENT)
+        tables += [by_label, *confusion_tables(outcomes, _kind(found))]
+    settings = {
+        "states": outcomes.labels if outcomes else hmm.states,
+        "decoder": str(found.decoder),
+        "seed": found.seed,
+    }
     return Report(settings, [_row(hmm.name, found)], tables, draw=partial(draw_real_confusions, hmm.name, found))
 
 
@@ -87,19 +71,43 @@ def _row(name: str, found: Evaluation) -> Row:
         "by_group": found.by_group,
         "matching": found.matching,
         "many_to_one": found.many_to_one,
+        "subjects": found.subjects,
     }
 
 
-def _matching_table(matching: dict[str, str | None]) -> Table:
+def _kind(found: Evaluation) -> str:
+    return "group" if found.by_group else "state"
+
+
+def _accuracy_table(scenario: Scenario, found: Evaluation) -> Table:
+    hmm = scenario.model
+    lines = []
+    if found.measured:
+        lines.append([f"Real, against the true {_kind(found)}s", *estimate_cells(found.measured)])
+    lines.append(["If the model is right (simulated)", *estimate_cells(found.predicted)])
+    lines.append(["The model's confidence on this data", percent(found.label_free, 2), "", ""])
+    data = amount_read(found.steps, found.sequences, found.subjects)
+    table = estimates_table(f"{hmm.name} on {data}, {found.decoder} decoder", lines)
+    table.notes += assumptions(scenario) + _verdicts(found)
+    if found.may_be_training_data and hmm.fitted and hmm.fitted.held_out:
+        table.notes.append(f"{FLATTERED}. Its held-out accuracy was {percent(hmm.fitted.held_out.accuracy, 2)}.")
+    return table
+
+
+def _matching_table(matching: dict[str, str | None], many_to_one: float | None) -> Table:
     rows = [[state, "(none)" if label is None else label] for state, label in matching.items()]
     table = text_table(["Model's state", "True label"], rows, "The matching of states to labels", text=2)
     table.notes += matching_notes(matching)
+    if None in matching.values():
+        table.notes.append(f"If states could share a label, {percent(many_to_one, 2)} would be right.")
     return table
 
 
 def _verdicts(found: Evaluation) -> list[str]:
-    verdicts = [] if found.measured else ["The data has no true states, so its real accuracy is unknown."]
-    if found.measured and not found.prediction_holds:
+    verdicts = []
+    if not found.measured:
+        verdicts.append("The data has no true states, so its real accuracy is unknown.")
+    elif not found.prediction_holds:
         side = "lower" if found.measured.accuracy < found.predicted.accuracy else "higher"
         verdicts.append(f"The model's own figure does not hold for this data: the real accuracy is clearly {side}.")
     if found.log_likelihood is not None:

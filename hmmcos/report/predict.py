@@ -7,7 +7,7 @@ from functools import partial
 from hmmcos.accuracy.learning_curve import Trained
 from hmmcos.accuracy.outcomes import Outcomes
 from hmmcos.accuracy.predict import Prediction, TrackRecord
-from hmmcos.accuracy.predictors import Cosines, each_position_alone
+from hmmcos.accuracy.predictors import Cosines, cosines, each_position_alone
 from hmmcos.model.scenario import Scenario
 from hmmcos.report.accuracy import (
     MOST_STATES_SHOWN,
@@ -28,10 +28,10 @@ TRIALS_FOR_A_SPREAD = 20
 Lines = dict[str, Callable[[Prediction], str]]
 
 
-def prediction_report(
-    scenario: Scenario, formula: Cosines, predictions: Sequence[Prediction], precision: float | None
-) -> Report:
-    hmm, record = scenario.model, predictions[0].track_record
+def prediction_report(scenario: Scenario, predictions: Sequence[Prediction]) -> Report:
+    hmm = scenario.model
+    record, precision = predictions[0].track_record, predictions[0].precision
+    formula = cosines(hmm, scenario.cosine.over, as_written=scenario.cosine_entries)
     settings = {
         "scenario": hmm.name,
         "states": hmm.states,
@@ -178,7 +178,8 @@ def _states(predictions: Sequence[Prediction]) -> list[Table]:
     return tables + confusion_tables(states, "state")
 
 
-def training_report(scenario: Scenario, curve: Sequence[Trained], record: TrackRecord | None, seed: int) -> Report:
+def learning_curve_report(scenario: Scenario, curve: Sequence[Trained]) -> Report:
+    record, seed = curve[0].true_model.track_record, curve[0].true_model.task.seed
     hmm, unlabelled = scenario.model, curve[0].unlabelled
     columns = [
         Column("Length", lambda point: f"{point.length:,}"),

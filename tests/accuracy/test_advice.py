@@ -162,7 +162,7 @@ def test_the_groups_objective_forgives_errors_within_a_group():
     drawn = hmmcos.sample(hmm, count=100, length=50)
     data = {"sequences": drawn.symbols, "states": np.array(["g", "g", "S3"])[drawn.states]}
     assert hmmcos.advise(hmm, objective="groups", keep=1, **data).sets[0].accuracy == pytest.approx(0.8, abs=0.02)
-    with pytest.raises(InputError, match="--objective groups"):
+    with pytest.raises(InputError, match="objective='groups'"):
         hmmcos.advise(hmm, **data)
 
 
@@ -179,7 +179,7 @@ def test_a_second_measurement_divides_the_noise_by_the_root_of_two():
     ("arguments", "message"),
     [
         (["--keep", 5], "between 1 and 4"),
-        (["--folds", 5], "go with --data"),
+        (["--folds", 5], "--folds applies only to data; give that with --data"),
         (["--objective", "groups"], "has none"),
         (["--data", "bare.csv"], "no true states"),
         (["--data", "short.csv"], "too little"),
