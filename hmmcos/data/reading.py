@@ -8,9 +8,11 @@ import numpy as np
 from hmmcos.data.alphabet import Alphabet
 from hmmcos.data.arguments import for_model, is_one_table
 from hmmcos.data.dataset import Dataset
+from hmmcos.data.encoding import holds_indices
 from hmmcos.data.reader import DataFiles
 from hmmcos.data.sequences import Sequences
 from hmmcos.data.training_arguments import learnt_labels, training_data, true_states
+from hmmcos.errors import InputError, choices_hint, quote
 from hmmcos.model.hmm import HMM
 
 
@@ -39,9 +41,12 @@ def read_labelled(
         return Dataset(data)
     is_flat = lengths is not None or is_one_table(sequences)
     column, is_labels = true_states(states, [sequences] if is_flat else sequences, data.offsets, is_flat)
-    is_labels = is_labels or any_states or column.dtype.kind not in "iubf"
+    is_text = column.dtype.kind not in "iubf"
+    is_labels = any_states or is_text or (is_labels and not holds_indices(column, Alphabet(hmm.states)))
     found_labels, indices = learnt_labels(column, data.offsets, None if is_labels else hmm.states, "S", is_labels)
     known = Alphabet(list(dict.fromkeys([*hmm.groups, *hmm.states])) if with_groups else hmm.states, is_open=True)
+    if not any_states and (others := [label for label in found_labels.labels if label not in known.labels]):
+        raise InputError(f"the model has no state {quote(others[0])}; {choices_hint(others[0], known.labels)}")
     renumbered = np.array([*map(known.learn, found_labels.labels), -1], np.int32)
     return Dataset(data, renumbered[indices], tuple(known.labels))
 
