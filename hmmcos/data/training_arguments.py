@@ -47,6 +47,8 @@ def training_data(
     declares one channel's labels, or several channels' by name. `kinds` has, for an emission family, the names or
     numbers of its columns, or True for all. In a frame, the columns that are named there are the channels.
     """
+    for key in (kinds or {}).keys() - (known := ["categorical", *NUMERIC_FAMILIES]):
+        raise InputError(f"fit takes no argument {key!r}; {choices_hint(key, known)}")
     named = {family: given for family, given in (kinds or {}).items() if given is not None}
     is_flat = lengths is not None or is_one_table(sequences)
     if not is_flat and not (isinstance(states, np.ndarray) and states.shape == getattr(sequences, "shape", None)):
