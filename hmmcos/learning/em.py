@@ -2,10 +2,10 @@
 
 import math
 import threading
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cached_property, reduce
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -31,11 +31,14 @@ from hmmcos.model.validation import normalized
 
 PSEUDOCOUNT = 0.01
 UNKNOWN = "<unk>"
+PARTS = ("initial", "transition", "emission")
+# An iteration that gains less than this per step has converged.
+CONVERGED_GAIN = 1e-8
 
 
 @dataclass(frozen=True)
 class Counts:
-    """Shaped like a model's start and its transitions, with each channel's statistics."""
+    """Sufficient statistics: initial[i], transition[i, j], and for each channel a table with a row for each state."""
 
     initial: Floats
     transition: Floats
@@ -68,18 +71,18 @@ def blank_like(hmm: HMM, data: Sequences) -> HMM:
 
 
 def centred(hmm: HMM, data: Sequences, states: Ints, priors: Sequence[Prior]) -> HMM:
-    """Ready to count these states without losing digits."""
+    """The model with its numeric channels moved near these states' data, so that their statistics lose no digits."""
     channels = zip(hmm.channels, data.observations.T, priors, strict=True)
     return hmm.replace(channels=[channel.centred(column, states, prior) for channel, column, prior in channels])
 
 
 def never_zero(priors: Sequence[Prior]) -> list[Prior]:
-    """For an estimate that EM goes on from, since what it holds impossible would stay so."""
+    """With a positive pseudocount, for a start of EM: what a start holds impossible would stay so."""
     return [prior._replace(pseudocount=max(prior.pseudocount, PSEUDOCOUNT)) for prior in priors]
 
 
 def observed_counts(hmm: HMM, data: Sequences, states: Ints) -> Counts:
-    """Counts from true states, over the steps where both sides of a count are known."""
+    """Counts from the true states[t], over the steps where both sides of a count are known."""
     n, starts = len(hmm.states), data.offsets[:-1]
     previous = np.roll(states, 1).astype(np.int32)
     previous[starts] = MISSING
@@ -94,7 +97,11 @@ def observed_counts(hmm: HMM, data: Sequences, states: Ints) -> Counts:
 def expected_counts(hmm: HMM, data: Sequences, jobs: int | None = 1) -> tuple[Counts, float]:
     """Baum-Welch's E-step, and the log-likelihood that it finds on the way."""
     parts = in_parts(lambda part, _: _expected_counts(hmm, part), hmm, data, jobs)
-    return reduce(lambda total, part: (total[0] + part[0], total[1] + part[1]), parts)
+    counts, log_likelihood = next(parts)
+    for part_counts, part_log_likelihood in parts:
+        counts += part_counts
+        log_likelihood += part_log_likelihood
+    return counts, log_likelihood
 
 
 def _expected_counts(hmm: HMM, data: Sequences) -> tuple[Counts, float]:
@@ -108,7 +115,7 @@ def _expected_counts(hmm: HMM, data: Sequences) -> tuple[Counts, float]:
 
 
 def estimate(counts: Counts, previous: HMM, priors: Sequence[Prior]) -> HMM:
-    """The likeliest model. Zeros of the previous one stay zero, and a row with no counts stays as it was."""
+    """The M-step. Zeros of the previous one stay zero, and a row with no counts stays as it was."""
     channels = zip(previous.channels, counts.emissions, priors, strict=True)
     return previous.replace(
         initial=likeliest_rows(counts.initial, previous.initial, priors[0].pseudocount),
@@ -123,29 +130,23 @@ def log_prior(hmm: HMM, priors: Sequence[Prior]) -> float:
     return of_chain + sum(channel.log_prior(prior) for channel, prior in zip(hmm.channels, priors, strict=True))
 
 
-def gain_by_chance(hmm: HMM, counts: Counts) -> float:
-    return sum(channel.gain_by_chance(own) for channel, own in zip(hmm.channels, counts.emissions, strict=True))
-
-
 def with_unknown_symbol(hmm: HMM, counts: Counts, pseudocount: float) -> HMM:
     """Adds an entry for unseen symbols: a state emits one as often as it emitted symbols seen only once."""
     channels = list(hmm.channels)
     for c, (channel, counted) in enumerate(zip(hmm.channels, counts.emissions, strict=True)):
-        if isinstance(channel, Channel):
-            symbols, emission = channel.symbols, channel.emission
-            if symbols[-1] == UNKNOWN and len(symbols) > 1 and not counted[:, -1].any():
-                symbols, emission, counted = symbols[:-1], normalized(emission[:, :-1]), counted[:, :-1]
-            if UNKNOWN not in symbols:
-                novel = counted[:, counted.sum(axis=0).round() == 1].sum(axis=1, keepdims=True) + pseudocount
-                known = counted.sum(axis=1, keepdims=True) + pseudocount * len(symbols)
-                symbols, emission = (*symbols, UNKNOWN), np.hstack([emission * known, novel]) / (known + novel)
-            channels[c] = Channel(channel.name, emission, symbols, UNKNOWN)
+        if not isinstance(channel, Channel):
+            continue
+        symbols, emission = channel.symbols, channel.emission
+        # An entry that is left from an earlier fit is estimated afresh.
+        if symbols[-1] == UNKNOWN and len(symbols) > 1 and not counted[:, -1].any():
+            symbols, emission, counted = symbols[:-1], normalized(emission[:, :-1]), counted[:, :-1]
+        if UNKNOWN not in symbols:
+            seen_once = counted.sum(axis=0).round() == 1
+            novel = counted[:, seen_once].sum(axis=1, keepdims=True) + pseudocount
+            known = counted.sum(axis=1, keepdims=True) + pseudocount * len(symbols)
+            symbols, emission = (*symbols, UNKNOWN), np.hstack([emission * known, novel]) / (known + novel)
+        channels[c] = Channel(channel.name, emission, symbols, UNKNOWN)
     return hmm.replace(channels=channels)
-
-
-PARTS = ("initial", "transition", "emission")
-# An iteration that gains less than this per step has converged.
-CONVERGED_GAIN = 1e-8
 
 
 def bic(log_likelihood: float, parameters: int, steps: int) -> float:
@@ -153,11 +154,11 @@ def bic(log_likelihood: float, parameters: int, steps: int) -> float:
 
 
 class Watcher:
-    """Follows a fit from any thread, and keeps the best model so far."""
+    """Follows a fit from any thread, and calls `on_improvement` with each model that is the best so far."""
 
-    def __init__(self) -> None:
-        self.best: HMM | None = None
-        self._merit, self._lock, self._stopped = (0, -math.inf), threading.Lock(), False
+    def __init__(self, on_improvement: Callable[[HMM], object] | None = None) -> None:
+        self._on_improvement, self._best = on_improvement, (0, -math.inf)
+        self._lock, self._interrupted = threading.Lock(), False
 
     @contextmanager
     def ending_its_threads(self) -> Iterator[None]:
@@ -165,19 +166,24 @@ class Watcher:
         try:
             yield
         except KeyboardInterrupt:
-            self._stopped = True
+            self._interrupted = True
             raise
 
-    def saw(self, hmm: HMM, steps: int, merit: float) -> None:
-        """A model that has met more of the data is better than any that has met less."""
-        if self._stopped:
+    def saw(self, hmm: HMM, problem: "Problem", objective: float) -> None:
+        """A model that has met more of the data is better. Then BIC decides, so that models of any size compare."""
+        if self._interrupted:
             raise KeyboardInterrupt
+        if self._on_improvement is None:
+            return
+        steps = problem.data.steps
+        rank = steps, -bic(objective, problem.free_parameters(hmm), steps)
         with self._lock:
-            if (steps, merit) > self._merit:
-                self.best, self._merit = hmm, (steps, merit)
+            if rank > self._best:
+                self._best = rank
+                self._on_improvement(hmm)
 
 
-class Point(NamedTuple):
+class Iterate(NamedTuple):
     """A model after its E-step. The objective is the log-likelihood plus the log-prior."""
 
     hmm: HMM
@@ -188,10 +194,11 @@ class Point(NamedTuple):
 
 @dataclass(frozen=True)
 class Problem:
-    """What is fitted to what. A step whose label is not MISSING is held in that state; `frozen` is among PARTS."""
+    """What EM is given. Step t is held in state labels[t], unless that is MISSING. `frozen` is among PARTS."""
 
     data: Sequences
     priors: Sequence[Prior]
+    most_iterations: int
     labels: Ints | None = None
     frozen: Collection[str] = ()
     jobs: int | None = 1
@@ -208,30 +215,31 @@ class Problem:
     def iteration_work(self, hmm: HMM) -> float:
         return costs.em_iteration(hmm, self.data.steps)
 
-    def evaluated(self, hmm: HMM, counting: bool = True) -> Point:
-        """Raises ImpossibleSequenceError."""
-        # A label is one more observation, which only its own state emits.
-        label = [] if self.labels is None else [Channel("\0label", np.eye(len(hmm.states)))]
-        model, counts = hmm.replace(channels=[*hmm.channels, *label]) if label else hmm, None
-        if counting:
+    def e_step(self, hmm: HMM, with_counts: bool = True) -> Iterate:
+        """Without counts, it is only the forward pass. Raises ImpossibleSequenceError."""
+        model, counts = hmm, None
+        if self.labels is not None:
+            # A label is one more observation, which only its own state emits.
+            model = hmm.replace(channels=[*hmm.channels, Channel("\0label", np.eye(len(hmm.states)))])
+        if with_counts:
             counts, log_likelihood = expected_counts(model, self._observed, self.jobs)
             del counts.emissions[len(hmm.channels) :]
-        elif (log_likelihood := float(scores(model, self._observed, self.jobs).log_likelihood.sum())) == -np.inf:
-            require_possible(model, self._observed)
+        else:
+            log_likelihood = float(scores(model, self._observed, self.jobs).log_likelihood.sum())
+            if log_likelihood == -np.inf:
+                require_possible(model, self._observed)
         objective = log_likelihood + log_prior(hmm, self.priors)
-        # By BIC, so that models of several sizes compare.
-        self.watcher.saw(hmm, self.data.steps, -bic(objective, self.free_parameters(hmm), self.data.steps))
-        return Point(hmm, counts, log_likelihood, objective)
+        self.watcher.saw(hmm, self, objective)
+        return Iterate(hmm, counts, log_likelihood, objective)
 
-    def maximised(self, point: Point) -> HMM:
-        assert point.counts is not None
-        return self.thawed(point.hmm, estimate(point.counts, point.hmm, self.priors))
+    def m_step(self, hmm: HMM, counts: Counts) -> HMM:
+        return self.with_frozen_parts(estimate(counts, hmm, self.priors), of=hmm)
 
-    def thawed(self, old: HMM, new: HMM) -> HMM:
-        """`new`, but with the frozen parts of `old`."""
-        kept = {"initial": old.initial, "transition": old.transition, "channels": old.channels}
-        kept = {key: value for key, value in kept.items() if key.replace("channels", "emission") in self.frozen}
-        return new.replace(**kept) if kept else new
+    def with_frozen_parts(self, hmm: HMM, of: HMM) -> HMM:
+        if not self.frozen:
+            return hmm
+        fields = ["channels" if part == "emission" else part for part in self.frozen]
+        return hmm.replace(**{name: getattr(of, name) for name in fields})
 
     @cached_property
     def _observed(self) -> Sequences:
@@ -240,68 +248,77 @@ class Problem:
         return as_patterns(Sequences(np.column_stack([self.data.observations, self.labels]), self.data.offsets))
 
 
-class Climb:
+class EMRun:
     """EM from one start, which can be taken further. `objectives` never falls; each E-step is an iteration."""
 
-    def __init__(self, problem: Problem, start: HMM, most_iterations: int, extrapolate: bool = True) -> None:
-        self.problem, self.most_iterations, self.extrapolate = problem, most_iterations, extrapolate
-        self.point = problem.evaluated(start, counting=extrapolate or most_iterations > 0)
-        self.objectives, self.converged = [self.point.objective], False
-        self._longest_leap = 4.0
+    def __init__(self, problem: Problem, start: HMM, accelerated: bool = True) -> None:
+        self.problem, self.accelerated = problem, accelerated
+        self.latest = problem.e_step(start, with_counts=accelerated or problem.most_iterations > 0)
+        self.objectives, self.converged = [self.latest.objective], False
+        self._longest_step = 4.0
+
+    @property
+    def hmm(self) -> HMM:
+        return self.latest.hmm
 
     @property
     def objective(self) -> float:
-        return self.point.objective
-
-    @property
-    def merit(self) -> float:
-        """What climbs are compared by, so that none wins by collapsing a state onto a few points."""
-        assert self.point.counts is not None
-        return self.objective - gain_by_chance(self.point.hmm, self.point.counts)
+        return self.latest.objective
 
     @property
     def iterations_left(self) -> int:
-        return self.most_iterations + 1 - len(self.objectives)
+        return self.problem.most_iterations + 1 - len(self.objectives)
 
-    def advanced(self, iterations: float = math.inf, gain: float = CONVERGED_GAIN) -> "Climb":
-        """About this many iterations further, or until they gain less than `gain` per step."""
-        stop, gained = len(self.objectives) + iterations, math.inf
-        while self.iterations_left and len(self.objectives) < stop and gained >= gain and not self.converged:
+    def counts(self) -> Counts:
+        """The expected counts under `hmm`. The last plain iteration leaves them until they are asked for."""
+        if self.latest.counts is None:
+            self.latest = self.problem.e_step(self.hmm)
+        assert self.latest.counts is not None
+        return self.latest.counts
+
+    def merit(self) -> float:
+        """What runs are compared by: the objective, less what it owes to states that collapsed onto a few points."""
+        channels = zip(self.hmm.channels, self.counts().emissions, strict=True)
+        return self.objective - sum(channel.gain_by_chance(statistics) for channel, statistics in channels)
+
+    def advance(self, iterations: float = math.inf, tolerance: float = CONVERGED_GAIN) -> "EMRun":
+        """Go about this many iterations further, or until they gain less than `tolerance` per step. Returns itself."""
+        stop = len(self.objectives) + iterations
+        while self.iterations_left and len(self.objectives) < stop and not self.converged:
             before = self.objective
-            if self.extrapolate and self.iterations_left >= 3:
-                self._leap()
+            if self.accelerated and self.iterations_left >= 3:
+                self._squarem_cycle()
             else:
-                self._step()
-            gained = (self.objective - before) / self.problem.data.steps
-            self.converged = gained < CONVERGED_GAIN
+                self._plain_step()
+            gain = (self.objective - before) / self.problem.data.steps
+            self.converged = gain < CONVERGED_GAIN
+            if gain < tolerance:
+                break
         return self
 
-    def _step(self) -> None:
-        counting = self.extrapolate or self.iterations_left > 1
-        self._move_to(self.problem.evaluated(self.problem.maximised(self.point), counting))
+    def _plain_step(self) -> None:
+        updated = self.problem.m_step(self.hmm, self.counts())
+        self.latest = self.problem.e_step(updated, with_counts=self.accelerated or self.iterations_left > 1)
+        self.objectives.append(self.objective)
 
-    def _move_to(self, point: Point) -> None:
-        self.point = point
-        self.objectives.append(point.objective)
-
-    def _leap(self) -> None:
-        """SQUAREM (Varadhan and Roland, 2008): follow the curve through two plain steps, if that is no worse."""
-        origin = self.point.hmm
-        self._step()
-        second = self.problem.maximised(self.point)
-        pace = _displacement(origin, self.point.hmm)
-        bend = [far - 2 * near for near, far in zip(pace, _displacement(origin, second), strict=True)]
-        length = math.sqrt(_squared(pace) / max(_squared(bend), 1e-300))
-        length = min(max(length, 1), self._longest_leap)
-        shifts = [2 * length * r + length**2 * v for r, v in zip(pace, bend, strict=True)]
-        landing = self.problem.evaluated(self.problem.thawed(origin, _displaced(origin, shifts, self.problem.priors)))
-        if landing.objective >= self.objective:
-            self._longest_leap = min(max(self._longest_leap, 4 * length), 1e4)
-            self._move_to(landing)
+    def _squarem_cycle(self) -> None:
+        """SQUAREM (Varadhan and Roland, 2008): extrapolate the curve through two plain steps, if that is no worse."""
+        problem, origin = self.problem, self.hmm
+        self._plain_step()
+        two_steps = _displacement(origin, problem.m_step(self.hmm, self.counts()))
+        velocity = _displacement(origin, self.hmm)
+        acceleration = [two - 2 * one for one, two in zip(velocity, two_steps, strict=True)]
+        length = math.sqrt(_squared_norm(velocity) / max(_squared_norm(acceleration), 1e-300))
+        length = min(max(length, 1), self._longest_step)
+        shifts = [2 * length * v + length**2 * a for v, a in zip(velocity, acceleration, strict=True)]
+        extrapolated = problem.e_step(problem.with_frozen_parts(_displaced(origin, shifts, problem.priors), of=origin))
+        if extrapolated.objective >= self.objective:
+            self.latest = extrapolated
+            self._longest_step = min(max(self._longest_step, 4 * length), 1e4)
         else:
-            self._longest_leap = max(length / 4, 1)
-            self._move_to(self.point)
-        self._step()
+            self._longest_step = max(length / 4, 1)
+        self.objectives.append(self.objective)
+        self._plain_step()
 
 
 def _displacement(origin: HMM, other: HMM) -> list[Floats]:
@@ -319,5 +336,5 @@ def _displaced(origin: HMM, shifts: Sequence[Floats], priors: Sequence[Prior]) -
     )
 
 
-def _squared(parts: Sequence[Floats]) -> float:
+def _squared_norm(parts: Sequence[Floats]) -> float:
     return sum(float((part * part).sum()) for part in parts)

@@ -1,56 +1,39 @@
 """Fitting a model: by counting where the states are known, and by Baum-Welch where some or all are not."""
 
 import math
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from numbers import Integral
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from hmmcos import limits
 from hmmcos.arrays import Floats, Ints
-from hmmcos.data.arguments import for_model
+from hmmcos.data.dataset import Dataset
+from hmmcos.data.reading import read_for_new_model, read_labelled, read_observations
 from hmmcos.data.sequences import Sequences
-from hmmcos.data.training import Training
-from hmmcos.data.training_arguments import training_data
-from hmmcos.errors import ImpossibleSequenceError, InputError, choices_hint
-from hmmcos.inference.decoders import VITERBI
-from hmmcos.inference.decoding import paths_where_possible
+from hmmcos.errors import ImpossibleSequenceError, InputError, choices_hint, option, quote
 from hmmcos.inference.forward_backward import scores
 from hmmcos.intervals import Estimate
-from hmmcos.learning.em import (
-    PARTS,
-    PSEUDOCOUNT,
-    Climb,
-    Counts,
-    Problem,
-    Watcher,
-    bic,
-    blank_like,
-    centred,
-    estimate,
-    observed_counts,
-    priors_for,
-    with_unknown_symbol,
-)
-from hmmcos.learning.folds import FOLDS, Fold, folds_of, for_folds, held_out_estimate, too_little_data
-from hmmcos.learning.search import Agreement, best_climb, labelled_climb, told_apart
-from hmmcos.model.emissions import NUMERIC_FAMILIES
-from hmmcos.model.emissions.categorical import MISSING, Channel
-from hmmcos.model.hmm import BAUM_WELCH, COUNTING, HMM, PARTLY_LABELLED, FitRecord
+from hmmcos.learning import em, search
+from hmmcos.learning.folds import FOLDS, Fold, Refit, cross_validate, folds_of, start_for_folds, too_little_data
+from hmmcos.model.emissions.categorical import MISSING
+from hmmcos.model.hmm import BAUM_WELCH, COUNTING, HMM, PARTLY_LABELLED, Columns, FitRecord
 
 ITERATIONS = 500
-STILL_ALIKE = 1 - 1e-4
+# Stands for a log-likelihood until the model is final. The folds' models never need theirs.
+NOT_SCORED = math.nan
 
 
 @dataclass(frozen=True, repr=False)
 class Fit:
-    """`stopped` is "counted", "converged" or "iteration limit", and `shares` has each state's share of the steps.
+    """A fitted model, and how it was found.
 
-    `objectives` has the log-likelihood plus the log-prior, at the start and after each iteration.
-    `candidates` has a fit for each number of states, where several were tried.
+    `log_likelihood` is that of the observations alone, and `objectives` has the log-likelihood plus the log-prior,
+    at the start and after each iteration. `stopped` is "counted", "converged" or "iteration limit".
+    shares[i] is state i's share of the steps. `candidates` has a fit for each number of states, where several were
+    tried. `subjects` is the number of subjects in the data, if it has any.
     """
 
     model: HMM
@@ -60,9 +43,10 @@ class Fit:
     parameters: int
     steps: int
     shares: Floats | None
-    agreement: Agreement | None = None
+    agreement: search.Agreement | None = None
     remarks: tuple[str, ...] = ()
     candidates: tuple["Fit", ...] = ()
+    subjects: int | None = None
 
     def __repr__(self) -> str:
         held_out = f", held-out accuracy {self.held_out.accuracy:.2%}" if self.held_out else ""
@@ -82,7 +66,7 @@ class Fit:
     def held_out(self) -> Estimate | None:
         return self.model.fitted.held_out if self.model.fitted else None
 
-    def remarking(self, remark: str) -> "Fit":
+    def with_remark(self, remark: str) -> "Fit":
         return replace(self, remarks=(*self.remarks, remark))
 
     @property
@@ -91,214 +75,271 @@ class Fit:
 
     @property
     def bic(self) -> float:
-        return bic(self.log_likelihood, self.parameters, self.steps)
+        return em.bic(self.log_likelihood, self.parameters, self.steps)
 
 
 @dataclass(frozen=True)
 class Fitter:
-    """The settings of a fit. Without `restarts`, the number of starts follows what they cost; 0 folds is none."""
+    """The settings of a fit. Without `restarts`, the number of starts follows what they cost; 0 folds is none.
+
+    In its methods, `shape` is a blank model that gives the states and channels, and truth[t] is a state or MISSING.
+    """
 
     iterations: int = ITERATIONS
-    pseudocount: float = PSEUDOCOUNT
+    pseudocount: float = em.PSEUDOCOUNT
     restarts: int | None = None
     folds: int = FOLDS
     frozen: Collection[str] = ()
     seed: int = 0
     jobs: int | None = None
-    watcher: Watcher = field(default_factory=Watcher)
+    watcher: em.Watcher = field(default_factory=em.Watcher)
 
     def __post_init__(self) -> None:
         limits.require_between("iterations", self.iterations, 0, limits.ITERATIONS)
-        limits.require_between("restarts", 1 if self.restarts is None else self.restarts, 1, limits.ITERATIONS)
-        limits.require_between("folds, unless it is 0,", 2 if self.folds == 0 else self.folds, 2, limits.FOLDS)
         limits.require_between("seed", self.seed, 0, limits.SEED)
-        for part in set(self.frozen) - set(PARTS):
-            raise InputError(f"a model has no part {part!r} to freeze; {choices_hint(str(part), PARTS)}")
-
-    def new_model(self, training: Training, counts: Sequence[int] | None) -> Fit:
-        """From the true states; or else for each of these numbers of states, of which the best by BIC is chosen."""
-        if not counts:
-            assert training.states is not None
-            return self.labelled(training.blank_model(), training.data, training.states)
-        training.blank_model(max(counts))  # refuses a model that is too large before any work is done
-        fits = tuple(self.unlabelled(training.blank_model(count), training.data) for count in counts)
-        return replace(min(fits, key=lambda fit: fit.bic), candidates=fits if len(fits) > 1 else ())
+        if self.restarts is not None:
+            limits.require_between("restarts", self.restarts, 1, limits.ITERATIONS)
+        if self.folds != 0:
+            limits.require_between("folds, unless it is 0,", self.folds, 2, limits.FOLDS)
+        for part in self.frozen:
+            if part not in em.PARTS:
+                raise InputError(f"a model has no part {part!r} to freeze; {choices_hint(str(part), em.PARTS)}")
 
     def unlabelled(self, shape: HMM, data: Sequences) -> Fit:
         """The best optimum that is found. The commonest state comes first."""
         with self.watcher.ending_its_threads():
-            climb, agreement = best_climb(shape, self._problem(shape, data), self.iterations, self.restarts, self.seed)
-        fit = self._climbed(climb, shape, is_new=True)
-        assert fit.shares is not None
-        order = np.argsort(-fit.shares, kind="stable").tolist()
+            run, agreement = search.search_unlabelled(shape, self._problem(shape, data), self.restarts, self.seed)
+        fit, shares = self._with_unknown(_fit_of(run, shape), run.counts()), run.counts().shares
+        order = np.argsort(-shares, kind="stable").tolist()
         model = fit.model.reordered(order).replace(states=shape.states)
-        fit = replace(fit, model=model, shares=fit.shares[order], agreement=agreement)
-        return self._recorded(fit, BAUM_WELCH, data, seed=self.seed)
+        fit = replace(fit, model=model, shares=shares[order], agreement=agreement)
+        return self._recorded(fit, BAUM_WELCH, data, self.seed)
 
     def labelled(self, shape: HMM, data: Sequences, truth: Ints) -> Fit:
-        """By counting; or, if some steps have no label, by EM with the others held fixed."""
-        fit = self._from_labels(shape, data, truth)
-        method = COUNTING if fit.stopped == "counted" else PARTLY_LABELLED
-        fit = self._validated(fit, method, data, truth, lambda *part: self._quietly()._from_labels(shape, *part).model)
-        record = fit.record if method == COUNTING else replace(fit.record, seed=self.seed)
-        return replace(fit, model=fit.model.replace(fitted=record))
+        """By counting; or, if some steps have no label, by EM with the others held fixed. It is cross-validated."""
+        fit, held_out = self._cross_validated(self._from_labels(shape, data, truth), self._refit(shape), data, truth)
+        if fit.stopped == "counted":
+            return self._recorded(fit, COUNTING, data, held_out=held_out)
+        return self._recorded(fit, PARTLY_LABELLED, data, self.seed, held_out)
 
     def from_start(self, start: HMM, data: Sequences, truth: Ints | None = None) -> Fit:
-        """Baum-Welch from this model, whose labels and zeros are kept."""
+        """Baum-Welch from this model, whose labels and zeros are kept. With true states, it is cross-validated."""
         fit = self._from_start(start, data, truth)
         if truth is None:
             return self._recorded(fit, BAUM_WELCH, data)
         # Refitting does not undo what a start has learnt if parts of it are kept, or if its zeros came from the data.
         if self.folds and start.fitted and (self.frozen or not self.iterations or not start.fitted.pseudocount):
             why = "the start was itself fitted, perhaps to these steps, and this fit keeps some of what it learnt"
-            return self._unvalidated(fit, PARTLY_LABELLED, data, why)
+            return self._recorded(_without_held_out(fit, why), PARTLY_LABELLED, data)
 
         def refit(rest: Sequences, labels: Ints) -> HMM:
-            return self._quietly()._from_start(for_folds(start, truth, data.offsets, self.folds), rest, labels).model
+            fold_start = start_for_folds(start, truth, data.offsets, self.folds)
+            return self._unwatched()._from_start(fold_start, rest, labels).model
 
-        return self._validated(fit, PARTLY_LABELLED, data, truth, refit)
+        fit, held_out = self._cross_validated(fit, refit, data, truth)
+        return self._recorded(fit, PARTLY_LABELLED, data, held_out=held_out)
 
     def plain(self, start: HMM, data: Sequences) -> Fit:
         """The textbook iteration, and nothing else."""
-        climb = Climb(self._problem(start, data), start, self.iterations, extrapolate=False)
-        return self._climbed(climb.advanced(), start, is_new=False)
+        return _fit_of(em.EMRun(self._problem(start, data), start, accelerated=False).advance(), start)
 
     def folds_like(self, hmm: HMM, data: Sequences, truth: Ints) -> Iterator[Fold]:
         """For each fold, a model of the same shape that is fitted to the labels of the others."""
-        shape = blank_like(hmm, data)
-        return folds_of(lambda *part: self._from_labels(shape, *part).model, data, truth, self.folds)
+        return folds_of(self._refit(em.blank_like(hmm, data)), data, truth, self.folds)
 
-    def _problem(self, shape: HMM, data: Sequences, truth: Ints | None = None) -> Problem:
-        return Problem(data, priors_for(shape, data, self.pseudocount), truth, self.frozen, self.jobs, self.watcher)
+    def _problem(self, shape: HMM, data: Sequences, truth: Ints | None = None) -> em.Problem:
+        priors = em.priors_for(shape, data, self.pseudocount)
+        return em.Problem(data, priors, self.iterations, truth, self.frozen, self.jobs, self.watcher)
 
-    def _quietly(self) -> "Fitter":
+    def _unwatched(self) -> "Fitter":
         """For the folds, whose models are not candidates for the best so far."""
-        return replace(self, watcher=Watcher())
+        return replace(self, watcher=em.Watcher())
+
+    def _refit(self, shape: HMM) -> Refit:
+        return lambda rest, labels: self._unwatched()._from_labels(shape, rest, labels).model
 
     def _from_labels(self, shape: HMM, data: Sequences, truth: Ints) -> Fit:
         problem = self._problem(shape, data, truth)
         if (truth == MISSING).any():
-            climb = labelled_climb(shape, problem, truth, self.iterations, self.restarts, self.seed)
-            return self._climbed(climb, shape, is_new=True)
-        shape = centred(shape, data, truth, problem.priors)
-        counts = observed_counts(shape, data, truth)
-        model = self._allowing_unknown(estimate(counts, shape, problem.priors), counts)
-        return Fit(model, math.nan, [], "counted", problem.free_parameters(shape), data.steps, counts.shares)
+            run = search.search_partly_labelled(shape, problem, truth, self.restarts, self.seed)
+            return self._with_unknown(_fit_of(run, shape), run.counts())
+        shape = em.centred(shape, data, truth, problem.priors)
+        counts = em.observed_counts(shape, data, truth)
+        model = em.estimate(counts, shape, problem.priors)
+        fit = Fit(model, NOT_SCORED, [], "counted", problem.free_parameters(shape), data.steps, counts.shares)
+        return self._with_unknown(fit, counts)
 
     def _from_start(self, start: HMM, data: Sequences, truth: Ints | None) -> Fit:
-        climb = Climb(self._problem(start, data, truth), start, self.iterations, extrapolate=False).advanced()
-        climb.point = climb.point if climb.point.counts else climb.problem.evaluated(climb.point.hmm)
-        remarks: tuple[str, ...] = ()
-        for alike in (
-            _states_left_alike(start, climb.point.hmm) if climb.converged and "emission" not in self.frozen else ()
-        ):
-            rival = told_apart(climb, climb.point.hmm, alike, self.seed)
-            if rival.objective > climb.objective + 1e-6:
-                names = ", ".join(start.states[i] for i in alike)
-                remarks += (f"The states {names} began alike, so the symmetry was broken by clustering their steps.",)
-                climb = rival
-        return replace(self._climbed(climb, start, is_new=False), remarks=remarks)
+        run = em.EMRun(self._problem(start, data, truth), start, accelerated=False).advance()
+        remarks = []
+        if run.converged and "emission" not in self.frozen:
+            for states in search.symmetric_states(start, run.hmm):
+                rival = search.break_symmetry(run, states, self.seed)
+                if rival.objective > run.objective + 1e-6:
+                    run, names = rival, ", ".join(start.states[i] for i in states)
+                    remarks.append(
+                        f"The states {names} began alike, so the symmetry was broken by clustering their steps."
+                    )
+        shares = run.counts().shares
+        return replace(_fit_of(run, start), shares=shares, remarks=tuple(remarks))
 
-    def _climbed(self, climb: Climb, shape: HMM, is_new: bool) -> Fit:
-        model, counts, log_likelihood, _ = climb.point
-        if is_new and counts and (final := self._allowing_unknown(model, counts)) is not model:
-            model, log_likelihood = final, math.nan
-        stopped = "converged" if climb.converged else "iteration limit"
-        parameters, shares = climb.problem.free_parameters(shape), counts.shares if counts else None
-        log_likelihood = log_likelihood if climb.problem.labels is None else math.nan
-        return Fit(model, log_likelihood, climb.objectives, stopped, parameters, climb.problem.data.steps, shares)
+    def _with_unknown(self, fit: Fit, counts: em.Counts) -> Fit:
+        """A new model gets an unknown symbol, unless it is to be plain maximum likelihood."""
+        if not self.pseudocount:
+            return fit
+        model = em.with_unknown_symbol(fit.model, counts, self.pseudocount)
+        return replace(fit, model=model, log_likelihood=NOT_SCORED)
 
-    def _allowing_unknown(self, hmm: HMM, counts: Counts) -> HMM:
-        return with_unknown_symbol(hmm, counts, self.pseudocount) if self.pseudocount else hmm
-
-    def _validated(
-        self, fit: Fit, method: str, data: Sequences, truth: Ints, refit: Callable[[Sequences, Ints], HMM]
-    ) -> Fit:
+    def _cross_validated(self, fit: Fit, refit: Refit, data: Sequences, truth: Ints) -> tuple[Fit, Estimate | None]:
+        """The held-out accuracy, if there is one, and the fit with remarks on what it lacks."""
         labelled = truth != MISSING
         if not self.folds:
-            return self._recorded(fit, method, data)
-        if problem := too_little_data(labelled, self.folds):
-            return self._unvalidated(fit, method, data, problem)
+            return fit, None
+        if why := too_little_data(labelled, self.folds):
+            return _without_held_out(fit, why), None
         try:
-            folds = folds_of(refit, data, truth, self.folds)
-            path = np.concatenate([paths_where_possible(fold.model, fold.data, VITERBI, self.jobs) for fold in folds])
+            held_out = cross_validate(refit, data, truth, self.folds, self.jobs)
         except ImpossibleSequenceError:
-            return self._unvalidated(fit, method, data, "the start cannot produce the data without one of the folds")
-        if (seen := np.count_nonzero(np.bincount(truth[labelled]))) < (n := len(fit.model.states)):
-            fit = fit.remarking(f"The held-out accuracy covers only the {seen} of {n} states that have labelled steps.")
-        held_out = held_out_estimate(path == truth, labelled, data.offsets, self.folds)
-        return self._recorded(fit, method, data, held_out=held_out)
-
-    def _unvalidated(self, fit: Fit, method: str, data: Sequences, why: str) -> Fit:
-        return self._recorded(fit.remarking(f"There is no held-out accuracy: {why}."), method, data)
+            return _without_held_out(fit, "the start cannot produce the data without one of the folds"), None
+        seen, n = np.count_nonzero(np.bincount(truth[labelled])), len(fit.model.states)
+        if seen < n:
+            remark = f"The held-out accuracy covers only the {seen} of {n} states that have labelled steps."
+            fit = fit.with_remark(remark)
+        return fit, held_out
 
     def _recorded(
         self, fit: Fit, method: str, data: Sequences, seed: int | None = None, held_out: Estimate | None = None
     ) -> Fit:
-        """The log-likelihood is that of the observations alone, under the model as it is saved."""
+        """The finished fit: it is scored as it will be saved, and its model records how it was made."""
         log_likelihood = fit.log_likelihood
         if math.isnan(log_likelihood):
             log_likelihood = float(scores(fit.model, data, self.jobs).log_likelihood.sum())
-        amounts = len(data), data.steps, self.pseudocount, log_likelihood
-        record = FitRecord(fit.model.digest.hex(), method, *amounts, seed, self.folds if held_out else None, held_out)
+        digest, folds = fit.model.digest.hex(), self.folds if held_out else None
+        record = FitRecord(
+            digest, method, len(data), data.steps, self.pseudocount, log_likelihood, seed, folds, held_out
+        )
         return replace(fit, model=fit.model.replace(fitted=record), log_likelihood=log_likelihood)
 
 
-def _states_left_alike(start: HMM, end: HMM) -> list[list[int]]:
-    """Sets of states whose emissions were equal at the start and still are, although they were free to differ."""
-    sets: dict[bytes, list[int]] = {}
-    for i in range(len(start.states)):
-        if any(channel.for_states([i]).free_parameters for channel in start.channels):
-            emissions = (values[i].tobytes() for channel in start.channels for values in channel.parameters.values())
-            sets.setdefault(b"".join(emissions), []).append(i)
-    shared = [states for states in sets.values() if len(states) > 1]
-    return [
-        states for states in shared if min(c.for_states(states).overlaps().min() for c in end.channels) > STILL_ALIKE
-    ]
+def _fit_of(run: em.EMRun, shape: HMM) -> Fit:
+    hmm, counts, log_likelihood, _ = run.latest
+    if run.problem.labels is not None:
+        log_likelihood = NOT_SCORED  # the run's is of the observations and the labels together
+    stopped = "converged" if run.converged else "iteration limit"
+    parameters, shares = run.problem.free_parameters(shape), counts.shares if counts else None
+    return Fit(hmm, log_likelihood, run.objectives, stopped, parameters, run.problem.data.steps, shares)
+
+
+def _without_held_out(fit: Fit, why: str) -> Fit:
+    return fit.with_remark(f"There is no held-out accuracy: {why}.")
 
 
 def baum_welch(
     hmm: HMM,
-    sequences: Iterable[ArrayLike] | ArrayLike,
+    sequences: Any,
     iterations: int = ITERATIONS,
-    pseudocount: float = PSEUDOCOUNT,
+    pseudocount: float = em.PSEUDOCOUNT,
     *,
-    lengths: ArrayLike | None = None,
-    freeze: Collection[str] = (),
+    freeze: str | Collection[str] = (),
     jobs: int | None = None,
+    **reading: Any,
 ) -> Fit:
-    """Improve `hmm` on unlabelled sequences by the textbook iteration. Its zeros stay zero."""
-    fitter = Fitter(iterations, pseudocount, frozen=[freeze] if isinstance(freeze, str) else freeze, jobs=jobs)
-    return fitter.plain(hmm, for_model(hmm, sequences, lengths))
+    """Improve `hmm` on unlabelled sequences by the textbook iteration. Its zeros stay zero.
+
+    `freeze` names parts to keep: "initial", "transition" or "emission". Other keywords say how to read `sequences`.
+    """
+    fitter = Fitter(iterations, pseudocount, frozen=_parts(freeze), jobs=jobs)
+    return fitter.plain(hmm, read_observations(hmm, sequences, **reading))
 
 
 def fit(
     sequences: Any,
-    states: Any,
+    states: Any = None,
     *,
-    lengths: ArrayLike | None = None,
-    symbols: Sequence[object] | Mapping[str, Sequence[object]] | None = None,
-    state_labels: Sequence[object] | None = None,
+    start: HMM | None = None,
+    use_labels: bool = False,
+    freeze: str | Collection[str] = (),
     iterations: int = ITERATIONS,
     restarts: int | None = None,
-    pseudocount: float = PSEUDOCOUNT,
+    pseudocount: float = em.PSEUDOCOUNT,
     folds: int = FOLDS,
     seed: int = 0,
     jobs: int | None = None,
-    **kinds: Any,
+    on_improvement: Callable[[HMM], object] | None = None,
+    **reading: Any,
 ) -> Fit:
-    """A new model. `states` is their number, a range of numbers to choose from, or the true states.
+    """Fit a model to sequences: arrays of shape (steps,) or (steps, channels), lists, frames or the paths of files.
 
-    `gaussian=`, `poisson=` and `categorical=` list the columns of that kind, or are True for all.
+    `states` is one of these:
+    - the true states, one for each step, or the name of their column; None takes those that the data has.
+      The model is counted from them, and cross-validated in `folds` parts.
+    - a number of states to search for by Baum-Welch, from `restarts` starts.
+    - a range of such numbers, of which the best by BIC is chosen.
+
+    With `start`, Baum-Welch improves that model instead, but for the parts in `freeze`: "initial", "transition" or
+    "emission". True states are then held fixed if `use_labels`, and otherwise ignored.
+
+    `on_improvement` is called, from any thread, with each model of Baum-Welch that is the best so far.
+    Other keywords say how to read `sequences`, such as `lengths=`, `gaussian=` and `sequence_column=`.
     """
-    for key in kinds.keys() - (families := [Channel.family, *NUMERIC_FAMILIES]):
-        raise InputError(f"fit takes no argument {key!r}; {choices_hint(key, families)}")
-    fitter = Fitter(iterations, pseudocount, restarts, folds, seed=seed, jobs=jobs)
-    counts = [int(states)] if isinstance(states, Integral) else states if isinstance(states, range) else None
-    if states is None or (counts is not None and not counts):
+    fitter = Fitter(iterations, pseudocount, restarts, folds, _parts(freeze), seed, jobs, em.Watcher(on_improvement))
+    sizes = _numbers_of_states(states)
+    if start is not None:
+        if not isinstance(start, HMM):
+            raise InputError("start must be an HMM; hmmcos.load reads one from a file")
+        if sizes:
+            raise InputError(f"give a number of states with {option('states')}, or {option('start')}, not both")
+        if restarts not in (None, 1):
+            raise InputError(f"{option('restarts')} goes with a new model, not with {option('start')}")
+        dataset = read_labelled(start, sequences, states, any_states=not use_labels, **reading)
+        found = _improve(fitter, start, dataset, use_labels)
+    elif use_labels or fitter.frozen:
+        raise InputError(f"{option('use_labels')} and {option('freeze')} go with {option('start')}")
+    elif sizes:
+        dataset = read_for_new_model(sequences, with_states=False, **reading)
+        found = _best_by_bic(fitter, dataset, sizes)
+    else:
+        dataset = read_for_new_model(sequences, states, **reading)
+        if dataset.states is None:
+            ways = f"{option('state_column')}, a number of states with {option('states')}, or {option('start')}"
+            raise InputError(f"the data has no true states to count; give {ways}", dataset.file)
+        found = fitter.labelled(dataset.blank_model(), dataset.data, dataset.states)
+    return replace(found, subjects=dataset.subject_count)
+
+
+def _parts(freeze: str | Collection[str]) -> Collection[str]:
+    return [freeze] if isinstance(freeze, str) else freeze
+
+
+def _numbers_of_states(states: Any) -> Sequence[int]:
+    """Empty where `states` stands for true states."""
+    if isinstance(states, Integral):
+        return [int(states)]
+    if not isinstance(states, range):
+        return []
+    if not states:
         raise InputError("states must be a number, a range that is not empty, or the true states")
-    truth = None if counts else states
-    training = training_data(sequences, truth, lengths=lengths, symbols=symbols, state_labels=state_labels, kinds=kinds)
-    if not counts and training.states is None:
-        raise InputError("every true state is missing; give the number of states to fit without them")
-    return fitter.new_model(training, counts)
+    return states
+
+
+def _best_by_bic(fitter: Fitter, dataset: Dataset, sizes: Sequence[int]) -> Fit:
+    dataset.blank_model(max(sizes))  # refuses a model that is too large before any work is done
+    fits = tuple(fitter.unlabelled(dataset.blank_model(size), dataset.data) for size in sizes)
+    if len(fits) == 1:
+        return fits[0]
+    return replace(min(fits, key=lambda fit: fit.bic), candidates=fits)
+
+
+def _improve(fitter: Fitter, start: HMM, dataset: Dataset, use_labels: bool) -> Fit:
+    if use_labels and dataset.states is None:
+        problem = f"the data has no true states for {option('use_labels', True)}"
+        raise InputError(f"{problem}; name their column with {option('state_column')}", dataset.file)
+    if use_labels and len(dataset.state_labels) > len(start.states):
+        label = quote(dataset.state_labels[len(start.states)])
+        raise InputError(f"the model has no state {label} to hold steps in; write ? for such a label", dataset.file)
+    columns = Columns._make(new or old for new, old in zip(dataset.columns, start.columns, strict=True))
+    with dataset.located():
+        found = fitter.from_start(start.replace(columns=columns), dataset.data, dataset.states if use_labels else None)
+    if dataset.states is not None and not use_labels:
+        return found.with_remark(f"The data's true states were ignored; {option('use_labels', True)} uses them.")
+    return found

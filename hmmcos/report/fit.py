@@ -12,13 +12,14 @@ from hmmcos.model.emissions.categorical import Channel
 from hmmcos.model.emissions.family import Family
 from hmmcos.model.hmm import BAUM_WELCH, COUNTING, HMM, PARTLY_LABELLED, PLAIN_CHANNEL
 from hmmcos.report.table import Column, Headline, Report, Row, Shaded, Table, text_table
-from hmmcos.report.wording import count, percent
+from hmmcos.report.wording import amount_read, count, percent
 
 MOST_STATES_SHOWN, MOST_STATES_ACROSS = 40, 12
 MOST_SYMBOLS_LISTED, COMMONEST_SYMBOLS = 10, 3
 
 
 def state_rows(hmm: HMM, shares: Floats | None) -> list[Row]:
+    """Each state's share of the steps, its mean stay (None if it is never left), and what it emits."""
     return [
         {
             "state": state,
@@ -50,7 +51,8 @@ def state_table(hmm: HMM, shares: Floats | None, title: str) -> Table:
         Column("Mean stay", lambda row: "for ever" if row["mean_stay"] is None else f"{row['mean_stay']:,.1f}"),
         *(column for channel in hmm.channels for column in _columns(channel)),
     ]
-    if len(hmm.channels) == 1 or len(rows) > min(len(figures), MOST_STATES_ACROSS) or any(f.is_text for f in figures):
+    has_few_states = len(rows) <= min(len(figures), MOST_STATES_ACROSS)
+    if len(hmm.channels) == 1 or not has_few_states or any(figure.is_text for figure in figures):
         return Table([Column("State", lambda row: row["state"], is_text=True), *figures], rows, title, notes)
     lines = [[figure.header, *map(figure.cell, rows)] for figure in figures]
     table = text_table(["State", *(row["state"] for row in rows)], lines, title)
@@ -62,15 +64,15 @@ def _columns(channel: Family) -> Iterator[Column]:
     prefix = "" if channel.name == PLAIN_CHANNEL else f"{channel.name} "
 
     def number(key: str) -> Column:
-        # Enough digits to tell the states apart, however large the offset that they share.
-        values = channel.parameters[key]
-        digits = 3 + max(0, math.floor(math.log10(np.abs(values).max() / np.ptp(values)))) if np.ptp(values) else 3
-        digits = max(digits, len(f"{np.abs(values).max():.0f}"))
-        return Column(prefix + key, lambda row: f"{row['emits'][channel.name][key]:,.{min(digits, 15)}g}")
+        digits = _significant_digits(channel.parameters[key])
+        return Column(prefix + key, lambda row: f"{row['emits'][channel.name][key]:,.{digits}g}")
 
     def chance(symbol: str) -> Column:
-        header = f"P({prefix}= {symbol})" if prefix else f"P({symbol})"
-        return Column(header, lambda row: Shaded(percent(p := row["emits"][channel.name][symbol], 0), p))
+        def cell(row: Row) -> Shaded:
+            probability = row["emits"][channel.name][symbol]
+            return Shaded(percent(probability, 0), probability)
+
+        return Column(f"P({prefix}= {symbol})" if prefix else f"P({symbol})", cell)
 
     def commonest(row: Row) -> str:
         return ", ".join(f"{symbol} {percent(p, 0)}" for symbol, p in row["emits"][channel.name].items())
@@ -89,6 +91,14 @@ def _columns(channel: Family) -> Iterator[Column]:
         yield from map(chance, seen[1:] if len(seen) == 2 else seen)
 
 
+def _significant_digits(values: Floats) -> int:
+    """Enough to tell the states' values apart, however large the offset that they share."""
+    largest, spread, digits = np.abs(values).max(), np.ptp(values), 3
+    if spread:
+        digits += max(0, math.floor(math.log10(largest / spread)))
+    return min(max(digits, len(f"{largest:.0f}")), 15)
+
+
 METHODS = {
     COUNTING: "counting",
     BAUM_WELCH: "Baum-Welch",
@@ -98,8 +108,10 @@ RECORDED = ("method", "sequences", "steps", "pseudocount", "seed", "folds")
 
 
 def fit_report(fit: Fit, output: Path) -> Report:
+    """A row for each number of states that was tried, and the states of the model that was written to `output`."""
     rows = [_row(candidate, candidate.model is fit.model) for candidate in fit.candidates or [fit]]
-    settings = {"output": str(output), **{key: getattr(fit.record, key) for key in RECORDED}, "remarks": fit.remarks}
+    recorded = {key: getattr(fit.record, key) for key in RECORDED}
+    settings = {"output": str(output), **recorded, "subjects": fit.subjects, "remarks": fit.remarks}
     states = state_table(fit.model, fit.shares, f"Wrote {output}")
     states.notes += [fit_summary(fit), *_verdicts(fit), *fit.remarks]
     tables = [_comparison(rows), states] if len(rows) > 1 else [states]
@@ -107,8 +119,9 @@ def fit_report(fit: Fit, output: Path) -> Report:
 
 
 def fit_summary(fit: Fit) -> str:
+    """What was read and how it was fitted, for the report and for the model's file."""
     record = fit.record
-    amount = f"{count(record.sequences, 'sequence')} ({count(record.steps, 'step')})"
+    amount = amount_read(record.steps, record.sequences, fit.subjects)
     text = f"Fitted {count(len(fit.model.states), 'state')} to {amount} by {METHODS[record.method]}"
     text += f", pseudocount {record.pseudocount:g}."
     if fit.stopped == "converged":

@@ -5,8 +5,6 @@ import pytest
 
 import hmmcos
 from hmmcos import HMM, Gaussian, ImpossibleSequenceError, InputError
-from hmmcos.data.arguments import for_model
-from hmmcos.learning.fit import Fitter
 from hmmcos.model import chains
 
 LEFT_TO_RIGHT = HMM([1, 0, 0], [[0.99, 0.01, 0], [0, 0.99, 0.01], [0, 0, 1]], chains.sticky(3, 0.8))
@@ -29,28 +27,27 @@ def test_states_without_labels_are_found_and_said_not_to_be_checked(labelled):
 @pytest.mark.parametrize("frozen", [(), ["initial"]])
 def test_a_fold_may_cut_a_sequence_whose_first_state_is_certain(frozen):
     start = LEFT_TO_RIGHT.replace(transition=chains.sticky(3, 0.9))
-    fit = Fitter(frozen=frozen).from_start(start, for_model(start, [PHASES]), PHASES)
+    fit = hmmcos.fit([PHASES], [PHASES], start=start, use_labels=True, freeze=frozen)
     assert (fit.held_out.accuracy, fit.model.initial.tolist()) == (pytest.approx(1), [1, 0, 0])
 
 
 def test_a_fold_that_fails_leaves_the_fit(monkeypatch):
-    monkeypatch.setattr("hmmcos.learning.fit.for_folds", lambda start, *_: start)
-    data = for_model(LEFT_TO_RIGHT, [PHASES])
-    fit = Fitter().from_start(LEFT_TO_RIGHT, data, PHASES)
+    monkeypatch.setattr("hmmcos.learning.fit.start_for_folds", lambda start, *_: start)
+    fit = hmmcos.fit([PHASES], [PHASES], start=LEFT_TO_RIGHT, use_labels=True)
     assert (fit.held_out, "no held-out accuracy" in fit.remarks[0]) == (None, True)
     with pytest.raises(ImpossibleSequenceError):
-        Fitter().from_start(LEFT_TO_RIGHT, data, PHASES[::-1].copy())
+        hmmcos.fit([PHASES], [PHASES[::-1]], start=LEFT_TO_RIGHT, use_labels=True)
 
 
 @pytest.mark.parametrize(
     ("pseudocount", "settings", "leaks"),
-    [(0.01, {"frozen": ["emission"]}, True), (0.01, {"iterations": 0}, True), (0, {}, True), (0.01, {}, False)],
+    [(0.01, {"freeze": "emission"}, True), (0.01, {"iterations": 0}, True), (0, {}, True), (0.01, {}, False)],
 )
 def test_a_start_that_has_seen_the_data_cannot_make_noise_look_decodable(pseudocount, settings, leaks):
     random = np.random.default_rng(0)
     x, z = random.integers(400, size=600), random.integers(2, size=600, dtype=np.int32)
     start = hmmcos.fit([x], [z], pseudocount=pseudocount, folds=0).model
-    fit = Fitter(**settings).from_start(start, for_model(start, [x]), z)
+    fit = hmmcos.fit([x], [z], start=start, use_labels=True, **settings)
     if leaks:
         assert (fit.held_out, "itself fitted" in fit.remarks[0]) == (None, True)
     else:

@@ -11,7 +11,7 @@ import pytest
 
 import hmmcos
 from hmmcos import HMM, Gaussian, InputError, Poisson
-from hmmcos.data.arguments import for_model
+from hmmcos.data.reading import read_observations
 from hmmcos.data.sequences import Patterns, as_patterns, offsets_of
 from hmmcos.learning import em
 from hmmcos.learning.em import blank_like, expected_counts
@@ -61,7 +61,7 @@ def test_the_earthquakes_have_their_published_optima_and_two_states_by_bic(sh):
 def test_seeds_and_threads_give_the_same_model_of_mixed_families(sampled, monkeypatch):
     monkeypatch.setattr("hmmcos.learning.search.SAMPLE_STEPS", 4000 if sampled else 10**6)
     drawn = hmmcos.sample(THREE_FAMILIES, count=12, length=1000).symbols
-    data = for_model(THREE_FAMILIES, drawn)
+    data = read_observations(THREE_FAMILIES, drawn)
     shape = blank_like(THREE_FAMILIES, data)
     one, threaded, other = (
         Fitter(restarts=6, seed=seed, jobs=jobs).unlabelled(shape, data) for seed, jobs in ((0, 1), (0, 2), (1, 1))
@@ -77,7 +77,7 @@ def test_a_search_does_not_depend_on_unit_or_offset():
     x = hmmcos.sample(hmm, length=2000).symbols
 
     def means(unit, offset):
-        data = for_model(hmm, offset + unit * x)
+        data = read_observations(hmm, offset + unit * x)
         return (Fitter(restarts=4).unlabelled(blank_like(hmm, data), data).model.channels[0].mean - offset) / unit
 
     assert means(60, 1.7e9) == pytest.approx(means(1, 0), abs=1e-3)
@@ -86,7 +86,7 @@ def test_a_search_does_not_depend_on_unit_or_offset():
 def test_patterns_count_as_their_channels_do(tiny_windows):
     hmm = oracles.with_channels(CASINO, *[[[0.9, 0.1], [0.6, 0.4]]] * 3)
     x = hmmcos.sample(hmm, count=2, length=400).symbols
-    data = for_model(hmm, np.ma.array(x, mask=np.random.default_rng(0).random(x.shape) < 0.1))
+    data = read_observations(hmm, np.ma.array(x, mask=np.random.default_rng(0).random(x.shape) < 0.1))
     assert isinstance(as_patterns(data), Patterns)
     (coded, coded_total), (plain, total) = expected_counts(hmm, as_patterns(data)), expected_counts(hmm, data)
     assert coded_total == pytest.approx(total)
