@@ -1,12 +1,17 @@
-"""A matrix from a CSV or TSV file, with its rows and columns in the model's order (docs/models.md)."""
+"""A matrix from a CSV or TSV file. docs/models.md states the rules, which run in this order:
 
-import itertools
-import logging
+1. The text becomes lines of cells.
+2. The labels are told from the entries: by a corner cell, else by being words, else by the model's size.
+3. What could also be read another way is refused.
+4. The rows and columns are put in the model's order.
+"""
+
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple, NoReturn
+from itertools import takewhile
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,54 +19,19 @@ from hmmcos import limits
 from hmmcos.arrays import Floats
 from hmmcos.data.alphabet import GROUPED
 from hmmcos.data.delimited import dialect_of, reading_text
-from hmmcos.errors import InputError, quote
-from hmmcos.files.matrix import Labels, Matrix, matrix_of
-from hmmcos.files.numbers import dotted, parse_number
+from hmmcos.errors import InputError, not_text, quote
+from hmmcos.files.matrix import Axis, Labels, Matrix, in_model_order, matrix_of
+from hmmcos.files.numbers import parse_number, with_decimal_point
 from hmmcos.files.yaml_tree import Node, NumberList, Source, parse_list
-from hmmcos.model.validation import ROW_SUM_TOLERANCE, are_counted, mismatch, order_of
+from hmmcos.model.validation import ROW_SUM_TOLERANCE, are_counted
 
 _SPREADSHEET_ERROR = r"#(?:N/A|[A-Z/0]+[!?])"
 _NO_VALUE = re.compile(rf"|-|\?|n/?a|<NA>|nan|null|none|-?inf|{_SPREADSHEET_ERROR}", re.IGNORECASE)
 _COMMENT = re.compile(rf"(?!{_SPREADSHEET_ERROR})#(?![,;\t|])")
 _SEPARATOR = re.compile(r"[,;|\s]")
 _CORNER = re.compile(r"|states?|rows?|row labels|names?|from\b.*", re.IGNORECASE)
-
-
-class Sheet(NamedTuple):
-    """Each node holds the cells of one line. Between spaces and without quotes, a title `splits_words` into cells."""
-
-    lines: list[Node]
-    comments: list[Node]
-    separator: str
-    splits_words: bool
-
-    def is_prose(self, line: Node, model: "Expected") -> bool:
-        """A comment, or words between spaces, that has none of the labels which the model lists."""
-        could_be = self.splits_words or line in self.comments
-        return could_be and bool((model.columns or model.rows).labels) and not any(map(model.lists, line.value))
-
-
-class Layout(NamedTuple):
-    """`rows` hold only entries, and `header` has a label for each of their columns."""
-
-    header: Labels
-    names: Labels
-    rows: list[Node]
-    has_corner: bool
-
-    @classmethod
-    def of(cls, header: Node | None, lines: list[Node], has_names: bool, has_corner: bool = False) -> "Layout":
-        rows = [Node(line.value[has_names:], line.source, line.line) for line in lines]
-        names = [line.value[0] for line in lines] if has_names else None
-        return cls(header.value[-len(rows[-1].value) :] if header else None, names, rows, has_corner)
-
-
-class Axis(NamedTuple):
-    """What the model says of a matrix's rows or columns. `is_counted` labels give way to real ones."""
-
-    labels: Labels = None
-    size: int | None = None
-    is_counted: bool = False
+_TOTAL = re.compile("all|sum|(grand )?totals?", re.IGNORECASE)
+_WAY_OUT = "list `states` and `symbols` in the model file"
 
 
 @dataclass(frozen=True)
@@ -74,64 +44,135 @@ class Expected:
     holds_weights: bool
 
     @cached_property
-    def _sides(self) -> list[list[str]]:
-        return [sorted(map(str.casefold, axis.labels or ())) for axis in (self.rows, self.columns) if axis]
-
-    @cached_property
-    def _listed(self) -> set[str]:
-        return {label for side in self._sides for label in side}
+    def _listed(self) -> list[set[str]]:
+        """Each axis's labels, in lower case."""
+        return [set(map(str.casefold, axis.labels or ())) for axis in (self.rows, self.columns) if axis]
 
     def lists(self, cell: str) -> bool:
-        return cell.casefold() in self._listed
-
-    def allows(self, labels: Sequence[str]) -> bool:
-        """A label is text or a whole number, unless the model lists it."""
-        return all(cell and (cell.lstrip("-").isdigit() or not is_number(cell) or self.lists(cell)) for cell in labels)
-
-    def suggests_labels(self, cells: Sequence[str]) -> bool:
-        return len(cells) > 1 and (are_counted(cells) or sorted(map(str.casefold, cells)) in self._sides)
+        return any(cell.casefold() in labels for labels in self._listed)
 
     def is_word(self, cell: str) -> bool:
         """Neither a number nor anything that may stand where a number should."""
+        if _is_number(cell):
+            return False
         stands_in = _NO_VALUE.fullmatch(cell) or cell.casefold() in map(str.casefold, self.parameters)
-        return not is_number(cell) and (not stands_in or self.lists(cell))
+        return not stands_in or self.lists(cell)
 
-    def is_wordy(self, line: Node) -> bool:
-        """A title or a header: it has a word where a row would have numbers, and no fraction."""
-        return self.allows([*filter(None, line.value)]) and any(map(self.is_word, line.value[1:] or line.value))
+    def could_be_labels(self, cells: Sequence[str]) -> bool:
+        """A label is text or a whole number, unless the model lists it."""
+        return all(cell and (cell.lstrip("-").isdigit() or not _is_number(cell) or self.lists(cell)) for cell in cells)
 
-    def is_comment(self, line: str) -> bool:
-        return bool(_COMMENT.match(line)) and not self.lists(_SEPARATOR.split(line)[0])
-
-    def is_corner(self, cell: str) -> bool:
-        return bool(_CORNER.fullmatch(cell)) and not self.lists(cell)
-
-
-def is_number(cell: str) -> bool:
-    return parse_number(dotted(cell)) is not None
+    def look_like_labels(self, cells: Sequence[str]) -> bool:
+        """They count up, as 0 1 2 do, or are the model's own."""
+        distinct = set(map(str.casefold, cells))
+        return len(cells) == len(distinct) > 1 and (are_counted(cells) or distinct in self._listed)
 
 
-def sums_over_one(cells: Sequence[str]) -> bool:
-    return sum(parse_number(dotted(cell)) or 0 for cell in cells) > 1 + ROW_SUM_TOLERANCE
+class _Sheet(NamedTuple):
+    """Each node holds the cells of one line. Between spaces and without quotes, a title `splits_words` into cells."""
+
+    lines: list[Node]
+    comments: list[Node]
+    separator: str
+    splits_words: bool
 
 
-def read_sheet(source: Source, model: Expected) -> Sheet:
+class _Parts(NamedTuple):
+    """`rows` hold only entries. `header` has a label for each of their columns, and `names` one for each row."""
+
+    header: Labels
+    names: Labels
+    rows: list[Node]
+    has_corner: bool
+
+
+def read_matrix(source: Source, name: str, expected: Expected) -> Matrix:
+    """The matrix called `name` in a model, (states, columns), with the labels that the model is to use."""
+    return _matrix(_read_sheet(source, expected), name, expected)
+
+
+def read_vector(source: Source, name: str, expected: Expected) -> Matrix:
+    """A number for each of the expected `rows`, (states,), from one column or from one row."""
+    sheet, single = _read_sheet(source, expected), Axis(size=1)
+    ending = [line.value for line in sheet.lines[-2:]]
+    pairs = [row for row in ending if len(row) == 2 and expected.could_be_labels(row[:1]) and _is_number(row[1])]
+    if len(pairs) == 2 or len(ending[-1]) == 1:
+        matrix = _matrix(sheet, name, replace(expected, columns=single))
+        states = matrix.row_labels
+    else:
+        matrix = _matrix(sheet, name, replace(expected, rows=single, columns=expected.rows))
+        states = matrix.column_labels
+    if 1 not in matrix.values.shape:
+        matrix.rows[0].fail(f"{name} must be one row or one column, with a number for each state")
+    return Matrix(matrix.values.ravel(), matrix.rows[:1], matrix.cells, states)
+
+
+def _matrix(sheet: _Sheet, name: str, expected: Expected) -> Matrix:
+    parts, top = _parts_of(sheet, expected), sheet.lines[0]
+    matrix = matrix_of([_entries(row) for row in parts.rows], name, expected.parameters)
+    _refuse_totals(parts, matrix.values, expected)
+    if expected.holds_weights:
+        _refuse_thousands(parts.rows, sheet.separator)
+    if expected.columns and not parts.has_corner:
+        if cells := _unclear_numbers(sheet, parts, expected, expected.columns):
+            parts.rows[0].fail(f"cannot tell whether {', '.join(cells[:5])} are labels or entries; {_WAY_OUT}")
+
+    matrix = matrix._replace(row_labels=parts.names, column_labels=parts.header)
+    matrix = in_model_order(matrix, expected.rows, expected.columns, top)
+    header = parts.header or ()
+    could_be_title = len(header) > 1 and header != parts.names and not parts.has_corner
+    if could_be_title and matrix.column_labels == header != (expected.columns or expected.rows).labels:
+        key = "symbols" if name == "emission" else "states"
+        top.note(f"took {quote(', '.join(header))} for the {key}; list `{key}` in the model file to be sure")
+    return matrix
+
+
+def _is_number(cell: str) -> bool:
+    return parse_number(with_decimal_point(cell)) is not None
+
+
+def _sum_over_one(cells: Sequence[str]) -> bool:
+    return sum(parse_number(with_decimal_point(cell)) or 0 for cell in cells) > 1 + ROW_SUM_TOLERANCE
+
+
+def _first_column(rows: list[Node]) -> list[str]:
+    return [row.value[0] for row in rows]
+
+
+def _entries(row: Node) -> Node:
+    """The row as a YAML list would give it."""
+    if not row.value:
+        row.fail("this row has a name but no entries")
+    text = f"[{','.join(row.value)}]".encode()
+    numbers = parse_list(text)
+    if numbers is not None and len(numbers) == len(row.value):
+        return NumberList(memoryview(text)[1:-1], numbers, row.source, row.line)
+    return Node([Node(with_decimal_point(cell), row.source, row.line) for cell in row.value], row.source, row.line)
+
+
+def _read_sheet(source: Source, expected: Expected) -> _Sheet:
+    content = source.read()
+    try:
+        text = [line.strip(" ") for line in content.decode("utf-8-sig").splitlines()]
+    except UnicodeDecodeError:
+        raise not_text(content, source.path) from None
+    comments: dict[int, str] = {}
+    for i, line in enumerate(text):
+        if _COMMENT.match(line) and not expected.lists(_SEPARATOR.split(line)[0]):
+            comments[i + 1], text[i] = line.lstrip("# "), ""
+    filled = [line for line in text if line.strip(' \t;,|"')] or [""]
+    dialect = dialect_of(filled[-1].strip())
+    if len(filled) > 2 * limits.STATES or sum(line.count(dialect.separator) for line in filled) > limits.FILE_VALUES:
+        limit = f"{limits.STATES:,} states or {limits.FILE_VALUES:,} values"
+        raise InputError(f"the matrix is over the limit of {limit}", source.path)
     with reading_text(source.path):
-        text = [line.strip(" ") for line in source.read().decode("utf-8-sig").splitlines()]
-        marked = {i for i, line in enumerate(text) if model.is_comment(line)}
-        filled = [line for i, line in enumerate(text) if i not in marked and line.strip(' \t;,|"')] or [""]
-        dialect = dialect_of(filled[-1].strip())
-        values = sum(line.count(dialect.separator) for line in filled)
-        if len(filled) > 2 * limits.STATES or values > limits.FILE_VALUES:
-            limit = f"{limits.STATES:,} states or {limits.FILE_VALUES:,} values"
-            raise InputError(f"the matrix is over the limit of {limit}", source.path)
-        comments = [Node(dialect.cells(text[i].lstrip("# ")), source, i + 1) for i in sorted(marked)]
-        reader = dialect.rows("" if i in marked else line for i, line in enumerate(text))
+        reader = dialect.rows(text)
         lines = [Node([*map(str.strip, row)], source, reader.line_num) for row in reader if "".join(row).strip()]
+        comment_lines = [Node(dialect.cells(comment), source, line) for line, comment in comments.items()]
     if not lines:
         raise InputError("the file is empty, but for any comments", source.path, 1)
     _drop_blank_cells(lines)
-    return Sheet(lines, comments, dialect.separator, dialect.separator == " " and '"' not in filled[0])
+    return _Sheet(lines, comment_lines, dialect.separator, dialect.separator == " " and '"' not in filled[0])
 
 
 def _drop_blank_cells(lines: list[Node]) -> None:
@@ -145,197 +186,151 @@ def _drop_blank_cells(lines: list[Node]) -> None:
             line.value.pop()
 
 
-def layout_of(sheet: Sheet, model: Expected) -> Layout:
+def _parts_of(sheet: _Sheet, expected: Expected) -> _Parts:
+    def is_text(line: Node) -> bool:
+        """It has a word where a row would have numbers, and no fraction."""
+        cells = line.value
+        return expected.could_be_labels([*filter(None, cells)]) and any(map(expected.is_word, cells[1:] or cells))
+
     lines, width = sheet.lines, len(sheet.lines[-1].value)
-    titles = list(itertools.takewhile(model.is_wordy, lines[:-1]))
+    titles = list(takewhile(is_text, lines[:-1]))
     for i, line in enumerate(lines[:-1][: len(titles) + 1]):
-        if len(line.value) == width > 1 and model.is_corner(line.value[0]) and model.allows(line.value[1:]):
-            return Layout.of(line, lines[i + 1 :], has_names=True, has_corner=True)
+        corner, *labels = line.value
+        is_corner = _CORNER.fullmatch(corner) and not expected.lists(corner)
+        if is_corner and len(line.value) == width > 1 and expected.could_be_labels(labels):
+            return _cut(line, lines[i + 1 :], has_names=True, has_corner=True)
 
-    first, *below = rows = lines[len(titles) :]
-    comment = [line for line in sheet.comments if line.line < first.line][-1:]
-    headers = [line for line in [*titles, *comment] if _fits(line, rows, model) and not sheet.is_prose(line, model)]
-    is_settled = headers and not sheet.splits_words
-    if below and not is_settled and _fits(first, below, model) and _is_header_of_numbers(rows, model):
-        headers, rows = [first], below
+    rows = lines[len(titles) :]
+    header = _header_of_words(sheet, titles, rows, expected)
+    if (header is None or sheet.splits_words) and _starts_with_header(rows, expected):
+        header, rows = rows[0], rows[1:]
+    elif header in titles:
+        rows = lines[titles.index(header) + 1 :]
+    is_short = header is not None and len(header.value) < width
+    return _cut(header, rows, has_names=is_short or _has_names(rows, expected))
+
+
+def _cut(header: Node | None, lines: list[Node], has_names: bool, has_corner: bool = False) -> _Parts:
+    names, rows = None, lines
+    if has_names:
+        names = _first_column(lines)
+        rows = [Node(line.value[1:], line.source, line.line) for line in lines]
+    width = len(rows[-1].value)
+    return _Parts(header.value[-width:] if header else None, names, rows, has_corner)
+
+
+def _header_of_words(sheet: _Sheet, titles: list[Node], rows: list[Node], expected: Expected) -> Node | None:
+    """The last of the titles that fits the rows. NumPy writes its header as a comment."""
+    last_comment = [line for line in sheet.comments if line.line < rows[0].line][-1:]
+    fitting = []
+    for line in [*titles, *last_comment]:
+        may_be_prose = (sheet.splits_words or line in last_comment) and (expected.columns or expected.rows).labels
+        if may_be_prose and not any(map(expected.lists, line.value)):
+            continue
+        if _fits_as_header(line, rows, expected):
+            fitting.append(line)
     # Beneath a line of words alone, one that has numbers too is a row with a slip in it.
-    header = max(headers, key=lambda line: (not any(map(is_number, line.value)), line.line), default=None)
-    rows = lines[lines.index(header) + 1 :] if header in titles else rows
-    return Layout.of(header, rows, _has_names(rows, model) or (header is not None and len(header.value) < width))
+    words_alone = [line for line in fitting if not any(map(_is_number, line.value))]
+    return max(words_alone or fitting, key=lambda line: line.line, default=None)
 
 
-def _fits(line: Node, rows: list[Node], model: Expected) -> bool:
-    """A header has a cell for each column, but R leaves out the one above the row names."""
-    lacking, column = len(rows[-1].value) - len(line.value), [row.value[0] for row in rows]
-    has_names = _has_names(rows, model) or (len(line.value) > 1 and model.suggests_labels(column))
-    return model.allows(line.value) and (lacking == 0 or (lacking == 1 and has_names))
+def _fits_as_header(line: Node, rows: list[Node], expected: Expected) -> bool:
+    """A header has a label for each column, but R leaves out the one above the row names."""
+    if not expected.could_be_labels(line.value):
+        return False
+    lacking = len(rows[-1].value) - len(line.value)
+    if lacking != 1:
+        return lacking == 0
+    return _has_names(rows, expected) or (len(line.value) > 1 and expected.look_like_labels(_first_column(rows)))
 
 
-def _is_header_of_numbers(rows: list[Node], model: Expected) -> bool:
-    first = rows[0].value
-    if len(first) < len(rows[-1].value):
+def _starts_with_header(rows: list[Node], expected: Expected) -> bool:
+    """Whether the first line of numbers holds the columns' labels."""
+    if len(rows) == 1 or not _fits_as_header(rows[0], rows[1:], expected):
+        return False
+    line = labels = rows[0].value
+    if len(line) < len(rows[-1].value):
         return True
-    if is_number(first[0]) and _has_names(rows, model):
+    if not _is_number(line[0]):
+        labels = line[1:]
+    elif _has_names(rows, expected):
         return False
-    cells = first if is_number(first[0]) else first[1:]
-    size = model.rows.size if model.columns else len(cells)
-    return all(map(is_number, cells)) and _are_labels(cells, first, len(rows), size, model)
+    size = expected.rows.size if expected.columns else len(labels)
+    return all(map(_is_number, labels)) and _numbers_are_labels(labels, line, len(rows), size, expected)
 
 
-def _has_names(rows: list[Node], model: Expected) -> bool:
-    column, last = [row.value[0] for row in rows], rows[-1].value
-    if len(last) == 1 or not model.allows(column):
+def _has_names(rows: list[Node], expected: Expected) -> bool:
+    """Whether the first column holds the rows' labels."""
+    column, last = _first_column(rows), rows[-1].value
+    if len(last) == 1 or not expected.could_be_labels(column):
         return False
-    if not any(map(is_number, column)):
-        return any(map(model.is_word, column))
-    return _are_labels(column, last, len(last), model.columns.size if model.columns else len(rows), model)
+    if not any(map(_is_number, column)):
+        return any(map(expected.is_word, column))
+    size = expected.columns.size if expected.columns else len(rows)
+    return _numbers_are_labels(column, last, len(last), size, expected)
 
 
-def _are_labels(numbers: Sequence[str], line: Sequence[str], count: int, size: int | None, model: Expected) -> bool:
-    """Distinct whole numbers are, if `count` is one over the size that the model fixes, or if they spoil a sum."""
+def _numbers_are_labels(
+    numbers: Sequence[str], row: Sequence[str], found: int, size: int | None, expected: Expected
+) -> bool:
+    """Distinct ones are, if one more line or column is `found` than the model's size, or if they spoil a row's sum."""
     if len(set(numbers)) < len(numbers):
         return False
-    return count == size + 1 if size else not model.holds_weights and sums_over_one(line)
+    if size:
+        return found == size + 1
+    return not expected.holds_weights and _sum_over_one(row)
 
 
-_TOTALS = re.compile("all|sum|(grand )?totals?", re.IGNORECASE)
-_WAY_OUT = "list `states` and `symbols` in the model file"
+def _unclear_numbers(sheet: _Sheet, parts: _Parts, expected: Expected, columns: Axis) -> Labels:
+    """A first line or column of whole numbers that may as well be labels as entries, if there is one."""
+    row, column = parts.rows[0].value, _first_column(parts.rows)
+    may_lack_header = not parts.header or (sheet.splits_words and not columns.labels)
+    if may_lack_header and not expected.rows.size and len(column) > 2 and expected.look_like_labels(row):
+        return row
+    if not expected.holds_weights:
+        return None
+    if parts.names:
+        # Numbers that are left over may only show that the model file has the wrong size.
+        labels = parts.header or parts.names
+        are_numbers = len(labels) > 1 and all(map(_is_number, labels))
+        if are_numbers and not expected.rows.labels and not expected.look_like_labels(labels):
+            return labels
+        return None
+    is_bare = not (parts.header or expected.rows.size or columns.labels)
+    if is_bare and len(column) > 1 and expected.could_be_labels(row) and _sum_over_one(row):
+        return row
+    if not columns.size and len(row) > 1:
+        above = sheet.lines[: -len(column)]
+        has_short_header = above and len(above[-1].value) == len(row) - 1 > 1
+        if expected.look_like_labels(column) or (has_short_header and expected.could_be_labels(column)):
+            return column
+    return None
 
 
-def refuse_doubtful(sheet: Sheet, layout: Layout, values: Floats, model: Expected) -> None:
-    _refuse_totals(layout, values, model)
-    if model.holds_weights:
-        _refuse_thousands(layout.rows, sheet.separator)
-    if model.columns and not layout.has_corner:
-        _refuse_labels_as_entries(sheet, layout, model, model.columns)
-        _refuse_entries_as_labels(layout, model)
-    if model.columns and layout.names and not are_counted(layout.names):
-        are_symbols = order_of(layout.names, model.columns.labels or ())
-        may_be_states = order_of(layout.names, layout.header or ()) or order_of(layout.names, model.rows.labels or ())
-        if are_symbols and not may_be_states:
-            sheet.lines[0].fail("the matrix is transposed: its rows are named after symbols, but each must be a state")
-
-
-def _refuse_totals(layout: Layout, values: Floats, model: Expected) -> None:
-    def ends_in_sums(rows: Floats, labels: Labels, axis: Axis) -> bool:
-        could_add_up = model.holds_weights and len(rows) > 2 and rows.shape[1] > 1
+def _refuse_totals(parts: _Parts, values: Floats, expected: Expected) -> None:
+    def ends_in_total(rows: Floats, labels: Labels, axis: Axis) -> bool:
+        if axis.size == len(rows):
+            return False
+        if labels and _TOTAL.fullmatch(labels[-1]):
+            return True
+        if not expected.holds_weights or len(rows) < 3 or rows.shape[1] < 2:
+            return False
         with np.errstate(all="ignore"):
-            adds_up = could_add_up and rows[-1].any() and np.allclose(rows[-1], rows[:-1].sum(axis=0), atol=0)
-        return axis.size != len(rows) and bool(adds_up or (labels and _TOTALS.fullmatch(labels[-1])))
+            return bool(rows[-1].any() and np.allclose(rows[-1], rows[:-1].sum(axis=0), atol=0))
 
-    row = ends_in_sums(values, layout.names, model.rows)
-    column = ends_in_sums(values.T, layout.header, model.columns or model.rows)
+    row = ends_in_total(values, parts.names, expected.rows)
+    column = ends_in_total(values.T, parts.header, expected.columns or expected.rows)
     if row or column:
-        what = "row and column are" if row and column else "row holds" if row else "column holds"
-        layout.rows[-1].fail(f"the last {what} sums; delete the totals, or if they are none, {_WAY_OUT}")
+        what = "row and column are" if row and column else f"{'row' if row else 'column'} holds"
+        parts.rows[-1].fail(f"the last {what} sums; delete the totals, or if they are none, {_WAY_OUT}")
 
 
 def _refuse_thousands(rows: list[Node], separator: str) -> None:
     """1,200 or 1.200 among whole numbers. Between commas or spaces, a point is always a decimal point."""
-    for sign in "," if separator in ", " else ",.":
+    signs = "," if separator in ", " else ",."
+    for sign in signs:
         marked = [(row, cell) for row in rows if sign in "".join(row.value) for cell in row.value if sign in cell]
         among_others = any(sign not in cell and cell != "0" for row in rows for cell in row.value)
         if marked and among_others and all(GROUPED[sign].fullmatch(cell) for _, cell in marked):
             row, cell = marked[0]
             row.fail(f"{cell} could have a decimal mark or a thousands separator; write it without either")
-
-
-def _refuse_labels_as_entries(sheet: Sheet, layout: Layout, model: Expected, columns: Axis) -> None:
-    """Where no size settles it, a first row or column of whole numbers could be either."""
-    row, column = layout.rows[0].value, [row.value[0] for row in layout.rows]
-    may_lack_header = not layout.header or (sheet.splits_words and not columns.labels)
-    if may_lack_header and not model.rows.size and len(column) > 1:
-        is_bare = not (layout.header or layout.names or columns.labels) and model.allows(row) and sums_over_one(row)
-        if (model.holds_weights and is_bare) or (model.suggests_labels(row) and len(column) > 2):
-            _refuse_unclear(layout, row)
-    if model.holds_weights and not layout.names and not columns.size and len(row) > 1:
-        above = sheet.lines[: -len(column)][-1:]
-        has_short_header = above and len(above[0].value) == len(row) - 1 > 1 and model.allows(column)
-        if has_short_header or model.suggests_labels(column):
-            _refuse_unclear(layout, column)
-
-
-def _refuse_entries_as_labels(layout: Layout, model: Expected) -> None:
-    """Among weights, numbers that are left over may only show that the model file has the wrong size."""
-    if model.holds_weights and layout.names and not model.rows.labels:
-        labels = layout.header or layout.names
-        if len(labels) > 1 and all(map(is_number, labels)) and not model.suggests_labels(labels):
-            _refuse_unclear(layout, labels)
-
-
-def _refuse_unclear(layout: Layout, cells: Sequence[str]) -> NoReturn:
-    layout.rows[0].fail(f"cannot tell whether {', '.join(cells[:5])} are labels or entries; {_WAY_OUT}")
-
-
-log = logging.getLogger("hmmcos")
-
-
-def read_matrix(source: Source, name: str, model: Expected) -> Matrix:
-    return _matrix(read_sheet(source, model), name, model)
-
-
-def read_vector(source: Source, name: str, model: Expected) -> Matrix:
-    """A number for each of the model's `rows`, in one column or in one row."""
-    sheet, single = read_sheet(source, model), Axis(size=1)
-    ending = [line.value for line in sheet.lines[-2:]]
-    has_names = len(ending) == 2 and all(
-        len(row) == 2 and model.allows(row[:1]) and is_number(row[1]) for row in ending
-    )
-    is_column = has_names or len(ending[-1]) == 1
-    shape = replace(model, columns=single) if is_column else replace(model, rows=single, columns=model.rows)
-    matrix = _matrix(sheet, name, shape)
-    if 1 not in matrix.values.shape:
-        matrix.rows[0].fail(f"{name} must be one row or one column, with a number for each state")
-    states = matrix.row_labels if is_column else matrix.column_labels
-    return Matrix(matrix.values.ravel(), matrix.rows[:1], matrix.cells, states)
-
-
-def _matrix(sheet: Sheet, name: str, model: Expected) -> Matrix:
-    layout, top = layout_of(sheet, model), sheet.lines[0]
-    matrix = matrix_of([_entries(row) for row in layout.rows], name, model.parameters)
-    refuse_doubtful(sheet, layout, matrix.values, model)
-    (height, width), names, header = matrix.values.shape, layout.names, layout.header
-    if model.columns is None and height == width:
-        names, header = _labels_of_square(layout, model.rows.labels, top)
-    row_labels, row_order = _arranged(names, model.rows, height, top)
-    column_labels, column_order = _arranged(header, model.columns or Axis(row_labels), width, top)
-    could_be_title = width > 1 and layout.header and layout.header != layout.names and not layout.has_corner
-    if could_be_title and column_labels == layout.header != (model.columns or model.rows).labels:
-        key, taken = "symbols" if name == "emission" else "states", quote(", ".join(column_labels or ()))
-        log.warning("%s: took %s for the %s; list `%s` in the model file to be sure", top.source.path, taken, key, key)
-    return matrix.reordered(row_order, column_order)._replace(row_labels=row_labels, column_labels=column_labels)
-
-
-def _entries(row: Node) -> Node:
-    if not row.value:
-        row.fail("this row has a name but no entries")
-    numbers = parse_list(text := f"[{','.join(row.value)}]".encode())
-    if numbers is not None and len(numbers) == len(row.value):
-        return NumberList(memoryview(text)[1:-1], numbers, row.source, row.line)
-    return Node([Node(dotted(cell), row.source, row.line) for cell in row.value], row.source, row.line)
-
-
-def _labels_of_square(layout: Layout, states: Labels, top: Node) -> tuple[Labels, Labels]:
-    """Labels on one side stand for both, where the other has none or was counted out."""
-    names, header = layout.names, layout.header
-    if names and header and order_of(names, header):
-        return names, header
-    if names and (not header or are_counted(header)) and not (header and are_counted(names)):
-        if (order := order_of(names, states or ())) and order != sorted(order):
-            top.fail("the rows are in another order than the states, so add a header to show the columns' order")
-        return names, names
-    return (header, header) if header and (not names or are_counted(names)) else (names, header)
-
-
-def _arranged(found: Labels, axis: Axis, count: int, top: Node) -> tuple[Labels, list[int]]:
-    """The labels to use, and where each one's row or column is in the file."""
-    wanted, as_it_is = axis.labels, list(range(count))
-    if not found:
-        return wanted, as_it_is
-    if wanted and (order := order_of(found, wanted)):
-        return wanted, order
-    if are_counted(found) and (found[0].isdigit() or {*found}.isdisjoint(wanted or ())):
-        return wanted or (None if found[0].startswith(("V", "Row", "Column")) else found), as_it_is
-    if wanted and not (axis.is_counted and {*found}.isdisjoint(wanted)):
-        top.fail(f"the labels here {mismatch(found, wanted)}")
-    return found, as_it_is

@@ -1,6 +1,5 @@
 """Reads scenario (model) files."""
 
-import logging
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -13,8 +12,8 @@ import numpy as np
 from hmmcos import limits
 from hmmcos.arrays import Floats
 from hmmcos.errors import InputError, ModelError, choices_hint, quote
-from hmmcos.files.matrix import Labels, Matrix, matrix_of, numbers_of, vector_of
-from hmmcos.files.matrix_csv import Axis, Expected, read_matrix, read_vector
+from hmmcos.files.matrix import Axis, Labels, Matrix, matrix_of, numbers_of, vector_of
+from hmmcos.files.matrix_csv import Expected, read_matrix, read_vector
 from hmmcos.files.numbers import parse_number
 from hmmcos.files.yaml_tree import Node, Source, read_yaml
 from hmmcos.intervals import Estimate
@@ -58,7 +57,7 @@ def check_parameter_use(node: Node | None, templates: Sequence[Template]) -> Non
             use = "an axis of a sweep" if name.casefold() in AXES else "a field of a study's rows"
             value.fail(f"{quote(name)} is {use}; give the parameter another name, such as {quote('p_' + name)}")
         if not parts:
-            log.warning("%s:%d: parameter %s is not used in the model", value.source.path, value.line, quote(name))
+            value.note(f"parameter {quote(name)} is not used in the model")
 
 
 REQUIRED = ("method", "sequences", "steps", "pseudocount", "log_likelihood", "digest")
@@ -91,8 +90,7 @@ def with_record(hmm: HMM, node: Node) -> HMM:
     )
     hmm = hmm.replace(fitted=record)
     if hmm.fitted is None:
-        remark = "the probabilities were edited after the fit, so `fitted` no longer holds and is ignored"
-        log.warning("%s:%d: %s", node.source.path, node.line, remark)
+        node.note("the probabilities were edited after the fit, so `fitted` no longer holds and is ignored")
     return hmm
 
 
@@ -116,8 +114,6 @@ MODEL_KEYS = (
 COLLECTION_KEYS = ("description", "cosine", "scenarios")
 PUBLISHED_CELLS = {"mean": "Mean", "pa": "PA", "aa": "AA", "error": "Error"}
 NOTEWORTHY_ROW_SUM = 1e-6
-
-log = logging.getLogger("hmmcos")
 
 
 def load(path: str | PathLike[str], scenario: str | None = None) -> HMM:
@@ -181,7 +177,7 @@ def read_scenario(node: Node, default_name: str, rule: CosineRule) -> Scenario:
     if reader.rescaled:
         first, problem = reader.rescaled[0]
         others = f" (and so were {len(reader.rescaled) - 1} more)" if len(reader.rescaled) > 1 else ""
-        log.warning("%s:%d: %s and was rescaled%s", first.source.path, first.line, problem, others)
+        first.note(f"{problem} and was rescaled{others}")
     return Scenario(
         model,
         as_written=reader.as_written if model.is_categorical else None,

@@ -16,22 +16,27 @@ def parse_number(text: str) -> float | None:
         return None
     if _PLAIN.fullmatch(text):
         return float(text)
-    if not (ratio := _RATIO.fullmatch(text)):
+    ratio = _RATIO.fullmatch(text)
+    if not ratio:
         return None
-    if ratio[2] is None:
-        return float(Decimal(ratio[1]) / 100)  # in decimal, so that 7% is the very same float as 0.07
-    return float(ratio[1]) / float(ratio[2]) if float(ratio[2]) else None
+    numerator, denominator = ratio.groups()
+    if denominator is None:
+        return float(Decimal(numerator) / 100)  # in decimal, so that 7% is the very same float as 0.07
+    return float(numerator) / float(denominator) if float(denominator) else None
 
 
 def parse_whole(text: str) -> int | None:
     """1000, 1e3, or digits grouped in threes."""
-    text = re.sub("[,_ ]", "", text) if _GROUPED.fullmatch(text) else text
+    if _GROUPED.fullmatch(text):
+        text = re.sub("[,_ ]", "", text)
     if len(text) > _LONGEST or not _PLAIN.fullmatch(text) or abs(float(text)) > 1e30:
         return None
     value = Decimal(text)
     return int(value) if value == int(value) else None
 
 
-def dotted(cell: str) -> str:
-    """With a decimal point in place of a decimal comma."""
-    return cell.replace(",", ".") if cell.count(",") == 1 and "." not in cell and " " not in cell.strip(" %") else cell
+def with_decimal_point(cell: str) -> str:
+    """0,5 becomes 0.5."""
+    if cell.count(",") == 1 and "." not in cell and " " not in cell.strip(" %"):
+        return cell.replace(",", ".")
+    return cell

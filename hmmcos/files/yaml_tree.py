@@ -20,7 +20,7 @@ import yaml
 
 from hmmcos import limits
 from hmmcos.arrays import Floats
-from hmmcos.errors import InputError, ModelError, choices_hint, not_text, quote
+from hmmcos.errors import InputError, ModelError, choices_hint, log, not_text, quote
 from hmmcos.files.numbers import parse_number, parse_whole
 
 ROW_TAG = "!hmmcos-row-"
@@ -118,6 +118,9 @@ class Node:
 
     def fail(self, problem: str) -> NoReturn:
         raise InputError(problem, self.source.path, self.line)
+
+    def note(self, remark: str) -> None:
+        log.warning("%s:%d: %s", self.source.path, self.line, remark)
 
     @contextmanager
     def blamed(self) -> Iterator[None]:
