@@ -130,6 +130,6 @@ def _matched(found: Labels, axis: Axis, count: int, place: Node) -> tuple[Labels
     shares_none = set(found).isdisjoint(axis.labels)
     if are_counted(found) and (found[0].isdigit() or shares_none):
         return axis.labels, by_position
-    if axis.is_counted and shares_none:
-        return found, by_position
-    place.fail(f"the labels here {mismatch(found, axis.labels)}")
+    if not (axis.is_counted and shares_none):
+        place.fail(f"the labels here {mismatch(found, axis.labels)}")
+    return found, by_position

@@ -114,7 +114,8 @@ def _matrix(sheet: _Sheet, name: str, expected: Expected) -> Matrix:
     if expected.holds_weights:
         _refuse_thousands(parts.rows, sheet.separator)
     if expected.columns and not parts.has_corner:
-        if cells := _unclear_numbers(sheet, parts, expected, expected.columns):
+        cells = _unclear_numbers(sheet, parts, expected, expected.columns)
+        if cells:
             parts.rows[0].fail(f"cannot tell whether {', '.join(cells[:5])} are labels or entries; {_WAY_OUT}")
 
     matrix = matrix._replace(row_labels=parts.names, column_labels=parts.header)

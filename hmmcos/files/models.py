@@ -1,4 +1,4 @@
-"""Reads scenario (model) files."""
+"""Reads scenario files: a model, or several, with what the file says of them (docs/models.md)."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -11,7 +11,7 @@ import numpy as np
 
 from hmmcos import limits
 from hmmcos.arrays import Floats
-from hmmcos.errors import InputError, ModelError, choices_hint, quote
+from hmmcos.errors import InputError, ModelError, choices_hint, option, quote
 from hmmcos.files.matrix import Axis, Labels, Matrix, matrix_of, numbers_of, vector_of
 from hmmcos.files.matrix_csv import Expected, read_matrix, read_vector
 from hmmcos.files.numbers import parse_number
@@ -32,68 +32,6 @@ ROW_FIELDS = (
     *("predicted", "predictions", "predicted_rows", "predicted_columns", "measured", "measured_low", "measured_high"),
     *("error", "exact", "exact_method", "stopped"),
 )
-
-
-def read_parameters(node: Node | None) -> dict[str, float]:
-    if node is None:
-        return {}
-    entries = node.entries("parameters")
-    node.fields("parameters", {name.casefold() for name in entries})  # for its refusal of duplicates
-    parameters = {}
-    for name, value in entries.items():
-        if not name or parse_number(name) is not None or name.casefold() == REST:
-            value.fail(f"{quote(name)} already has a meaning in a matrix; give the parameter another name")
-        parameters[name] = value.number(f"parameter {quote(name)}")
-        if not math.isfinite(parameters[name]):
-            value.fail(f"parameter {quote(name)} is too large")
-    return parameters
-
-
-def check_parameter_use(node: Node | None, templates: Sequence[Template]) -> None:
-    """A parameter may be called `stay` where it is just that, since sweeping either then does the same."""
-    for name, value in (node.entries("parameters") if node else {}).items():
-        parts = [template.part for template in templates if name in template.cells]
-        if name.casefold() in (*AXES, *ROW_FIELDS) and (name, parts) != ("stay", ["stay"]):
-            use = "an axis of a sweep" if name.casefold() in AXES else "a field of a study's rows"
-            value.fail(f"{quote(name)} is {use}; give the parameter another name, such as {quote('p_' + name)}")
-        if not parts:
-            value.note(f"parameter {quote(name)} is not used in the model")
-
-
-REQUIRED = ("method", "sequences", "steps", "pseudocount", "log_likelihood", "digest")
-BOUNDS = ("accuracy", "low", "high")
-
-
-def record_form(record: FitRecord) -> dict[str, Any]:
-    form = {key: getattr(record, key) for key in (*REQUIRED, "seed", "folds")}
-    form["held_out"] = record.held_out and {key: getattr(record.held_out, key) for key in BOUNDS}
-    return {key: value for key, value in form.items() if value is not None}
-
-
-def with_record(hmm: HMM, node: Node) -> HMM:
-    fields = node.fields("fitted", (*REQUIRED, "seed", "folds", "held_out"), required=REQUIRED)
-    held_out = None
-    if "held_out" in fields:
-        bounds = fields["held_out"].fields("held_out", BOUNDS, required=BOUNDS)
-        accuracy, low, high = (bounds[key].probability(key) for key in BOUNDS)
-        held_out = Estimate(1 - accuracy, 1 - high, 1 - low, "measured")
-    record = FitRecord(
-        fields["digest"].text("digest"),
-        fields["method"].choice("method", METHODS),
-        fields["sequences"].whole("sequences", 1, limits.TRIALS),
-        fields["steps"].whole("steps", 1, limits.TRIALS),
-        fields["pseudocount"].number("pseudocount"),
-        fields["log_likelihood"].number("log_likelihood"),
-        fields["seed"].whole("seed", 0, limits.SEED) if "seed" in fields else None,
-        fields["folds"].whole("folds", 2, limits.FOLDS) if "folds" in fields else None,
-        held_out,
-    )
-    hmm = hmm.replace(fitted=record)
-    if hmm.fitted is None:
-        node.note("the probabilities were edited after the fit, so `fitted` no longer holds and is ignored")
-    return hmm
-
-
 SYMBOL_KEYS = ("symbols", "emission", "unknown", "as_written")
 CHAIN_KEYS = ("states", "initial", "transition")
 MODEL_KEYS = (
@@ -112,6 +50,8 @@ MODEL_KEYS = (
     "fitted",
 )
 COLLECTION_KEYS = ("description", "cosine", "scenarios")
+RECORD_KEYS = ("method", "sequences", "steps", "pseudocount", "log_likelihood", "digest")
+HELD_OUT_KEYS = ("accuracy", "low", "high")
 PUBLISHED_CELLS = {"mean": "Mean", "pa": "PA", "aa": "AA", "error": "Error"}
 NOTEWORTHY_ROW_SUM = 1e-6
 
@@ -122,14 +62,16 @@ def load(path: str | PathLike[str], scenario: str | None = None) -> HMM:
 
 
 def read_one(source: Source, name: str | None) -> Scenario:
+    """The scenario of this name. A file that holds only one needs none."""
     scenarios = {found.model.name: found for found in read_scenarios(read_yaml(source))}
-    if name is None and len(scenarios) > 1:
-        raise InputError(
-            f"holds {len(scenarios)} models; pick one with --scenario: {choices_hint('', scenarios)}", source.path
-        )
-    if name is not None and name not in scenarios:
+    if name is None:
+        if len(scenarios) > 1:
+            way_out = f"pick one with {option('scenario')}: {choices_hint('', scenarios)}"
+            raise InputError(f"holds {len(scenarios)} models; {way_out}", source.path)
+        return next(iter(scenarios.values()))
+    if name not in scenarios:
         raise InputError(f"has no scenario {quote(name)}; {choices_hint(name, scenarios)}", source.path)
-    return scenarios[name] if name else next(iter(scenarios.values()))
+    return scenarios[name]
 
 
 def read_scenarios(root: Node) -> list[Scenario]:
@@ -153,11 +95,13 @@ def require_distinct_names(scenarios: list[tuple[Node, Scenario]]) -> None:
 
 
 def cosine_changes(node: Node | None) -> dict[str, str]:
+    """The fields of a `CosineRule` that a `cosine` key sets."""
     fields = node.fields("cosine", COSINE_CHOICES) if node else {}
     return {key: value.choice(key, COSINE_CHOICES[key]) for key, value in fields.items()}
 
 
 def read_scenario(node: Node, default_name: str, rule: CosineRule) -> Scenario:
+    """One model. `rule` is that of its file, which its own `cosine` may change."""
     fields = node.fields("a model", MODEL_KEYS)
     rule = replace(rule, **cosine_changes(fields.get("cosine")))
     reader = ModelReader(fields)
@@ -172,8 +116,8 @@ def read_scenario(node: Node, default_name: str, rule: CosineRule) -> Scenario:
             name=fields["name"].text("name") if "name" in fields else default_name,
         )
     if "fitted" in fields:
-        model = with_record(model, fields["fitted"])
-    check_parameter_use(fields.get("parameters"), reader.templates)
+        model = _with_record(model, fields["fitted"])
+    _check_parameter_use(fields.get("parameters"), reader.templates)
     if reader.rescaled:
         first, problem = reader.rescaled[0]
         others = f" (and so were {len(reader.rescaled) - 1} more)" if len(reader.rescaled) > 1 else ""
@@ -198,15 +142,16 @@ class ModelReader:
         self.fields = fields
         self.states = states or _labels(fields.get("states"), "states")
         self.lists_states = self.states is not None
-        self.weights = "normalize" in fields and fields["normalize"].flag("normalize")
-        self.parameters = read_parameters(fields.get("parameters"))
-        self.names = [*self.parameters, REST]
+        self.holds_weights = "normalize" in fields and fields["normalize"].flag("normalize")
+        self.parameters = _parameters(fields.get("parameters"))
+        self.stand_ins = [*self.parameters, REST]
         self.templates: list[Template] = []
         self.as_written: list[Floats] = []
         self.rescaled: list[tuple[Node, str]] = []
-        self.transition = self._explicit_transition()
+        self.transition = self._transition_matrix()
 
     def channels(self, model: Node) -> list[Family]:
+        """Those under `channels`, or else the one that `emission` makes."""
         if "channels" not in self.fields:
             if "emission" not in self.fields:
                 model.fail("a model needs `emission` (or `channels`)")
@@ -223,28 +168,41 @@ class ModelReader:
         return channels
 
     def chain(self, n: int) -> dict[str, Any]:
-        """`initial` and `transition` as HMM takes them, so far as they are given."""
+        """`initial` and `transition` for n states, as HMM takes them, so far as they are given."""
         parts: dict[str, Any] = {}
-        if (node := self.fields.get("transition")) and isinstance(node.value, dict):
-            stay = node.fields("transition", ["stay"], required=["stay"])["stay"]
-            [chance] = self._filled(numbers_of([stay], "stay", self.parameters), "stay")
-            parts["transition"] = chains.sticky(n, float(chance))
-        elif node:
-            parts["transition"] = "uniform" if self.transition is None else self.transition
-        if (node := self.fields.get("initial")) and _names_file(node):
-            vector = self._adopting_states(read_vector(node.linked_file("initial"), "initial", self._expected(n, None)))
-            parts["initial"] = self._stochastic(vector, "initial")[1]
-        elif node and isinstance(node.value, str):
-            parts["initial"] = node.choice("initial", ("uniform", "stationary"))
-        elif node:
-            parts["initial"] = self._stochastic(vector_of(node, "initial", self.names), "initial")[1]
+        if "transition" in self.fields:
+            parts["transition"] = self._transition(self.fields["transition"], n)
+        if "initial" in self.fields:
+            parts["initial"] = self._initial(self.fields["initial"], n)
         return parts
 
-    def _listed_start(self) -> int | None:
-        node = self.fields.get("initial")
-        return len(node.value) if node and isinstance(node.value, list) else None
+    def _transition(self, node: Node, n: int) -> Floats | str:
+        if self.transition is not None:
+            return self.transition
+        if node.is_word("uniform"):
+            return "uniform"
+        stay = node.fields("transition", ["stay"], required=["stay"])["stay"]
+        [chance] = self._filled(numbers_of([stay], "stay", self.parameters), "stay")
+        return chains.sticky(n, float(chance))
 
-    def _explicit_transition(self) -> Floats | None:
+    def _initial(self, node: Node, n: int) -> Floats | str:
+        if _names_file(node):
+            vector = self._adopting_states(read_vector(node.linked_file("initial"), "initial", self._expected(n, None)))
+        elif isinstance(node.value, str):
+            return node.choice("initial", ("uniform", "stationary"))
+        else:
+            vector = vector_of(node, "initial", self.stand_ins)
+        return self._stochastic(vector, "initial")[1]
+
+    def _state_count(self) -> int | None:
+        """So far as the chain tells it."""
+        if self.transition is not None:
+            return len(self.transition)
+        initial = self.fields.get("initial")
+        return len(initial.value) if initial and isinstance(initial.value, list) else None
+
+    def _transition_matrix(self) -> Floats | None:
+        """It is read first, since it tells the number of states, and perhaps their labels."""
         node = self.fields.get("transition")
         if not node or node.is_word("uniform") or isinstance(node.value, dict):
             return None
@@ -254,8 +212,8 @@ class ModelReader:
 
     def _channel(self, node: Node, fields: Mapping[str, Node], name: str, index: int) -> Channel:
         symbols = _labels(fields.get("symbols"), "symbols")
-        n = self._listed_start() if self.transition is None else len(self.transition)
-        matrix = self._matrix(fields["emission"], "emission", n, Axis(symbols, len(symbols) if symbols else None))
+        columns = Axis(symbols, len(symbols)) if symbols else Axis()
+        matrix = self._matrix(fields["emission"], "emission", self._state_count(), columns)
         written, rows = self._stochastic(matrix, "emission", index)
         self.as_written.append(_as_written(fields["as_written"], rows) if "as_written" in fields else written)
         unknown = fields["unknown"].text("unknown") if "unknown" in fields else None
@@ -276,13 +234,13 @@ class ModelReader:
 
     def _matrix(self, node: Node, name: str, n: int | None, columns: Axis | None) -> Matrix:
         if not isinstance(node.value, str) or not node.value:
-            return matrix_of(node.items(name), name, self.names)
+            return matrix_of(node.items(name), name, self.stand_ins)
         return self._adopting_states(read_matrix(node.linked_file(name), name, self._expected(n, columns)))
 
     def _expected(self, n: int | None, columns: Axis | None) -> Expected:
         were_counted = bool(self.states and not self.lists_states and are_counted(self.states))
         rows = Axis(self.states, len(self.states) if self.states else n, were_counted)
-        return Expected(rows, columns, self.names, self.weights)
+        return Expected(rows, columns, self.stand_ins, self.holds_weights)
 
     def _adopting_states(self, matrix: Matrix) -> Matrix:
         self.states = matrix.row_labels or self.states
@@ -297,11 +255,13 @@ class ModelReader:
     def _stochastic(self, matrix: Matrix, name: str, channel: int | None = None) -> tuple[Floats, Floats]:
         """The rows as written, and as distributions."""
         try:
-            written = self._filled(matrix, name, channel, self.weights)
-            rows = checked_rows(normalized(written) if self.weights else written, name, written.ndim)
+            written = self._filled(matrix, name, channel, self.holds_weights)
+            rows = checked_rows(normalized(written) if self.holds_weights else written, name, written.ndim)
         except ModelError as error:
             matrix.rows[int(error.field[-1])].fail(str(error))
-        sums = np.ones(1) if self.weights else written.sum(axis=-1).reshape(-1)
+        if self.holds_weights:
+            return written, rows
+        sums = written.sum(axis=-1).reshape(-1)
         for row in (np.abs(sums - 1) > NOTEWORTHY_ROW_SUM).nonzero()[0]:
             what = f"{name} row {row + 1}" if written.ndim == 2 else name
             self.rescaled.append((matrix.rows[row], f"{what} sums to {sums[row]:g}"))
@@ -310,6 +270,56 @@ class ModelReader:
 
 def _names_file(node: Node) -> bool:
     return isinstance(node.value, str) and parse_number(node.value) is None and bool(set(node.value) & set("./"))
+
+
+def _parameters(node: Node | None) -> dict[str, float]:
+    if node is None:
+        return {}
+    entries = node.entries("parameters")
+    node.fields("parameters", {name.casefold() for name in entries})  # for its refusal of duplicates
+    parameters = {}
+    for name, value in entries.items():
+        if not name or parse_number(name) is not None or name.casefold() == REST:
+            value.fail(f"{quote(name)} already has a meaning in a matrix; give the parameter another name")
+        parameters[name] = value.number(f"parameter {quote(name)}")
+        if not math.isfinite(parameters[name]):
+            value.fail(f"parameter {quote(name)} is too large")
+    return parameters
+
+
+def _check_parameter_use(node: Node | None, templates: Sequence[Template]) -> None:
+    """A parameter may be called `stay` where it is just that, since sweeping either then does the same."""
+    for name, value in (node.entries("parameters") if node else {}).items():
+        parts = [template.part for template in templates if name in template.cells]
+        if name.casefold() in (*AXES, *ROW_FIELDS) and (name, parts) != ("stay", ["stay"]):
+            use = "an axis of a sweep" if name.casefold() in AXES else "a field of a study's rows"
+            value.fail(f"{quote(name)} is {use}; give the parameter another name, such as {quote('p_' + name)}")
+        if not parts:
+            value.note(f"parameter {quote(name)} is not used in the model")
+
+
+def _with_record(hmm: HMM, node: Node) -> HMM:
+    fields = node.fields("fitted", (*RECORD_KEYS, "seed", "folds", "held_out"), required=RECORD_KEYS)
+    held_out = None
+    if "held_out" in fields:
+        bounds = fields["held_out"].fields("held_out", HELD_OUT_KEYS, required=HELD_OUT_KEYS)
+        accuracy, low, high = (bounds[key].probability(key) for key in HELD_OUT_KEYS)
+        held_out = Estimate(1 - accuracy, 1 - high, 1 - low, "measured")
+    record = FitRecord(
+        fields["digest"].text("digest"),
+        fields["method"].choice("method", METHODS),
+        fields["sequences"].whole("sequences", 1, limits.TRIALS),
+        fields["steps"].whole("steps", 1, limits.TRIALS),
+        fields["pseudocount"].number("pseudocount"),
+        fields["log_likelihood"].number("log_likelihood"),
+        fields["seed"].whole("seed", 0, limits.SEED) if "seed" in fields else None,
+        fields["folds"].whole("folds", 2, limits.FOLDS) if "folds" in fields else None,
+        held_out,
+    )
+    hmm = hmm.replace(fitted=record)
+    if hmm.fitted is None:
+        node.note("the probabilities were edited after the fit, so `fitted` no longer holds and is ignored")
+    return hmm
 
 
 def _as_written(node: Node, emission: Floats) -> Floats:
@@ -351,8 +361,10 @@ def _published(node: Node, rule: CosineRule) -> Published:
     listed = fields["cosines"].numeric_items("cosines") if "cosines" in fields else []
     cells = {f"cos{i + 1}": cell for i, cell in enumerate(listed)}
     cells |= {name: fields[key] for key, name in PUBLISHED_CELLS.items() if key in fields}
-    names, errata = {name.casefold(): name for name in cells}, {}
-    for key, entry in (fields["errata"].fields("errata", names) if "errata" in fields else {}).items():
+    by_case = {name.casefold(): name for name in cells}
+    entries = fields["errata"].fields("errata", by_case) if "errata" in fields else {}
+    errata = {}
+    for key, entry in entries.items():
         erratum = entry.fields("an erratum", ("actual", "reason"), required=("actual", "reason"))
-        errata[names[key]] = Erratum(erratum["actual"].probability("actual"), erratum["reason"].text("reason"))
+        errata[by_case[key]] = Erratum(erratum["actual"].probability("actual"), erratum["reason"].text("reason"))
     return Published({name: cell.probability(name) for name, cell in cells.items()}, errata, rule.order)

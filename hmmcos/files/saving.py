@@ -11,9 +11,9 @@ import numpy as np
 
 from hmmcos.arrays import Floats
 from hmmcos.errors import printable
-from hmmcos.files.models import record_form
+from hmmcos.files.models import HELD_OUT_KEYS, RECORD_KEYS
 from hmmcos.files.output import replacing
-from hmmcos.model.hmm import HMM, PLAIN_CHANNEL
+from hmmcos.model.hmm import HMM, PLAIN_CHANNEL, FitRecord
 from hmmcos.model.scenario import CosineRule, Scenario
 from hmmcos.model.validation import require_distinct
 
@@ -51,7 +51,7 @@ def _model_form(scenario: Scenario, description: str = "") -> dict[str, Any]:
     heading = {
         "name": printable(hmm.name),
         "description": printable(description),
-        "fitted": hmm.fitted and record_form(hmm.fitted),
+        "fitted": hmm.fitted and _record_form(hmm.fitted),
         "states": hmm.states,
         "groups": hmm.groups,
         "columns": {role: name for role, name in hmm.columns._asdict().items() if name},
@@ -66,6 +66,13 @@ def _model_form(scenario: Scenario, description: str = "") -> dict[str, Any]:
     if hmm.is_categorical and names == [PLAIN_CHANNEL]:
         return form | channels[0]
     return form | {"channels": [{"name": name, **channel} for name, channel in zip(names, channels, strict=True)]}
+
+
+def _record_form(record: FitRecord) -> dict[str, Any]:
+    form = {key: getattr(record, key) for key in (*RECORD_KEYS, "seed", "folds")}
+    if record.held_out:
+        form["held_out"] = {key: getattr(record.held_out, key) for key in HELD_OUT_KEYS}
+    return {key: value for key, value in form.items() if value is not None}
 
 
 def _write(content: dict[str, Any], path: Path) -> None:
@@ -92,7 +99,9 @@ def _yaml_lines(content: dict[str, Any]) -> Iterator[str]:
         if key in ("scenarios", "channels"):
             yield f"{key}:"
             for item in value:
-                yield from (("    " if i else "  - ") + line for i, line in enumerate(_yaml_lines(item)))
+                lines = _yaml_lines(item)
+                yield "  - " + next(lines)
+                yield from ("    " + line for line in lines)
         elif isinstance(value, dict) and key != "groups":  # whose keys are users' text, and need quotes
             yield f"{key}:"
             yield from ("  " + line for line in _yaml_lines(value))

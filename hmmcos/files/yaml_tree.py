@@ -31,64 +31,6 @@ _APART = re.compile(rb",\s")
 _STRING_OR_NULL = re.compile(rb'("(?:[^"\\]++|\\.)*+")(?:(\s+):)?|null')
 
 
-class Row(NamedTuple):
-    text: memoryview
-    numbers: Floats
-
-
-def parse_list(text: bytes) -> Floats | None:
-    """Many numbers at once, if they are a list such as [0.5, 1e-3] in JSON's strict form."""
-    try:
-        numbers = _LIST.decode(text)
-    except (msgspec.DecodeError, ValueError):
-        return None
-    return np.fromiter(numbers, float, len(numbers))
-
-
-def without_rows(content: bytes) -> tuple[bytes, dict[str, Row]]:
-    """Takes out each list of plain numbers, which the parser would be 15 times as slow on, and leaves a tagged `[]`."""
-    view, rows, pieces = memoryview(content), dict[str, Row](), list[bytes]()
-    copied = end = values = 0
-    while values <= limits.FILE_VALUES and (closing := content.find(b"]", end)) >= 0:
-        start, end = content.rfind(b"[", end, closing), closing + 1
-        if start >= 0 and (numbers := _plain_row(content[start:end])) is not None:
-            rows[tag := f"{ROW_TAG}{len(rows)}"] = Row(view[start + 1 : closing], numbers)
-            breaks = content.count(b"\n", start, end) if content.find(b"\n", start, end) >= 0 else 0
-            pieces += [content[copied:start], tag.encode(), b" [", b"\n" * breaks, b"]"]
-            copied, values = end, values + len(numbers)
-    return b"".join([*pieces, content[copied:]]), rows
-
-
-def _plain_row(text: bytes) -> Floats | None:
-    if len(text) > 2 * limits.SYMBOLS and text.count(b",") >= limits.SYMBOLS:
-        return None
-    numbers = parse_list(text)
-    if numbers is None or not len(numbers):
-        return None
-    # Decimal commas make whole numbers, unevenly spaced: [0,5, 0,5]. They are left for the parser to point out.
-    return None if numbers.max() >= 1 and _TOUCHING.search(text) and _APART.search(text) else numbers
-
-
-def is_json(content: bytes) -> bool:
-    try:
-        msgspec.json.decode(content.removeprefix(codecs.BOM_UTF8), type=dict[str, msgspec.Raw])
-    except (msgspec.DecodeError, ValueError, RecursionError):
-        return False
-    return True
-
-
-def json_as_yaml(content: bytes) -> bytes:
-    """JSON is YAML but for null, surrogate pairs, some raw characters, and a line break before a colon."""
-
-    def respelt(token: re.Match[bytes]) -> bytes:
-        if token[1] is None:
-            return NULL_TAG.encode() + b' ""'
-        text: bytes = json.loads(token[1]).encode("unicode_escape").replace(b'"', b'\\"')
-        return b'"' + text + b'"' + (b":" + token[2] if token[2] else b"")
-
-    return _STRING_OR_NULL.sub(respelt, content)
-
-
 @dataclass(frozen=True)
 class Source:
     """A file, and every file opened along with it, which outputs must not overwrite."""
@@ -141,7 +83,7 @@ class Node:
         children = self.value.items() if isinstance(self.value, dict) else ()
         return next((node for key, node in children if key.casefold() == str(step).casefold()), None)
 
-    def _expected(self, name: str, kind: str) -> NoReturn:
+    def _must_be(self, name: str, kind: str) -> NoReturn:
         if isinstance(self.value, str):
             found = quote(self.value) if self.value else "empty"
         else:
@@ -149,42 +91,48 @@ class Node:
         self.fail(f"{name} must be {kind}, but is {found}")
 
     def text(self, name: str) -> str:
-        return (
-            self.value
-            if isinstance(self.value, str)
-            else self._expected(name, "text (in quotes, if it is a sign such as ?)")
-        )
+        if not isinstance(self.value, str):
+            self._must_be(name, "text (in quotes, if it is a sign such as ?)")
+        return self.value
 
     def is_word(self, word: str) -> bool:
         return isinstance(self.value, str) and self.value.casefold() == word
 
     def choice(self, name: str, choices: Collection[str]) -> str:
         word = self.text(name).casefold()
-        return word if word in choices else self.fail(f"{name} cannot be {quote(word)}; {choices_hint(word, choices)}")
+        if word not in choices:
+            self.fail(f"{name} cannot be {quote(word)}; {choices_hint(word, choices)}")
+        return word
 
     def flag(self, name: str) -> bool:
         return self.choice(name, ("true", "false", "yes", "no")) in ("true", "yes")
 
     def number(self, name: str) -> float:
         value = parse_number(self.value) if isinstance(self.value, str) else None
-        return self._expected(name, "a number such as 0.5, 1e-3, 1/3 or 25%") if value is None else value
+        if value is None:
+            self._must_be(name, "a number such as 0.5, 1e-3, 1/3 or 25%")
+        return value
 
     def probability(self, name: str) -> float:
         value = self.number(name)
-        return value if 0 <= value <= 1 else self._expected(name, "from 0 to 1")
+        if not 0 <= value <= 1:
+            self._must_be(name, "from 0 to 1")
+        return value
 
     def whole(self, name: str, low: int, high: int) -> int:
         value = parse_whole(self.value) if isinstance(self.value, str) else None
         if value is None:
-            self._expected(name, "a whole number")
+            self._must_be(name, "a whole number")
         with self.blamed():
             limits.require_between(name, value, low, high)
         return value
 
     def items(self, name: str) -> list["Node"]:
         if not isinstance(self.value, list):
-            self._expected(name, "a list, such as [a, b]")
-        return self.value or self.fail(f"{name} is an empty list")
+            self._must_be(name, "a list, such as [a, b]")
+        if not self.value:
+            self.fail(f"{name} is an empty list")
+        return self.value
 
     def one_or_more(self, name: str) -> list["Node"]:
         return self.items(name) if isinstance(self.value, list) else [self]
@@ -195,7 +143,9 @@ class Node:
         return self.items(name)
 
     def entries(self, name: str) -> dict[str, "Node"]:
-        return self.value if isinstance(self.value, dict) else self._expected(name, "a mapping of `key: value`")
+        if not isinstance(self.value, dict):
+            self._must_be(name, "a mapping of `key: value`")
+        return self.value
 
     def fields(self, name: str, known: Collection[str], required: Collection[str] = ()) -> dict[str, "Node"]:
         """The entries by lower-case key, all of them known."""
@@ -240,33 +190,112 @@ class NumberList(Node):
 
 
 def read_yaml(source: Source) -> Node:
+    """The root of a YAML or JSON file."""
     if not yaml.__with_libyaml__:
         raise InputError(
             "this PyYAML was built without libyaml; run `pip install --force-reinstall --only-binary :all: pyyaml`"
         )
     content = source.read()
-    respelt = json_as_yaml if is_json(content) else bytes
+    as_yaml = _json_as_yaml if _is_json(content) else bytes
     rest, rows = without_rows(content)
-    if max(map(rest.count, (b",", b"\t", b"\n"))) + sum(len(row.numbers) for row in rows.values()) > limits.FILE_VALUES:
+    _require_within_limits(rest, rows, source)
+    try:
+        if rows:
+            # What looked like a row may have been part of some text, and then the file is read as it stands.
+            with suppress(_RowInTextError, yaml.YAMLError):
+                return _TreeBuilder(source, rows).build(as_yaml(rest))
+        return _TreeBuilder(source, {}).build(as_yaml(content))
+    except yaml.MarkedYAMLError as error:
+        raise _syntax_error(error, source) from None
+    except (yaml.YAMLError, UnicodeError):
+        raise not_text(content, source.path) from None
+
+
+def _syntax_error(error: yaml.MarkedYAMLError, source: Source) -> InputError:
+    language = "JSON" if source.path.suffix.lower() == ".json" else "YAML"
+    problem = f"invalid {language}: {error.problem}"
+    if error.context_mark:
+        problem += f" ({error.context} from line {error.context_mark.line + 1})"
+        if "parsing a flow" in str(error.context):
+            problem += "; put a label such as ? or > in quotes"
+    return InputError(problem, source.path, error.problem_mark.line + 1 if error.problem_mark else None)
+
+
+class Row(NamedTuple):
+    text: memoryview
+    numbers: Floats
+
+
+def parse_list(text: bytes) -> Floats | None:
+    """Many numbers at once, if they are a list such as [0.5, 1e-3] in JSON's strict form."""
+    try:
+        numbers = _LIST.decode(text)
+    except (msgspec.DecodeError, ValueError):
+        return None
+    return np.fromiter(numbers, float, len(numbers))
+
+
+def without_rows(content: bytes) -> tuple[bytes, dict[str, Row]]:
+    """Takes out each list of plain numbers, which the parser would be 15 times as slow on, and leaves a tagged `[]`."""
+    view = memoryview(content)
+    rows: dict[str, Row] = {}
+    pieces = []
+    copied = searched = values = 0
+    while values <= limits.FILE_VALUES and (closing := content.find(b"]", searched)) >= 0:
+        opening = content.rfind(b"[", searched, closing)
+        searched = closing + 1
+        if opening < 0:
+            continue
+        text = content[opening:searched]
+        numbers = _plain_row(text)
+        if numbers is None:
+            continue
+        tag = f"{ROW_TAG}{len(rows)}"
+        rows[tag] = Row(view[opening + 1 : closing], numbers)
+        line_breaks = text.count(b"\n") if b"\n" in text else 0  # looking for one is far faster than counting
+        pieces += [content[copied:opening], tag.encode(), b" [", b"\n" * line_breaks, b"]"]
+        copied = searched
+        values += len(numbers)
+    return b"".join([*pieces, content[copied:]]), rows
+
+
+def _require_within_limits(rest: bytes, rows: Mapping[str, Row], source: Source) -> None:
+    """By counting separators, so that the parser need not get that far."""
+    separators = max(map(rest.count, (b",", b"\t", b"\n")))
+    if separators + sum(len(row.numbers) for row in rows.values()) > limits.FILE_VALUES:
         raise InputError(f"the file is over the limit of {limits.FILE_VALUES:,} values", source.path)
     if rest.count(b",") > limits.SYMBOLS and any(part.count(b",") > limits.SYMBOLS for part in rest.split(b"]")):
         raise InputError(f"a list is over the limit of {limits.SYMBOLS:,} symbols", source.path)
+
+
+def _plain_row(text: bytes) -> Floats | None:
+    if len(text) > 2 * limits.SYMBOLS and text.count(b",") >= limits.SYMBOLS:
+        return None
+    numbers = parse_list(text)
+    if numbers is None or not len(numbers):
+        return None
+    # Decimal commas make whole numbers, unevenly spaced: [0,5, 0,5]. They are left for the parser to point out.
+    return None if numbers.max() >= 1 and _TOUCHING.search(text) and _APART.search(text) else numbers
+
+
+def _is_json(content: bytes) -> bool:
     try:
-        # What looked like a row may have been part of some text, and then the file is read as it stands.
-        with suppress(_RowInTextError, *([yaml.YAMLError] if rows else [])):
-            return _TreeBuilder(source, rows).build(respelt(rest))
-        return _TreeBuilder(source, {}).build(respelt(content))
-    except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else None
-        opened = f" ({error.context} from line {error.context_mark.line + 1})" if error.context_mark else ""
-        hint = "; put a label such as ? or > in quotes" if "parsing a flow" in opened else ""
-        raise InputError(
-            f"invalid {'JSON' if source.path.suffix.lower() == '.json' else 'YAML'}: {error.problem}{opened}{hint}",
-            source.path,
-            line,
-        ) from None
-    except (yaml.YAMLError, UnicodeError):
-        raise not_text(content, source.path) from None
+        msgspec.json.decode(content.removeprefix(codecs.BOM_UTF8), type=dict[str, msgspec.Raw])
+    except (msgspec.DecodeError, ValueError, RecursionError):
+        return False
+    return True
+
+
+def _json_as_yaml(content: bytes) -> bytes:
+    """JSON is YAML but for null, surrogate pairs, some raw characters, and a line break before a colon."""
+
+    def respelt(token: re.Match[bytes]) -> bytes:
+        if token[1] is None:
+            return NULL_TAG.encode() + b' ""'
+        text: bytes = json.loads(token[1]).encode("unicode_escape").replace(b'"', b'\\"')
+        return b'"' + text + b'"' + (b":" + token[2] if token[2] else b"")
+
+    return _STRING_OR_NULL.sub(respelt, content)
 
 
 class _RowInTextError(Exception):
@@ -322,7 +351,9 @@ class _TreeBuilder:
 
     def _fill_list(self, node: Node, depth: int, most_items: int) -> None:
         """`[0,5, 0,5]` is told from `[0, 5, 0, 5]` by commas that touch digits while other commas do not."""
-        node.value, touching, apart, end = [], False, False, -2
+        node.value = []
+        touching = apart = False
+        end = -2  # of the item before
         while type(event := next(self.events)) is not yaml.SequenceEndEvent:
             node.value.append(item := self._node(event, depth, most_items))
             _require_at_most(node, len(node.value), most_items)
@@ -342,13 +373,17 @@ class _TreeBuilder:
             if key.text("a key") in entries:
                 key.fail(f"duplicate key {quote(key.value)}, first on line {entries[key.value].line}; remove one")
             most_items = limits.STATES if key.value in ("states", "initial", "transition") else limits.SYMBOLS
-            if getattr(first := next(self.events), "tag", None) == NULL_TAG:
+            first = next(self.events)
+            if getattr(first, "tag", None) == NULL_TAG:
                 continue
             entries[key.value] = self._node(first, depth, most_items)
             entries[key.value].line = key.line
             if key.value == "<<" and not getattr(event, "style", None):
                 merged = entries.pop("<<").one_or_more("<<")
-        node.value = {key: value for base in reversed(merged) for key, value in base.entries("<<").items()} | entries
+        node.value = {}
+        for base in reversed(merged):
+            node.value |= base.entries("<<")
+        node.value |= entries
 
 
 def _require_at_most(node: Node, items: int, most: int) -> None:

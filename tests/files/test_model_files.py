@@ -1,8 +1,11 @@
+import io
 import json
 import os
+import pickle
 import subprocess
 import sys
 import threading
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +15,7 @@ import yaml
 import hmmcos
 from hmmcos import HMM, Channel, Gaussian, Poisson
 from hmmcos.files import yaml_tree
+from hmmcos.model.hmm import Columns
 from tests.conftest import M_YAML, ROOT
 from tests.oracles import M
 
@@ -211,3 +215,39 @@ def test_models_saved_by_the_first_release_open_whole(suffix):
 def test_loading_imports_neither_numba_nor_pandas(sh):
     code = "import hmmcos, sys; hmmcos.load('m.yaml'); print({'numba', 'pandas'} & sys.modules.keys())"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def workbook():
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w") as archive:
+        archive.writestr("xl/worksheets/sheet1.xml", "<worksheet/>" * 20)
+    return content.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "kind"),
+    [
+        ("fitted.pkl", pickle.dumps(M), "a pickle"),
+        ("book.xlsx", workbook(), "a spreadsheet workbook"),
+        ("latin.csv", "é,b\n.5,.5".encode("latin-1"), "not UTF-8"),
+    ],
+    ids=["pickle", "workbook", "latin-1"],
+)
+def test_a_file_that_is_no_text_is_called_what_it_is(sh, name, content, kind):
+    sh.write(name, content)
+    for model in (name, sh.write("x.yaml", f"emission: {name}")):
+        assert sh.refusal("sample", model).startswith(f"{name}: this is {kind}")
+
+
+def test_the_columns_of_a_model_are_read_and_saved(sh):
+    hmm = hmmcos.load(sh.write("x.yaml", M_YAML + "\ncolumns: {state: activity, Time: when, missing: -9999}"))
+    assert hmm.columns == Columns(state="activity", time="when", missing=("-9999",))
+    hmmcos.save(hmm, "y.yaml")
+    assert hmmcos.load("y.yaml").columns == hmm.columns
+
+
+def test_picking_a_scenario_is_asked_for_in_the_callers_words(sh):
+    sh.write("x.yaml", "scenarios: [{name: a, emission: [[1]]}, {name: b, emission: [[1]]}]")
+    assert "pick one with --scenario:" in sh.refusal("sample", "x.yaml")
+    with pytest.raises(hmmcos.InputError, match="pick one with scenario="):
+        hmmcos.load("x.yaml")
