@@ -35,6 +35,7 @@ class Decoder(ABC):
         return posteriors(evidence_of(hmm, data), in_order)
 
     def step_work(self, hmm: HMM) -> float:
+        """What one step costs to decode, in the units of `costs`."""
         return costs.viterbi_step(hmm)
 
     def __str__(self) -> str:

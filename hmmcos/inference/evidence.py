@@ -18,7 +18,7 @@ from hmmcos.model.emissions.numeric import Numeric
 from hmmcos.model.hmm import HMM
 
 
-class Rows(NamedTuple):
+class EvidenceTable(NamedTuple):
     """Step t's evidence is the product, or for logs the sum, of table[first_row[c] + indices[t, c]] over c."""
 
     table: Floats
@@ -36,7 +36,7 @@ class Evidence(ABC):
         self.tables, self.data = tables, data
 
     @abstractmethod
-    def rows(self, window: Window, logs: bool) -> Rows:
+    def rows(self, window: Window, logs: bool) -> EvidenceTable:
         """Likelihoods or their logs, each step's up to a factor. The next call may overwrite them."""
 
     def log_factors(self, window: Window) -> Floats | None:
@@ -48,18 +48,16 @@ class Evidence(ABC):
         """Each step's log-likelihood in the state that the path is in."""
 
     def count(self, steps: slice, posterior: Floats) -> None:
-        """Add these steps to the statistics."""
+        """Add these steps to the statistics, each weighted by posterior[step, state]."""
         raise NotImplementedError
 
     def statistics(self) -> list[Floats]:
-        """Each channel's, as its family takes them."""
-        tables = self.tables
-        channels = enumerate(zip(tables.first_row, tables.hmm.channels, strict=True))
-        counted = (
-            self._sums[c] if row == kernels.NUMERIC else self._counts[row : row + channel.width]
-            for c, (row, channel) in channels
-        )
-        return [table[:, : tables.n].T for table in counted]
+        """What `count` has gathered: for each channel, a row for each state, as its family takes them."""
+        n, statistics = self.tables.n, []
+        for c, (row, channel) in enumerate(zip(self.tables.first_row, self.tables.hmm.channels, strict=True)):
+            table = self._sums[c] if row == kernels.NUMERIC else self._counts[row : row + channel.width]
+            statistics.append(table[:, :n].T)
+        return statistics
 
     @cached_property
     def _counts(self) -> Floats:
@@ -77,11 +75,11 @@ class _Symbols(Evidence):
         super().__init__(tables, data)
         self.zero_is_impossible = len(tables.matrices) == 1 or tables.rarest_symbols > 1e-300
 
-    def rows(self, window: Window, logs: bool) -> Rows:
+    def rows(self, window: Window, logs: bool) -> EvidenceTable:
         index = self.data.observations[window.steps].astype(np.int32, "C", copy=window.continues)
         if window.continues:
             index[0] = MISSING
-        return Rows(self.tables.log_B if logs else self.tables.B, self.tables.first_row, index)
+        return EvidenceTable(self.tables.log_B if logs else self.tables.B, self.tables.first_row, index)
 
     def along(self, window: Window, path: Ints) -> Floats:
         logs = np.empty(window.size)
@@ -99,25 +97,20 @@ class _Patterns(_Symbols):
     def __init__(self, tables: Tables, data: Patterns) -> None:
         super().__init__(tables, data)
         # The rows of B that make up each pattern. The first pattern has nothing but missing symbols.
-        self.parts = tables.first_row + np.vstack([np.full(data.patterns.shape[1], MISSING), data.patterns])
-        self.table = tables.pad(tables.B[self.parts, : tables.n].prod(axis=1), 0)
+        self.rows_of_pattern = tables.first_row + np.vstack([np.full(data.patterns.shape[1], MISSING), data.patterns])
+        self.table = tables.pad(tables.B[self.rows_of_pattern, : tables.n].prod(axis=1), 0)
         self.by_pattern = np.zeros(self.table.shape)
 
-    def rows(self, window: Window, logs: bool) -> Rows:
-        table = self.tables.log_B[self.parts].sum(axis=1) if logs else self.table
-        return Rows(table, (1,), super().rows(window, logs).indices)
+    def rows(self, window: Window, logs: bool) -> EvidenceTable:
+        table = self.tables.log_B[self.rows_of_pattern].sum(axis=1) if logs else self.table
+        return EvidenceTable(table, (1,), super().rows(window, logs).indices)
 
     def count(self, steps: slice, posterior: Floats) -> None:
         count_emissions(posterior, (1,), self.data.observations[steps], self.by_pattern, self.tables.width)
 
     def statistics(self) -> list[Floats]:
-        count_emissions(
-            self.by_pattern,
-            np.zeros(self.parts.shape[1], int),
-            self.parts.astype(np.int32),
-            self._counts,
-            self.tables.width,
-        )
+        rows = self.rows_of_pattern.astype(np.int32)
+        count_emissions(self.by_pattern, np.zeros(rows.shape[1], int), rows, self._counts, self.tables.width)
         return super().statistics()
 
 
@@ -129,12 +122,14 @@ class _Computed(Evidence):
         self.table, self.shifts = np.empty((0, tables.padded)), np.empty(0)
 
     @abstractmethod
-    def _fill(self, steps: slice) -> None: ...
+    def _fill(self, steps: slice) -> None:
+        """Write these steps' log-likelihoods, less their `shifts`, into the first rows of `table`."""
 
     def _log_base(self, window: Window) -> Floats | float:
+        """The term of each step's log-likelihood that all states share."""
         return 0
 
-    def rows(self, window: Window, logs: bool) -> Rows:
+    def rows(self, window: Window, logs: bool) -> EvidenceTable:
         # The rows in use are rounded up to whole vectors of cells.
         size = -(-window.size // WIDEST) * WIDEST
         if size > len(self.table):
@@ -144,7 +139,7 @@ class _Computed(Evidence):
             self.table[0] = self.tables.log_B[0]
         if not logs:
             kernels.exponentiate(self.table[:size].ravel())
-        return Rows(self.table, (0,), _each_step(len(self.table)))
+        return EvidenceTable(self.table, (0,), _each_step(len(self.table)))
 
     def log_factors(self, window: Window) -> Floats:
         factors = self.shifts[: window.size] + self._log_base(window)
@@ -155,12 +150,12 @@ class _Computed(Evidence):
 class _Numbers(_Computed):
     """Some channels are numeric."""
 
-    def _model(self, steps: slice) -> tuple[Floats, FirstRows, Floats]:
+    def _arguments(self, steps: slice) -> tuple[Floats, FirstRows, Floats]:
         return self.tables.forms, self.tables.first_row, np.ascontiguousarray(self.data.observations[steps])
 
     def _fill(self, steps: slice) -> None:
         tables = self.tables
-        kernels.shifted_log_likelihoods(tables.log_B, *self._model(steps), self.table, self.shifts, tables.width)
+        kernels.shifted_log_likelihoods(tables.log_B, *self._arguments(steps), self.table, self.shifts, tables.width)
 
     def _log_base(self, window: Window) -> Floats | float:
         columns = zip(self.tables.hmm.channels, self.data.observations[window.steps].T, strict=True)
@@ -169,13 +164,13 @@ class _Numbers(_Computed):
 
     def along(self, window: Window, path: Ints) -> Floats:
         logs = np.empty(window.size)
-        kernels.along_path(self.tables.log_B, *self._model(window.steps), path, logs)
+        kernels.along_path(self.tables.log_B, *self._arguments(window.steps), path, logs)
         logs += self._log_base(window)
         logs[: window.continues] = 0
         return logs
 
     def count(self, steps: slice, posterior: Floats) -> None:
-        kernels.add_statistics(posterior, *self._model(steps), self._sums, self._counts, self.tables.width)
+        kernels.add_statistics(posterior, *self._arguments(steps), self._sums, self._counts, self.tables.width)
 
 
 class _Given(_Computed):
@@ -196,7 +191,12 @@ def _each_step(size: int) -> Ints:
 
 
 def evidence_of(hmm: HMM, data: Sequences) -> Evidence:
+    """The kind of evidence that suits this model and this data."""
+    tables = tables_for(hmm)
     if isinstance(data, Patterns):
-        return _Patterns(tables_for(hmm), data)
-    kind = _Given if isinstance(data, LogLikelihoods) else _Symbols if hmm.is_categorical else _Numbers
-    return kind(tables_for(hmm), data)
+        return _Patterns(tables, data)
+    if isinstance(data, LogLikelihoods):
+        return _Given(tables, data)
+    if hmm.is_categorical:
+        return _Symbols(tables, data)
+    return _Numbers(tables, data)

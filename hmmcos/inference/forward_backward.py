@@ -20,19 +20,32 @@ from hmmcos.model.hmm import HMM
 
 # Above this, a transition from a state that has not sunk cannot underflow to 0.
 SAFE_FROM_UNDERFLOW = 1e-100
+# A lower and an upper bound on a log-likelihood that differ by no more than this are its value.
+BOUNDS_AGREE = 1e-12
+# A sequence in several windows takes a second forward pass, which is worth some memory to avoid.
+UNCUT_CELLS = 2**21
+# Smoothing never widens a difference, so once one more step of lag changes this little, so does every later one.
+SETTLED = 1e-14
+
+# Pairs of steps and their posterior[step, state], a padded table that the next pair overwrites.
+Posteriors = Iterator[tuple[slice, Floats]]
 
 
-class Scaled:
-    """The tables are reused from window to window. With `size` 2, only the latest rows are kept."""
+class ScaledPasses:
+    """Forward and backward passes over windows of up to `size` steps. With `size` 2, only the latest rows are kept.
+
+    A state whose probability sinks below FLOOR gets `replacement` instead: 0 for a lower bound, FLOOR for an upper.
+    """
 
     def __init__(self, evidence: Evidence, size: int, replacement: float = 0.0, keep_filtered: bool = False) -> None:
         self.evidence, self.tables, self.replacement = evidence, evidence.tables, replacement
         self.start, transitions = self.tables.start, self.tables.transitions
         self.is_always_safe = transitions.rarest >= scaled.ALWAYS_SAFE_TRANSITION
-        exact = self.is_always_safe or (
+        zeros_are_true = self.is_always_safe or (
             evidence.zero_is_impossible and transitions.rarest_possible > SAFE_FROM_UNDERFLOW
         )
-        self.zero = 0.0 if exact else -1.0
+        # Up to this, a state is impossible and has not sunk. Nothing is, if a zero may be an underflow.
+        self.zero = 0.0 if zeros_are_true else -1.0
         # Whether a state has sunk that might have mattered.
         self.in_doubt = False
         buffers = aligned(2 + keep_filtered, size, self.tables.padded)
@@ -53,7 +66,7 @@ class Scaled:
         return self.filtered[step % len(self.filtered)].copy()
 
     def smooth(self, window: Window, last: Floats | None, counting: bool = False) -> Floats:
-        """`last` is the posterior of the window's last step, unless the sequence ends there."""
+        """The backward pass, to posterior[step, state]. `last` is its last row, where the sequence goes on."""
         transitions, size = self.tables.transitions, window.size
         if last is not None:
             self.filtered[size - 1] = last
@@ -64,6 +77,7 @@ class Scaled:
         return self.posterior[:size]
 
     def filter(self, window: Window) -> Floats:
+        """Each step's posterior, given the steps up to it."""
         scaled.normalise(self.filtered, self.posterior[: window.size], self.tables.width)
         return self.posterior[: window.size]
 
@@ -78,7 +92,7 @@ class Scaled:
         return self.tables.transitions.blank_counts()
 
 
-class Logarithmic:
+class LogPasses:
     """The same passes: slower, but right however far a state sinks. Expected transitions go to `expected`."""
 
     def __init__(self, evidence: Evidence, size: int, expected: Floats | None = None, backwards: bool = False) -> None:
@@ -113,15 +127,7 @@ class Logarithmic:
         return float(np.abs(posterior - before).max())
 
 
-Passes = Scaled | Logarithmic
-
-
-BOUNDS_AGREE = 1e-12
-# A sequence in several windows takes a second forward pass, which is worth some memory to avoid.
-UNCUT_CELLS = 2**21
-
-# Which steps, and their posteriors as a padded table that the next overwrites.
-Posteriors = Iterator[tuple[slice, Floats]]
+Passes = ScaledPasses | LogPasses
 
 
 class Scores(NamedTuple):
@@ -136,52 +142,66 @@ class Scores(NamedTuple):
         return f"<Scores of {len(self.log_likelihood):,} sequence(s): {total}>"
 
 
-class _Sweep(NamedTuple):
-    """The forward pass over a stretch. A log-likelihood is the sum of its parts, by window, and of `factors`."""
+class _Forward(NamedTuple):
+    """The forward pass over a stretch, with the start vector of each window that it reached.
 
-    parts: Floats
+    A log-likelihood is the sum of by_window[window, sequence], and of the `factors` that the evidence left out.
+    """
+
+    by_window: Floats
     factors: Floats | float
     starts: list[Floats]
 
     @property
     def log_likelihood(self) -> Floats:
-        return (self.parts[0] if len(self.parts) == 1 else self.parts.sum(axis=0)) + self.factors
+        if len(self.by_window) == 1:
+            return self.by_window[0] + self.factors
+        return self.by_window.sum(axis=0) + self.factors
 
 
-def _sweep(passes: Passes, stretch: Stretch, with_factors: bool = True) -> _Sweep:
-    parts, starts = np.empty((len(stretch.windows), stretch.members)), [passes.start]
+def _forward(passes: Passes, stretch: Stretch, with_factors: bool = True) -> _Forward:
+    windows = stretch.windows
+    by_window, starts = np.empty((len(windows), stretch.members)), [passes.start]
     factors: Floats | float = 0.0
-    for w, window in enumerate(stretch.windows):
-        if w:
-            starts.append(passes.start_at(stretch.windows[w - 1].size - 1))
-        parts[w] = passes.forward(window, starts[w])
-        if with_factors and (left_out := passes.evidence.log_factors(window)) is not None:
+    for w, window in enumerate(windows):
+        by_window[w] = passes.forward(window, starts[w])
+        left_out = passes.evidence.log_factors(window) if with_factors else None
+        if left_out is not None:
             factors += np.add.reduceat(left_out, window.offsets[:-1])
-        if w + 1 < len(stretch.windows) and not np.isfinite(parts[w, 0]):
-            parts[w:] = parts[w]
+        if window is windows[-1]:
             break
-    return _Sweep(parts, factors, starts)
+        if not np.isfinite(by_window[w, 0]):
+            by_window[w:] = by_window[w]
+            break
+        starts.append(passes.start_at(window.size - 1))
+    return _Forward(by_window, factors, starts)
 
 
-def _certified_sweep(passes: Scaled, stretch: Stretch, with_factors: bool = True) -> _Sweep:
+def _checked_forward(passes: ScaledPasses, stretch: Stretch, with_factors: bool = True) -> _Forward:
     """A sequence gets NaN where scaling may have lost a state that mattered."""
     passes.in_doubt = False
-    lower = _sweep(passes, stretch, with_factors)
+    lower = _forward(passes, stretch, with_factors)
     if passes.in_doubt:
-        upper = _sweep(Scaled(passes.evidence, 2, replacement=FLOOR), stretch, with_factors=False)
-        lower.parts[:, ~(np.abs((upper.parts - lower.parts).sum(axis=0)) <= BOUNDS_AGREE)] = np.nan
+        upper = _forward(ScaledPasses(passes.evidence, 2, replacement=FLOOR), stretch, with_factors=False)
+        bounds_agree = np.abs((upper.by_window - lower.by_window).sum(axis=0)) <= BOUNDS_AGREE
+        lower.by_window[:, ~bounds_agree] = np.nan
     return lower
 
 
 def scores(hmm: HMM, data: Sequences, jobs: int | None = 1) -> Scores:
+    """Each sequence's log-likelihood, by the forward algorithm. That of an impossible one is -inf."""
     parts = list(in_parts(lambda part, _: _scores(hmm, part), hmm, data, jobs))
-    return parts[0] if len(parts) == 1 else Scores(*map(np.concatenate, zip(*parts, strict=True)))
+    if len(parts) == 1:
+        return parts[0]
+    log_likelihoods, impossible_at = zip(*parts, strict=True)
+    return Scores(np.concatenate(log_likelihoods), np.concatenate(impossible_at))
 
 
 def _scores(hmm: HMM, data: Sequences) -> Scores:
-    passes, result = Scaled(evidence_of(hmm, data), 2), Scores(np.empty(len(data)), np.zeros(len(data), np.int64))
+    passes = ScaledPasses(evidence_of(hmm, data), 2)
+    result = Scores(np.empty(len(data)), np.zeros(len(data), np.int64))
     for stretch in stretches(data, window_steps(data, passes.tables.padded, is_light=hmm.is_categorical)):
-        result.log_likelihood[stretch.sequences] = _certified_sweep(passes, stretch).log_likelihood
+        result.log_likelihood[stretch.sequences] = _checked_forward(passes, stretch).log_likelihood
     doubtful = np.isnan(result.log_likelihood).nonzero()[0]
     if len(doubtful):
         result.log_likelihood[doubtful], result.impossible_at[doubtful] = _log_scores(hmm, data.take(doubtful))
@@ -191,19 +211,20 @@ def _scores(hmm: HMM, data: Sequences) -> Scores:
 def _log_scores(hmm: HMM, data: Sequences) -> Scores:
     evidence = evidence_of(hmm, data)
     size = window_steps(data, evidence.tables.padded)
-    passes, result = Logarithmic(evidence, size), Scores(np.empty(len(data)), np.zeros(len(data), np.int64))
+    passes, result = LogPasses(evidence, size), Scores(np.empty(len(data)), np.zeros(len(data), np.int64))
     for stretch in stretches(data, size):
-        sweep = _sweep(passes, stretch)
-        result.log_likelihood[stretch.sequences] = sweep.log_likelihood
-        # The sweep ends with the window in which a sequence turns impossible.
-        window = stretch.windows[len(sweep.starts) - 1]
+        forward = _forward(passes, stretch)
+        result.log_likelihood[stretch.sequences] = forward.log_likelihood
+        # The pass ends with the window in which a sequence turns impossible.
+        window = stretch.windows[len(forward.starts) - 1]
         possible_steps = np.add.reduceat(np.isfinite(passes.log_steps[: window.size]), window.offsets[:-1])
-        position = window.steps.start - stretch.windows[0].steps.start + possible_steps + 1
-        result.impossible_at[stretch.sequences] = np.where(np.isinf(sweep.parts[-1]), position, 0)
+        position = window.steps.start - stretch.steps.start + possible_steps + 1
+        result.impossible_at[stretch.sequences] = np.where(np.isinf(forward.by_window[-1]), position, 0)
     return result
 
 
 def require_possible(hmm: HMM, data: Sequences) -> None:
+    """Raises ImpossibleSequenceError for the first sequence that has probability 0."""
     impossible_at = _scores(hmm, data).impossible_at
     if impossible_at.any():
         sequence = int(impossible_at.nonzero()[0][0])
@@ -215,32 +236,39 @@ def posteriors(
 ) -> Posteriors:
     """Every step's posterior, a window at a time. A long sequence comes last window first, unless `in_order`.
 
-    On request, also fills in each sequence's log-likelihood and adds up the expected transitions.
+    On request, also fills in log_likelihood[sequence] and adds the expected counts to transitions[i, j].
+    Raises ImpossibleSequenceError.
     """
     tables, data, counting = evidence.tables, evidence.data, transitions is not None
     size = window_steps(data, tables.padded)
-    if data.steps > size and (longest := int(data.lengths.max())) * tables.padded <= UNCUT_CELLS:
-        size = max(size, longest)
-    fast = Scaled(evidence, size, keep_filtered=counting)
+    if data.steps > size:
+        longest = int(data.lengths.max())
+        if longest * tables.padded <= UNCUT_CELLS:
+            size = max(size, longest)
+    fast = ScaledPasses(evidence, size, keep_filtered=counting)
     for stretch in stretches(data, size):
         passes: Passes = fast
         # The windows of a long sequence are filled on the way back, so on the way out their starts are enough.
         is_cut = len(stretch.windows) > 1
-        sweep = _certified_sweep(Scaled(evidence, 2) if is_cut else fast, stretch, log_likelihood is not None)
-        if np.isnan(sweep.parts).any():
-            passes = Logarithmic(evidence, size, transitions)
-            sweep = _sweep(passes, stretch)
-            if np.isinf(sweep.parts).any():
+        outward = ScaledPasses(evidence, 2) if is_cut else fast
+        forward = _checked_forward(outward, stretch, with_factors=log_likelihood is not None)
+        if np.isnan(forward.by_window).any():
+            passes = LogPasses(evidence, size, transitions)
+            forward = _forward(passes, stretch)
+            if np.isinf(forward.by_window).any():
                 require_possible(tables.hmm, data)
         if log_likelihood is not None:
-            log_likelihood[stretch.sequences] = sweep.log_likelihood
-        yield from _smoothed(passes, stretch.windows, sweep.starts, in_order and is_cut, counting)
+            log_likelihood[stretch.sequences] = forward.log_likelihood
+        yield from _smoothed(passes, stretch.windows, forward.starts, in_order and is_cut, counting)
     if transitions is not None:
         tables.transitions.add_expected(fast.counts, transitions)
 
 
 def _smoothed(passes: Passes, windows: list[Window], starts: list[Floats], replay: bool, counting: bool) -> Posteriors:
-    """The backward pass, after a forward one that has left its window in the tables if it had only one."""
+    """The backward pass, after a forward one that has left its window in the tables if it had only one.
+
+    With `replay`, it only finds the posterior of each window's last step, and a second pass gives them in order.
+    """
     lasts: list[Floats | None] = [None]
     for window, start in zip(reversed(windows), reversed(starts), strict=True):
         if len(windows) > 1:
@@ -249,44 +277,46 @@ def _smoothed(passes: Passes, windows: list[Window], starts: list[Floats], repla
         if window.continues:
             lasts.append(posterior[0] / posterior[0].sum())
         if not replay:
-            yield without_overlap(window, posterior)
+            yield _without_overlap(window, posterior)
     if replay:
         for window, start, last in zip(windows, starts, reversed(lasts), strict=True):
             passes.forward(window, start)
-            yield without_overlap(window, passes.smooth(window, last))
+            yield _without_overlap(window, passes.smooth(window, last))
 
 
-def without_overlap(window: Window, posterior: Floats) -> tuple[slice, Floats]:
+def _without_overlap(window: Window, posterior: Floats) -> tuple[slice, Floats]:
     skipped = int(window.continues)
     return slice(window.steps.start + skipped, window.steps.start + len(posterior)), posterior[skipped:]
 
 
 def log_tables(hmm: HMM, sequence: Sequences, backward: bool) -> Floats:
-    """The backward recursion is the forward one, with time and every transition reversed."""
+    """log alpha[t, i] of one sequence, or log beta[t, i].
+
+    The backward recursion is the forward one, with time and every transition reversed.
+    """
     if backward:
         sequence = Sequences(sequence.observations[::-1], sequence.offsets)
-    passes = Logarithmic(evidence_of(hmm, sequence), sequence.steps, backwards=backward)
-    passes.forward(whole(sequence), np.zeros(len(hmm.states)) if backward else passes.start)
-    factors = passes.evidence.log_factors(whole(sequence))
-    so_far = (passes.log_steps if factors is None else passes.log_steps + factors).cumsum()
-    return (
-        (passes.predicted + np.append(0, so_far[:-1])[:, None])[::-1] if backward else passes.filtered + so_far[:, None]
-    )
-
-
-# Smoothing never widens a difference, so once one more step of lag changes this little, so does every later one.
-SETTLED = 1e-14
+    passes, window = LogPasses(evidence_of(hmm, sequence), sequence.steps, backwards=backward), whole(sequence)
+    passes.forward(window, np.zeros(len(hmm.states)) if backward else passes.start)
+    factors = passes.evidence.log_factors(window)
+    if factors is not None:
+        passes.log_steps += factors
+    # The passes normalise each row, so the likelihood of the steps so far is put back.
+    so_far = passes.log_steps.cumsum()
+    if backward:
+        return (passes.predicted + np.append(0, so_far[:-1])[:, None])[::-1]
+    return passes.filtered + so_far[:, None]
 
 
 def lagged_posteriors(evidence: Evidence, lag: int) -> Posteriors:
-    """In order, and in memory that follows the lag and not the length."""
+    """Each step's posterior given `lag` more steps: in order, and in memory that follows the lag, not the length."""
     tables, data = evidence.tables, evidence.data
     if lag >= data.lengths.max() - 1:
         yield from posteriors(evidence, in_order=True)
         return
     limits.require_between("lag x states, for a lag shorter than the sequence,", lag * tables.n, 0, limits.LAGGED_CELLS)
     size = min(data.steps, max(window_steps(data, tables.padded), 3 * (lag + 1)))
-    fast = Scaled(evidence, size, keep_filtered=True)
+    fast = ScaledPasses(evidence, size, keep_filtered=True)
     for stretch in stretches(data, size, overlap=lag + 1):
         passes: Passes = fast
         start, fast.in_doubt = fast.start, False
@@ -294,7 +324,7 @@ def lagged_posteriors(evidence: Evidence, lag: int) -> Posteriors:
             log_likelihood = passes.forward(window, start)
             # A state may matter now and not at the sequence's end, so here no sunken state can be let go.
             if passes is fast and (fast.in_doubt or np.isnan(log_likelihood).any()):
-                passes = Logarithmic(evidence, size)
+                passes = LogPasses(evidence, size)
                 log_likelihood = passes.forward(window, log(start))
             if np.isinf(log_likelihood).any():
                 require_possible(tables.hmm, data)
@@ -304,4 +334,4 @@ def lagged_posteriors(evidence: Evidence, lag: int) -> Posteriors:
                     break
             if window is not stretch.windows[-1]:
                 posterior, start = posterior[: size - lag], passes.start_at(size - lag - 1)
-            yield without_overlap(window, posterior)
+            yield _without_overlap(window, posterior)

@@ -32,6 +32,7 @@ class Lanes:
         self.width: Width = (0,) * size
 
     def pad(self, values: Floats, fill: float) -> Floats:
+        """From shape (..., n) to an aligned (..., padded)."""
         table = aligned(*values.shape[:-1], self.padded)
         table[..., : self.n], table[..., self.n :] = values, fill
         return table
@@ -39,10 +40,12 @@ class Lanes:
 
 def aligned(*shape: int) -> Floats:
     """An uninitialised array that starts on a cache line, so that no vector straddles two."""
-    if (size := math.prod(shape)) < WORTH_ALIGNING:
+    size = math.prod(shape)
+    if size < WORTH_ALIGNING:
         return np.empty(shape)
     raw = np.empty(8 * size + CACHE_LINE, np.uint8)
-    return np.ndarray(shape, np.float64, raw, -ctypes.addressof(ctypes.c_char.from_buffer(raw.data)) % CACHE_LINE)
+    address = ctypes.addressof(ctypes.c_char.from_buffer(raw.data))
+    return np.ndarray(shape, np.float64, raw, offset=-address % CACHE_LINE)
 
 
 def on_grid(logs: Floats) -> Floats:
@@ -51,10 +54,11 @@ def on_grid(logs: Floats) -> Floats:
 
 
 def scores_of(probabilities: Floats) -> Floats:
+    """Their logs as Viterbi adds them, which it can do without rounding."""
     return on_grid(log(probabilities))
 
 
-class Layout(NamedTuple):
+class PackedMatrix(NamedTuple):
     """blocks[block, source, lane] with the range of sources that each block needs; or else `edges`."""
 
     blocks: Floats
@@ -62,12 +66,26 @@ class Layout(NamedTuple):
     edges: Edges | None
 
 
+class _Slots(NamedTuple):
+    """Where a sparse matrix's moves go in table[slot, lane]. States are ranked by how many moves lead into them."""
+
+    cell_of_move: Ints
+    first_slot_of_group: Ints
+    rank_of_state: Ints
+    state_of_rank: Ints
+
+
 class Transitions:
+    """A transition matrix, packed as dense blocks, a band of them or a list of edges: whichever costs least.
+
+    `original` is given for a transpose, which takes from it what the two have in common.
+    """
+
     def __init__(self, matrix: Floats, lanes: Lanes, original: "Transitions | None" = None) -> None:
         self.matrix, self.lanes = matrix, lanes
         self.rarest: float = original.rarest if original else float(matrix.min())
-        self._is_plain = self.rarest > 0 or lanes.n <= WIDEST
-        if original and not self._is_plain:
+        self._needs_no_band = self.rarest > 0 or lanes.n <= WIDEST
+        if original and not self._needs_no_band:
             self.cells = original.cells[::-1]
 
     @cached_property
@@ -96,20 +114,33 @@ class Transitions:
         return log(self.matrix)
 
     @cached_property
-    def probabilities(self) -> Layout:
-        return self._as_edges(self.moves[2], 0) if self._is_sparse else self._as_blocks(self.matrix, 0)
+    def probabilities(self) -> PackedMatrix:
+        """For forward-backward."""
+        if self._is_sparse:
+            _, _, chances, _ = self.moves
+            return self._as_edges(chances, 0)
+        return self._as_blocks(self.matrix, 0)
 
     @cached_property
-    def scores(self) -> Layout:
+    def scores(self) -> PackedMatrix:
+        """For Viterbi."""
         if self._is_sparse:
-            return self._as_edges(on_grid(self.moves[3]), -np.inf)
+            _, _, _, logs = self.moves
+            return self._as_edges(on_grid(logs), -np.inf)
         return self._as_blocks(on_grid(self.logs), -np.inf)
 
+    def columns_of_states(self) -> Ints:
+        """Where each state is in a row of Viterbi's back-pointers."""
+        return self._slots.rank_of_state if self._is_sparse else np.arange(self.lanes.n)
+
     def blank_counts(self) -> Floats:
-        edges = self.probabilities.edges
-        return np.zeros((self.lanes.padded, self.lanes.padded) if edges is None else edges[2].shape)
+        """Zeros, in the shape that `count` adds to."""
+        if self._is_sparse:
+            return np.zeros((self._slots.first_slot_of_group[-1], len(GROUP)))
+        return np.zeros((self.lanes.padded, self.lanes.padded))
 
     def count(self, filtered: Floats, weights: Floats, counts: Floats) -> None:
+        """Add the sum over t of filtered[t - 1, i] * weights[t, j] to the count of each transition from i to j."""
         _, band, edges = self.probabilities
         if edges is None:
             kernels.count_transitions(band, filtered, weights, counts, self.lanes.width)
@@ -120,7 +151,7 @@ class Transitions:
         """Add what `count` gathered to a matrix of expected transitions."""
         if self._is_sparse:
             _, sources, chances, _ = self.moves
-            expected[sources, self._targets] += chances * counts.ravel()[self._slots[0]]
+            expected[sources, self._targets] += chances * counts.ravel()[self._slots.cell_of_move]
         else:
             expected += self.matrix * counts[: self.lanes.n, : self.lanes.n]
 
@@ -128,7 +159,7 @@ class Transitions:
     def _band(self) -> Ints:
         """For each block of targets, the even bounds of the sources that can lead into it."""
         n, size = self.lanes.n, len(self.lanes.width)
-        if self._is_plain:
+        if self._needs_no_band:
             return np.array([[0, n + n % 2]] * (self.lanes.padded // size), np.uint32)
         used = np.zeros((self.lanes.padded // size, n), bool)
         used[self.cells[1] // size, self.cells[0]] = True
@@ -137,40 +168,44 @@ class Transitions:
 
     @cached_property
     def _is_sparse(self) -> bool:
-        if self._is_plain:
+        if self._needs_no_band:
             return False
         return costs.sparse_entries(self.lanes.n, len(self.cells[0])) < WIDEST * int(np.diff(self._band).sum())
 
-    def _as_blocks(self, values: Floats, fill: float) -> Layout:
+    def _as_blocks(self, values: Floats, fill: float) -> PackedMatrix:
         n, padded = self.lanes.n, self.lanes.padded
         square = np.full((padded, padded), float(fill))
         square[:n, :n] = values
         table = aligned(len(self._band), padded, len(self.lanes.width))
         table[:] = square.reshape(padded, len(self._band), -1).swapaxes(0, 1)
-        return Layout(table, self._band, None)
+        return PackedMatrix(table, self._band, None)
 
     @cached_property
     def _targets(self) -> Ints:
+        """The target of each of `moves`."""
         return np.repeat(np.arange(self.lanes.n), np.diff(self.moves[0]))
 
     @cached_property
-    def _slots(self) -> tuple[Ints, Ints, Ints, Ints]:
-        """Each move's cell in a table of slots; each group's first slot; the states' ranks; and the states by rank."""
-        into, degrees = self.moves[0], np.bincount(self._targets, minlength=self.lanes.padded)
-        by_rank = np.argsort(-degrees, kind="stable")
-        rank, first_slot = np.argsort(by_rank), np.append(0, degrees[by_rank[:: len(GROUP)]].cumsum())
+    def _slots(self) -> _Slots:
+        first_move, moves_into = self.moves[0], np.bincount(self._targets, minlength=self.lanes.padded)
+        by_rank = np.argsort(-moves_into, kind="stable")
+        rank = np.argsort(by_rank)
+        # A group has as many slots as its first state needs.
+        first_slot = np.append(0, moves_into[by_rank[:: len(GROUP)]].cumsum())
         group, lane = np.divmod(rank[self._targets], len(GROUP))
         # A target's moves fill its slots in order of source, so the lowest state still wins a tie.
-        cells = (first_slot[group] + np.arange(len(group)) - into[self._targets]) * len(GROUP) + lane
-        return cells, first_slot.astype(np.uint32), rank.astype(np.uint16), by_rank.astype(np.uint16)
+        slot = first_slot[group] + np.arange(len(group)) - first_move[self._targets]
+        cells = slot * len(GROUP) + lane
+        return _Slots(cells, first_slot.astype(np.uint32), rank.astype(np.uint16), by_rank.astype(np.uint16))
 
-    def _as_edges(self, values: Floats, fill: float) -> Layout:
+    def _as_edges(self, values: Floats, fill: float) -> PackedMatrix:
         cells, first_slot, rank, by_rank = self._slots
-        sources, weights = np.zeros((first_slot[-1], len(GROUP)), np.uint16), aligned(int(first_slot[-1]), len(GROUP))
+        shape = int(first_slot[-1]), len(GROUP)
+        sources, weights = np.zeros(shape, np.uint16), aligned(*shape)
         weights[:] = fill
         sources.flat[cells], weights.flat[cells] = self.moves[1], values
         in_order = bool((rank[1:] > rank[:-1]).all())
-        return Layout(np.empty((0, 0, 0)), self._band, (first_slot, sources, weights, rank, by_rank, in_order))
+        return PackedMatrix(np.empty((0, 0, 0)), self._band, (first_slot, sources, weights, rank, by_rank, in_order))
 
 
 class Tables(Lanes):
@@ -213,10 +248,14 @@ class Tables(Lanes):
 
     @cached_property
     def first_row(self) -> FirstRows:
-        rows, free = [], 1
+        """Each channel's first row of B, or NUMERIC. One channel's is a tuple, for which kernels need no loop."""
+        rows, next_row = [], 1
         for channel in self.hmm.channels:
-            rows.append(free if isinstance(channel, Channel) else NUMERIC)
-            free += channel.width + 1 if isinstance(channel, Channel) else 0
+            if isinstance(channel, Channel):
+                rows.append(next_row)
+                next_row += channel.width + 1
+            else:
+                rows.append(NUMERIC)
         return (rows[0],) if len(rows) == 1 else np.array(rows)
 
     @cached_property
@@ -233,4 +272,5 @@ class Tables(Lanes):
 
 @lru_cache(maxsize=8)
 def tables_for(hmm: HMM) -> Tables:
+    """Cached, so that repeated calls on a model lay it out once."""
     return Tables(hmm)

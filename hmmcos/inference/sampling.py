@@ -9,6 +9,7 @@ from hmmcos import limits
 from hmmcos.arrays import Floats, Ints, Observations
 from hmmcos.data.sequences import Sequences, offsets_of
 from hmmcos.kernels import sampling
+from hmmcos.model.emissions.family import Draws
 from hmmcos.model.hmm import HMM
 
 
@@ -29,18 +30,17 @@ class Sampler:
     def __init__(self, hmm: HMM, seed: int) -> None:
         limits.require_between("seed", seed, 0, limits.SEED)
         draws, n = [channel.draws() for channel in hmm.channels], len(hmm.states)
+        # The start is drawn as a move from one more state.
         matrices = [np.concatenate([hmm.transition, [hmm.initial]]), *(draw.table for draw in draws)]
         tables = [np.empty((0, 0), np.int64) if matrix is None else _alias_table(matrix) for matrix in matrices]
-        shapes = None
-        if not hmm.is_categorical:
-            shapes = np.array([[np.zeros(n) if part is None else part for part in (d.shift, d.scale)] for d in draws])
+        shifts_and_scales = None if hmm.is_categorical else _shifts_and_scales(draws, n)
         key = hashlib.blake2b(hmm.digest + int(seed).to_bytes(8, "little"), digest_size=8).digest()
         self._channels, self._dtype = len(hmm.channels), np.int32 if hmm.is_categorical else np.float64
         self._model = (
             np.concatenate(tables, axis=None),
             offsets_of([table.size for table in tables]),
             np.array([table.shape[1] for table in tables]),
-            shapes,
+            shifts_and_scales,
             n,
             int.from_bytes(key, "little", signed=True),
         )
@@ -59,7 +59,19 @@ class Sampler:
         return states[:, 0], Sequences(observations[:, :, 0], offsets)
 
 
+def _shifts_and_scales(draws: list[Draws], n: int) -> Floats:
+    """table[channel, 0, state] is a shift and table[channel, 1, state] a scale; 0 where a channel has none."""
+    table = np.zeros((len(draws), 2, n))
+    for c, draw in enumerate(draws):
+        if draw.shift is not None:
+            table[c, 0] = draw.shift
+        if draw.scale is not None:
+            table[c, 1] = draw.scale
+    return table
+
+
 def _alias_table(rows: Floats) -> Ints:
+    """Walker's alias table for each row of probabilities, padded to a power of two."""
     size = 1 << (rows.shape[1] - 1).bit_length()
     shares = np.zeros((len(rows), size))
     shares[:, : rows.shape[1]] = rows * size
@@ -69,7 +81,10 @@ def _alias_table(rows: Floats) -> Ints:
 
 
 def sample(hmm: HMM, *, count: int = 1, length: int, seed: int = 0) -> Sample:
-    """The first `count` trials that `simulate` decodes for this seed."""
+    """Draw sequences from a model: the first `count` trials that `simulate` decodes for this seed.
+
+    `.states` has shape (count, length), and so has `.symbols`, or (count, length, channels) if there are several.
+    """
     limits.require_length(length, len(hmm.channels))
     limits.require_between("count", count, 1, limits.TRIALS)
     states, data = Sampler(hmm, seed).sequences(0, np.arange(count + 1) * length)

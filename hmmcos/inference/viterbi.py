@@ -1,4 +1,8 @@
-"""The likeliest path. Among equally likely paths, the lowest state wins at every choice."""
+"""The likeliest path. Among equally likely paths, the lowest state wins at every choice.
+
+There are three ways to the same path. The general one has a state in each lane of a vector. With few states it is
+faster to have a sequence in each lane: many short ones, or the overlapping pieces of a long one.
+"""
 
 import math
 from typing import NamedTuple
@@ -18,15 +22,24 @@ from hmmcos.model.hmm import HMM
 # A sequence whose back-pointers would take more than this has them computed again on the way back.
 KEPT_POINTER_BYTES = 2**30
 
+LANES = 32
+# Past these, a state in each lane is faster than a sequence in each lane, or needs much less memory.
+MOST_STATES, MOST_EMISSIONS, MOST_POINTERS_IN_A_LANE = 40, 256, 2**20
+MOST_PADDING = 1.3
+OBSERVATIONS_AT_ONCE = 2**18
+SHORTEST_PIECE, LONGEST_PIECE, SHORTEST_MARGIN = 512, 2**12, 96
+
 
 def viterbi_paths(hmm: HMM, data: Sequences) -> Ints:
-    """The paths end to end."""
+    """path[t], for the sequences end to end. Raises ImpossibleSequenceError."""
+    # A sequence in each lane needs the observations themselves, and not patterns or log-likelihoods.
     are_observed = type(data) is Sequences
-    if are_observed and (path := paths_in_lanes(hmm, data)) is not None:
+    path = paths_in_lanes(hmm, data) if are_observed else None
+    if path is not None:
         return path
     evidence, path = evidence_of(hmm, data), np.empty(data.steps, np.uint16)
     for stretch in stretches(data, window_steps(data, evidence.tables.padded, is_light=hmm.is_categorical)):
-        steps = slice(stretch.windows[0].steps.start, stretch.windows[-1].steps.stop)
+        steps = stretch.steps
         if are_observed and stretch.members == 1 and decode_in_pieces(hmm, data.observations[steps], path[steps]):
             continue
         if not _decode(evidence, stretch, path):
@@ -36,29 +49,34 @@ def viterbi_paths(hmm: HMM, data: Sequences) -> Ints:
 
 def _decode(evidence: Evidence, stretch: Stretch, path: Ints) -> bool:
     """Fill in the stretch's share of the path, unless one of its sequences is impossible."""
-    tables, windows, ends = evidence.tables, stretch.windows, np.empty(stretch.members, np.int64)
+    tables, windows = evidence.tables, stretch.windows
     shape, dtype = (windows[0].size, tables.padded), np.dtype(np.uint8 if tables.n <= 256 else np.uint16)
+    # The back-pointers of the last few windows are kept, in a ring.
     kept = min(len(windows), max(1, KEPT_POINTER_BYTES // (shape[0] * shape[1] * dtype.itemsize)))
-    pointers, edges = np.empty((kept, *shape), dtype), tables.transitions.scores.edges
+    pointers, last_states = np.empty((kept, *shape), dtype), np.empty(stretch.members, np.int64)
     starts = [tables.start_scores]
     for w, window in enumerate(windows):
-        starts.append(_advance(evidence, window, starts[w], pointers[w % kept], ends))
-        if ends[ends.argmin()] < 0:
+        starts.append(_advance(evidence, window, starts[w], pointers[w % kept], last_states))
+        if last_states[last_states.argmin()] < 0:  # on short arrays, much quicker than min()
             return False
+    edges = tables.transitions.scores.edges
     for w, window in reversed(list(enumerate(windows))):
         if w < len(windows) - kept:
-            _advance(evidence, window, starts[w], pointers[w % kept], np.empty_like(ends))
-        kernels.trace_back(pointers[w % kept], edges, window.offsets, ends, path[window.steps])
-        ends[0] = path[window.steps.start]
+            _advance(evidence, window, starts[w], pointers[w % kept], np.empty_like(last_states))
+        kernels.trace_back(pointers[w % kept], edges, window.offsets, last_states, path[window.steps])
+        last_states[0] = path[window.steps.start]
     return True
 
 
-def _advance(evidence: Evidence, window: Window, start: Floats, pointers: Ints, ends: Ints) -> Floats:
-    """Run the recursion over one window, and return the scores of its last step."""
+def _advance(evidence: Evidence, window: Window, start: Floats, pointers: Ints, last_states: Ints) -> Floats:
+    """Run the recursion over one window, and return the scores of its last step.
+
+    It fills in pointers[t, state], and each sequence's best last state, which is negative if it is impossible.
+    """
     tables = evidence.tables
     rows = aligned(3, tables.padded)
     model = *tables.transitions.scores, rows[2], *evidence.rows(window, logs=True)
-    kernels.advance(*model, window.offsets, start, rows, pointers, ends, tables.width)
+    kernels.advance(*model, window.offsets, start, rows, pointers, last_states, tables.width)
     return rows[(window.size - 1) % 2]
 
 
@@ -73,9 +91,9 @@ def trellis(hmm: HMM, observations: Observations) -> Trellis:
     """The decoder's working for one short sequence."""
     evidence = evidence_of(hmm, join([observations]))
     tables, states = evidence.tables, np.arange(len(hmm.states))
-    pointers, edges = np.zeros((len(observations), tables.padded), np.uint16), tables.transitions.scores.edges
+    pointers = np.zeros((len(observations), tables.padded), np.uint16)
     _advance(evidence, whole(evidence.data), tables.start_scores, pointers, np.empty(1, np.int64))
-    pointers = pointers[:, states if edges is None else edges[3][states]]
+    pointers = pointers[:, tables.transitions.columns_of_states()[states]]
     scores = np.sum([c.log_likelihoods(column) for c, column in zip(hmm.channels, observations.T, strict=True)], axis=0)
     scores[0] += tables.log_start[states]
     for t in range(1, len(scores)):
@@ -83,21 +101,18 @@ def trellis(hmm: HMM, observations: Observations) -> Trellis:
     return Trellis(scores, pointers)
 
 
-LANES = 32
-# Past these, a state in each lane is faster than a sequence in each lane, or needs much less memory.
-MOST_STATES, MOST_EMISSIONS, MOST_POINTERS_IN_A_LANE = 40, 256, 2**20
-MOST_PADDING = 1.3
-OBSERVATIONS_AT_ONCE = 2**18
-SHORTEST_PIECE, LONGEST_PIECE, SHORTEST_MARGIN = 512, 2**12, 96
-
-
 def fits_lanes(hmm: HMM, length: int) -> bool:
+    """Whether sequences of this length are best decoded with one in each lane."""
     n = len(hmm.states)
     return n <= MOST_STATES and n * len(hmm.channels) <= MOST_EMISSIONS and n * length <= MOST_POINTERS_IN_A_LANE
 
 
 class LaneDecoder:
-    """For one thread, and for sequences of up to `length` steps."""
+    """Viterbi with a sequence of up to `length` steps in each lane, for one thread.
+
+    LANES sequences make a span, and end together. Span s takes the steps from offsets[s] up to offsets[s + 1], and
+    a shorter sequence begins delays[s, lane] steps into it.
+    """
 
     def __init__(self, hmm: HMM, length: int) -> None:
         tables, n = tables_for(hmm), len(hmm.states)
@@ -114,7 +129,7 @@ class LaneDecoder:
     ) -> Ints:
         """From observations[t, channel, lane] to path[t, lane], in which state n marks impossible sequences.
 
-        The scores at the two `marks` are left in `marked`.
+        The scores at the two steps `marks` are left in marked[mark, state, lane].
         """
         delays = np.zeros((len(offsets) - 1, LANES), np.int64) if delays is None else delays
         path = np.empty((len(observations), LANES), np.uint16)
@@ -126,7 +141,10 @@ class LaneDecoder:
     def packed(
         self, observations: Observations, origins: Ints, delays: Ints, ends: Ints, offsets: Ints
     ) -> Observations:
-        """Valid until the next call: fresh memory would take longer to touch than to decode."""
+        """The input of `paths`: step t of a lane, from its delay up to its end, is observations[origins[s, lane] + t].
+
+        Valid until the next call: fresh memory would take longer to touch than to decode.
+        """
         if len(self._packed) < offsets[-1]:
             self._packed = np.zeros_like(self._packed, shape=(offsets[-1], *self._packed.shape[1:]))
         viterbi_lanes.into_lanes(observations, origins, delays, ends, offsets, self._packed)
@@ -152,9 +170,10 @@ def paths_in_lanes(hmm: HMM, data: Sequences) -> Ints | None:
     spans_at_once = max(1, OBSERVATIONS_AT_ONCE // (LANES * channels * longest))
     for s in range(0, len(order), spans_at_once):
         spans = slice(s, s + spans_at_once)
-        layout = origins[spans], delays[spans], ends[spans], offsets[s : spans.stop + 1] - offsets[s]
-        decoded = decoder.paths(decoder.packed(data.observations, *layout), layout[3], delays[spans])
-        viterbi_lanes.out_of_lanes(decoded, *layout, path)
+        span_offsets = offsets[s : spans.stop + 1] - offsets[s]
+        placement = origins[spans], delays[spans], ends[spans], span_offsets
+        decoded = decoder.paths(decoder.packed(data.observations, *placement), span_offsets, delays[spans])
+        viterbi_lanes.out_of_lanes(decoded, *placement, path)
     return None if path.max() == len(hmm.states) else path
 
 
@@ -170,31 +189,36 @@ def decode_in_pieces(hmm: HMM, observations: Observations, path: Ints) -> bool:
         return False
     count = LANES * math.ceil(steps / (LANES * longest))
     margin = max(SHORTEST_MARGIN, steps // count // 12)
+    # Each piece gives the path from one mark to the other. The margins outside them overlap its neighbours.
     stride = math.ceil((steps - 2 * margin) / count)
     length, marks = stride + 2 * margin, (margin, margin + stride)
-    # Last piece first. The one that reaches back past the sequence's start is delayed.
+    # Last piece first. Only the one that begins the sequence may reach back past its start, and is then delayed.
     origins = steps - length - stride * np.arange(count).reshape(-1, LANES)
     if origins[-1, -2] < 0:
         return False
     delays, ends = np.maximum(-origins, 0), np.full(origins.shape, length)
     kept_from, kept_to = np.full(origins.shape, marks[0]), np.full(origins.shape, marks[1])
     kept_from[-1, -1], kept_to[0, 0] = delays[-1, -1], length
-    decoder, offsets, later = LaneDecoder(hmm, length), np.array([0, length]), np.empty((0, len(hmm.states) + 1))
-    for span in (slice(s, s + 1) for s in range(len(origins))):
+
+    decoder, offsets, later_entry = LaneDecoder(hmm, length), np.array([0, length]), None
+    for s in range(len(origins)):
+        span = slice(s, s + 1)
         packed = decoder.packed(observations, origins[span], delays[span], ends[span], offsets)
         decoded = decoder.paths(packed, offsets, delays[span], marks)
         if decoded[-1].max() == len(hmm.states):
             return False
-        scores = decoder.marked[1].T, decoder.marked[0].T
-        leaving, entering = (
-            np.column_stack([_relative(s), decoded[t]]) for s, t in zip(scores, marks[::-1], strict=True)
-        )
-        if not np.array_equal(np.vstack([later, entering[:-1]]), leaving[1 - len(later) :]):
+        # Each piece must leave off as the one that follows it enters: the lane before, or the last span's last.
+        entries = _joints(decoder.marked[0], decoded[marks[0]])
+        exits = _joints(decoder.marked[1], decoded[marks[1]])
+        if not np.array_equal(exits[1:], entries[:-1]):
             return False
-        later = entering[-1:]
+        if later_entry is not None and not np.array_equal(exits[0], later_entry):
+            return False
+        later_entry = entries[-1]
         viterbi_lanes.out_of_lanes(decoded, origins[span], kept_from[span], kept_to[span], offsets, path)
     return True
 
 
-def _relative(scores: Floats) -> Floats:
-    return scores - scores.max(axis=1, keepdims=True)
+def _joints(scores: Floats, states: Ints) -> Floats:
+    """What two pieces must agree on at a step: for each lane, scores[state, lane] less the best, and the state."""
+    return np.column_stack([(scores - scores.max(axis=0)).T, states])

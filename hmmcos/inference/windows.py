@@ -24,6 +24,11 @@ Result = TypeVar("Result")
 
 
 class Window(NamedTuple):
+    """Some `steps` of the data, whose sequences begin at these `offsets` from the first of them.
+
+    If it `continues` a sequence, its first step is one that the window before it has too.
+    """
+
     steps: slice
     offsets: Ints
     continues: bool
@@ -40,6 +45,10 @@ class Stretch(NamedTuple):
     windows: list[Window]
 
     @property
+    def steps(self) -> slice:
+        return slice(self.windows[0].steps.start, self.windows[-1].steps.stop)
+
+    @property
     def members(self) -> int:
         return self.sequences.stop - self.sequences.start
 
@@ -49,13 +58,15 @@ def whole(data: Sequences) -> Window:
 
 
 def window_steps(data: Sequences, states: int, is_light: bool = False) -> int:
-    """Threads queue for the GIL between windows, so many sequences get longer ones.
+    """The size of a window. Threads queue for the GIL between windows, so many sequences get longer ones.
 
     A pass `is_light` if it keeps no probabilities for each step. Otherwise its tables must be reused often.
     """
     usual = max(FEWEST_STEPS, WINDOW_CELLS // states)
+    if len(data) == 1:
+        return min(data.steps, usual)
     longer = 16 * usual if is_light else min(data.steps // 16, 4 * usual)
-    return min(data.steps, usual if len(data) == 1 else max(usual, longer))
+    return min(data.steps, max(usual, longer))
 
 
 def _runs(data: Sequences, size: int) -> Iterator[slice]:
@@ -68,6 +79,7 @@ def _runs(data: Sequences, size: int) -> Iterator[slice]:
 
 
 def stretches(data: Sequences, size: int, overlap: int = 1) -> Iterator[Stretch]:
+    """All the data, in windows of up to `size` steps. Those of one sequence share `overlap` steps."""
     if data.steps <= size:
         yield Stretch(slice(0, len(data)), [whole(data)])
         return

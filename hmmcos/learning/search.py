@@ -29,7 +29,7 @@ CELLS_AT_ONCE = 2**20
 # Numbers are not blurred: no number is impossible, and a distant state would drown the differences between near ones.
 BLUR = 0.02
 
-SAMPLE_STEPS, SAMPLE_STRETCH = 2**18, 2**9
+SAMPLE_STEPS, EXCERPT_STEPS = 2**18, 2**9
 # The iterations in each round of a race.
 ROUNDS = 3, 6, 15
 MOST_SURVIVORS = 16
@@ -172,13 +172,13 @@ def _random(seed: int, stream: int) -> np.random.Generator:
 
 
 def _on_a_sample(problem: Problem, shape: HMM) -> Problem:
-    """Large data is searched on evenly spread stretches of it."""
+    """Large data is searched on evenly spread excerpts of it."""
     data, wanted = problem.data, max(SAMPLE_STEPS, 20 * shape.entries)
     if data.steps <= 1.5 * wanted:
         return problem
-    firsts = np.linspace(0, data.steps - SAMPLE_STRETCH, wanted // SAMPLE_STRETCH).astype(np.int64)
-    steps = (firsts[:, None] + np.arange(SAMPLE_STRETCH)).ravel()
-    begins_sequence = np.isin(steps, data.offsets) | (np.arange(len(steps)) % SAMPLE_STRETCH == 0)
+    firsts = np.linspace(0, data.steps - EXCERPT_STEPS, wanted // EXCERPT_STEPS).astype(np.int64)
+    steps = (firsts[:, None] + np.arange(EXCERPT_STEPS)).ravel()
+    begins_sequence = np.isin(steps, data.offsets) | (np.arange(len(steps)) % EXCERPT_STEPS == 0)
     sample = Sequences(data.observations[steps], np.append(begins_sequence.nonzero()[0], len(steps)))
     labels = None if problem.labels is None else problem.labels[steps]
     # Symbols that the sample lacks must stay possible.

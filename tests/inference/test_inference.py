@@ -6,7 +6,7 @@ import pytest
 import hmmcos
 from hmmcos import HMM, ImpossibleSequenceError, InputError
 from hmmcos.accuracy import trials
-from hmmcos.inference import viterbi, viterbi_lanes
+from hmmcos.inference import viterbi
 from hmmcos.inference.decoders import DECODERS
 from hmmcos.inference.layout import tables_for
 from hmmcos.inference.sampling import Sampler
@@ -280,10 +280,10 @@ def test_large_chains_have_the_visits_and_about_the_episodes_of_the_plain_sums(k
 def test_a_long_sequence_has_the_same_path_in_pieces(seed, monkeypatch):
     """Short margins, so that pieces often fail to join."""
     for name, value in (("SHORTEST_PIECE", 70), ("LONGEST_PIECE", 100), ("SHORTEST_MARGIN", (65, 12, 3)[seed % 3])):
-        monkeypatch.setattr(viterbi_lanes, name, value)
+        monkeypatch.setattr(viterbi, name, value)
     hmm = oracles.coarse_model(seed) if seed % 2 else oracles.dense_model(seed, seed // 4 + 2, 5, stay=0.4)
     x = hmmcos.sample(hmm, length=2500 + 175 * seed).symbols[0]
-    joined = viterbi_lanes.decode_in_pieces(hmm, x[:, None], np.empty(len(x), np.uint16))
+    joined = viterbi.decode_in_pieces(hmm, x[:, None], np.empty(len(x), np.uint16))
     assert seed % 2 or seed % 3 or joined
     assert hmmcos.viterbi(hmm, x).path.tolist() == oracles.plain_viterbi(hmm, x)
 
