@@ -16,7 +16,7 @@ Method = Literal["closed-form", "exact", "bounded", "simulated", "measured"]
 
 @dataclass(frozen=True, repr=False)
 class Estimate:
-    """The bounds are a 95% interval if simulated or measured, and otherwise certain.
+    """An `accuracy` between `low` and `high`: a 95% interval if simulated or measured, and otherwise certain.
 
     Error rates are what is stored, because 1 - accuracy would round a small one away.
     """
@@ -49,7 +49,10 @@ class Estimate:
 
 @dataclass(frozen=True, slots=True)
 class Tally:
-    """Sums over trials of one length. They add up exactly, in any order; rates are derived last."""
+    """Sums over trials of one length. They add up exactly, in any order; rates are derived last.
+
+    `hits` counts the steps that were decoded rightly, and `flawed` the trials with any error.
+    """
 
     trials: int = 0
     hits: int = 0
@@ -77,21 +80,25 @@ class Tally:
         error_rate = (steps - self.hits) / steps
         # Trials that happen to agree still leave the doubt of one position.
         scatter = max(self.scatter(length), 0.5 / length**2) + unseen_scatter
-        positions = independent_positions(error_rate, self.trials, scatter, self.flawed)
+        positions = effective_sample_size(error_rate, self.trials, scatter, self.flawed)
         return Estimate(error_rate, *interval(error_rate, positions), "simulated")
 
 
-def independent_positions(error_rate: float, units: int, scatter: float, flawed: int) -> float:
+def effective_sample_size(error_rate: float, units: int, scatter: float, flawed: int) -> float:
     """How many independent positions would leave as much doubt as these units do.
 
-    `dispersion` is 1 if a unit is wholly right or wholly wrong, and 1 / length if its errors are
+    `scatter` is the sum of the squared deviations of the units' error rates, and `flawed` of them have an error.
+    The dispersion is 1 if a unit is wholly right or wholly wrong, and 1 / length if its errors are
     independent. Few flawed units say little about how errors cluster, so it is then pulled towards 1.
     """
     variance = error_rate * (1 - error_rate)
     if units == 1 or variance == 0:
         return units
-    dispersion = min(1, scatter / (units - 1) / variance * (student_t95(units - 1) / Z95) ** 2)
-    return units / dispersion ** (flawed / (flawed + 1)) if dispersion else math.inf
+    small_sample = (student_t95(units - 1) / Z95) ** 2
+    dispersion = min(1, scatter / (units - 1) / variance * small_sample)
+    if dispersion == 0:
+        return math.inf
+    return units / dispersion ** (flawed / (flawed + 1))
 
 
 def interval(error_rate: float, positions: float) -> tuple[float, float]:
@@ -102,10 +109,10 @@ def interval(error_rate: float, positions: float) -> tuple[float, float]:
     return max(0, min(error_rate, centre - half)), min(1, max(error_rate, centre + half))
 
 
-def around(error_rate: float, margin: float) -> tuple[float, float, float]:
-    """An error rate and its bounds, as an Estimate takes them."""
+def around(error_rate: float, margin: float, method: Method) -> Estimate:
+    """With symmetric bounds, as far as they lie between 0 and 1."""
     error_rate = min(1, max(0, error_rate))
-    return error_rate, max(0, error_rate - margin), min(1, error_rate + margin)
+    return Estimate(error_rate, max(0, error_rate - margin), min(1, error_rate + margin), method)
 
 
 def overlap(first: Estimate, second: Estimate) -> bool:
@@ -114,12 +121,13 @@ def overlap(first: Estimate, second: Estimate) -> bool:
 
 def block_starts(offsets: Ints) -> Ints:
     """Where the units of real data begin. A sequence is one, unless it is over a thirtieth of the data, and is cut."""
-    longest, lengths = max(SHORTEST_BLOCK, math.ceil(offsets[-1] / FEWEST_UNITS)), np.diff(offsets)
-    cuts = [
-        np.linspace(offsets[s], offsets[s + 1], math.ceil(lengths[s] / longest), endpoint=False).astype(np.int64)
-        for s in (lengths > longest).nonzero()[0]
-    ]
-    return np.unique(np.concatenate([offsets[:-1], *cuts]))
+    longest = max(SHORTEST_BLOCK, math.ceil(offsets[-1] / FEWEST_UNITS))
+    lengths = np.diff(offsets)
+    starts = [offsets[:-1]]
+    for s in np.flatnonzero(lengths > longest):
+        blocks = math.ceil(lengths[s] / longest)
+        starts.append(np.linspace(offsets[s], offsets[s + 1], blocks, endpoint=False).astype(np.int64))
+    return np.unique(np.concatenate(starts))
 
 
 def positions_in_units(right: Flags, labelled: Flags, starts: Ints) -> tuple[float, int, float]:
@@ -129,10 +137,11 @@ def positions_in_units(right: Flags, labelled: Flags, starts: Ints) -> tuple[flo
     error_rate = float(errors.sum() / steps.sum())
     # Kish's effective number: small units beside large ones add little.
     units = round(float(steps.sum()) ** 2 / float(steps @ steps))
-    scatter = max(float(((errors - error_rate * steps) ** 2).sum()), 0.5) * (units / float(steps.sum())) ** 2
+    squared_residuals = max(0.5, float(((errors - error_rate * steps) ** 2).sum()))
+    scatter = squared_residuals * (units / float(steps.sum())) ** 2
     flawed = int(np.count_nonzero(errors))
     # Real data has few units, so the doubt about how errors cluster must fade sooner than it does for trials.
-    return error_rate, units, independent_positions(error_rate, units, scatter, flawed**2)
+    return error_rate, units, effective_sample_size(error_rate, units, scatter, flawed**2)
 
 
 def measured_in_blocks(right: Flags, labelled: Flags, offsets: Ints, most_positions: float = math.inf) -> Estimate:
@@ -143,7 +152,8 @@ def measured_in_blocks(right: Flags, labelled: Flags, offsets: Ints, most_positi
     """
     starts = block_starts(offsets)
     error_rate, units, positions = positions_in_units(right, labelled, starts)
-    if len(starts) >= len(offsets) or units < FEWEST_UNITS:
+    cuts_a_sequence = len(starts) > len(offsets) - 1
+    if cuts_a_sequence or units < FEWEST_UNITS:
         # The lesser of two fair estimates is too small on average, so the limit has some slack.
         positions = min(positions, 1.1 * most_positions)
     return Estimate(error_rate, *interval(error_rate, positions), "measured")

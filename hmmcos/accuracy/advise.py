@@ -1,6 +1,5 @@
 """Advice on a model: from its own samples, unless it is known to be far off, or from labelled data."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -10,7 +9,7 @@ from hmmcos.accuracy.exact import exact_accuracy
 from hmmcos.accuracy.losses import OVERALL, Losses, MeasuredLosses, Objective, Simulator, Variant, objective_named
 from hmmcos.accuracy.outcomes import needs_matching
 from hmmcos.accuracy.predict import TrackRecord, may_be_training_data, track_record, typical_length
-from hmmcos.accuracy.runner import PRECISION
+from hmmcos.accuracy.runner import PRECISION, Progress, no_progress
 from hmmcos.accuracy.trials import Task
 from hmmcos.data.reading import read_labelled
 from hmmcos.errors import InputError, option, quote
@@ -147,7 +146,7 @@ def advise(
     precision: float = PRECISION,
     seed: int = 0,
     jobs: int | None = None,
-    progress: Callable[[float], None] = lambda work: None,
+    progress: Progress = no_progress,
     **reading: Any,
 ) -> Advice:
     """Rank single changes, or the sets of `keep` channels, by "overall", "balanced" or "groups" accuracy.

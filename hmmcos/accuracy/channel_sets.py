@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from statistics import NormalDist
-from typing import NamedTuple
 
 import numpy as np
 
@@ -38,7 +37,9 @@ class Search:
         """For a greedy search, a guess."""
         moves = min(self.keep, self.channels - self.keep)
         greedy = moves * self.channels + USUAL_SWAPS * self.keep * (self.channels - self.keep)
-        return self.possible_sets if self.possible_sets <= max(self.affordable, greedy, 1) else greedy
+        if self.possible_sets <= max(self.affordable, greedy, 1):
+            return self.possible_sets
+        return greedy
 
     @property
     def is_exhaustive(self) -> bool:
@@ -50,38 +51,42 @@ class Search:
 
         def best_of(sets: Iterable[Iterable[int]]) -> set[int]:
             variants = [Variant(tuple(sorted(columns))) for columns in sets]
-            if new := [variant for variant in variants if variant not in tried]:
+            new = [variant for variant in variants if variant not in tried]
+            if new:
                 tried.update(zip(new, losses_of(new), strict=True))
             return set(min(variants, key=tried.__getitem__).columns)
 
         if self.is_exhaustive:
             best_of(combinations(range(self.channels), self.keep))
         else:
-            self._climb(best_of)
+            self._greedily(best_of)
         return sorted((variant for variant in tried if len(variant.columns) == self.keep), key=tried.__getitem__)
 
-    def _climb(self, best_of: Callable[[Iterable[set[int]]], set[int]]) -> None:
+    def _greedily(self, best_of: Callable[[Iterable[set[int]]], set[int]]) -> None:
         """Adds the best channel to none, or drops the worst from all, whichever is the shorter way; then swaps."""
         every = set(range(self.channels))
         chosen = set() if 2 * self.keep <= self.channels else every
-        while len(chosen) != self.keep:
-            chosen = best_of(chosen ^ {c} for c in sorted(chosen if len(chosen) > self.keep else every - chosen))
+        while len(chosen) < self.keep:
+            chosen = best_of(chosen | {added} for added in sorted(every - chosen))
+        while len(chosen) > self.keep:
+            chosen = best_of(chosen - {dropped} for dropped in sorted(chosen))
         for _ in range(MOST_SWAPS):
-            swaps = [chosen ^ {out, into} for out in sorted(chosen) for into in sorted(every - chosen)]
-            before, chosen = chosen, best_of([chosen, *swaps])
-            if chosen == before:
+            swaps = [chosen - {dropped} | {added} for dropped in sorted(chosen) for added in sorted(every - chosen)]
+            swapped = best_of([chosen, *swaps])
+            if swapped == chosen:
                 return
+            chosen = swapped
 
 
 MOST_SETS = 20
 # Trying every set is worth it only if each gets this many simulated steps.
 STEPS_TO_SCREEN = 30_000
-PARTS = 5
+CHOICE_FOLDS = 5
 
 
 @dataclass(frozen=True, repr=False)
 class ChannelSet(Estimate):
-    """Ties put its place anywhere from `rank` to `last_rank`.
+    """The accuracy with only these `channels`. Ties put its place anywhere from `rank` to `last_rank`.
 
     `raw_accuracy` makes no allowance for having been chosen, and `model_accuracy` is what the model expects.
     """
@@ -100,20 +105,16 @@ class ChannelSet(Estimate):
         return self.rank != self.last_rank
 
 
-class Choice(NamedTuple):
-    """`simulated` has the model's own losses, for the sets and for all the channels."""
-
-    sets: list[ChannelSet]
-    search: Search
-    simulated: Losses
+# The best sets, the search that found them, and the model's own losses for those sets and for all the channels.
+Choice = tuple[list[ChannelSet], Search, Losses]
 
 
 def choose_by_model(simulator: Simulator, keep: int) -> Choice:
     """The search has trials of its own, and the best sets that it finds are then compared on fresh ones."""
     hmm = simulator.hmm
-    trial_work, setup = simulator.decoding_work(Variant(tuple(range(keep)))), costs.model_setup(hmm)
+    trial_work = simulator.decoding_work(Variant(tuple(range(keep))))
     fewest = max(FEWEST_TRIALS, STEPS_TO_SCREEN // simulator.length)
-    search = Search(len(hmm.channels), keep, costs.CHOOSING_BUDGET / (setup + fewest * trial_work))
+    search = Search(len(hmm.channels), keep, costs.CHOOSING_BUDGET / (costs.model_setup(hmm) + fewest * trial_work))
     trials = max(fewest, int(costs.CHOOSING_BUDGET / search.sets_to_try / trial_work))
 
     def screened(variants: Sequence[Variant]) -> list[float]:
@@ -128,7 +129,7 @@ def choose_by_model(simulator: Simulator, keep: int) -> Choice:
     def in_order(units: Flags | slice) -> list[Variant]:
         return sorted(best, key=lambda variant: losses[variant][units].mean())
 
-    return Choice(_ranked(hmm, in_order, losses, losses), search, losses)
+    return _ranked(hmm, in_order, losses, losses), search, losses
 
 
 def choose_by_data(simulator: Simulator, losses: MeasuredLosses, keep: int) -> Choice:
@@ -144,7 +145,7 @@ def choose_by_data(simulator: Simulator, losses: MeasuredLosses, keep: int) -> C
 
     budget = costs.SIDE_FIGURE_SHARE * costs.CHOOSING_BUDGET
     simulated = simulator.precisely([*in_order(slice(None)), Variant.unchanged(hmm)], budget)
-    return Choice(_ranked(hmm, in_order, losses, simulated), search, simulated)
+    return _ranked(hmm, in_order, losses, simulated), search, simulated
 
 
 def _ranked(
@@ -157,17 +158,22 @@ def _ranked(
     """
     best = in_order(slice(None))
     units = len(losses[best[0]])
-    part_of = np.arange(units) * PARTS // units
-    parts = (part_of == part for part in np.unique(part_of))
-    of_choosing = sum(float(losses[in_order(~part)[0]][part].sum()) for part in parts) / units
+    fold_of = np.arange(units) * CHOICE_FOLDS // units
+    held_out_loss = 0.0
+    for fold in np.unique(fold_of):
+        chosen = in_order(fold_of != fold)[0]
+        held_out_loss += float(losses[chosen][fold_of == fold].sum())
+    held_out_loss /= units
     # Hsu's comparisons with the best: the truly best set is among those tied for first, 19 times in 20.
-    caution = max(1, NormalDist().inv_cdf(1 - 0.05 / max(1, len(best) - 1)) / Z95)
+    rivals = max(1, len(best) - 1)
+    caution = max(1, NormalDist().inv_cdf(1 - 0.05 / rivals) / Z95)
     sets = []
     for variant, ranks in zip(best, losses.ranks(best, caution), strict=True):
-        raw, luck = losses.estimate(variant), max(0, of_choosing - float(losses[variant].mean()))
-        error_rate, fewest, most = (
-            min(1, rate + luck) for rate in (raw.error_rate, raw.fewest_errors, raw.most_errors)
-        )
-        names, by_model = [hmm.channels[c].name for c in variant.columns], simulated.estimate(variant).accuracy
+        raw = losses.estimate(variant)
+        luck = max(0, held_out_loss - float(losses[variant].mean()))
+        raw_rates = raw.error_rate, raw.fewest_errors, raw.most_errors
+        error_rate, fewest, most = (min(1, rate + luck) for rate in raw_rates)
+        names = [hmm.channels[c].name for c in variant.columns]
+        by_model = simulated.estimate(variant).accuracy
         sets.append(ChannelSet(error_rate, fewest, most, raw.method, names, *ranks, raw.accuracy, by_model))
     return sets

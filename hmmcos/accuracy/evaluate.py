@@ -10,7 +10,7 @@ import numpy as np
 from hmmcos import costs
 from hmmcos.accuracy.outcomes import Outcomes, labelling_for, labels_present, needs_matching
 from hmmcos.accuracy.predict import may_be_training_data
-from hmmcos.accuracy.runner import Experiment, PerTrial, Stopping, run_trials
+from hmmcos.accuracy.runner import Experiment, PerTrial, Stopping
 from hmmcos.accuracy.trials import occupancy, sampler_for
 from hmmcos.arrays import Flags, Floats, Ints
 from hmmcos.data.reading import read_labelled
@@ -19,9 +19,8 @@ from hmmcos.errors import InputError
 from hmmcos.inference.decoders import VITERBI, Decoder, decoder_named
 from hmmcos.inference.decoding import Decoding, paths_where_possible
 from hmmcos.inference.forward_backward import scores
-from hmmcos.intervals import Estimate, independent_positions, interval, margin_of_mean, measured_in_blocks, overlap
+from hmmcos.intervals import Estimate, effective_sample_size, interval, margin_of_mean, measured_in_blocks, overlap
 from hmmcos.model.hmm import HMM
-from hmmcos.parallel import threads
 
 FEWEST_REPLICATES, MOST_REPLICATES = 4, 200_000
 
@@ -43,8 +42,7 @@ class Replicates(Experiment[PerTrial]):
     def simulate(self, jobs: int | None) -> PerTrial:
         affordable = int(costs.REPLICATES_BUDGET / self.trial_work)
         count = min(MOST_REPLICATES, max(FEWEST_REPLICATES, affordable))
-        with threads(jobs) as workers:
-            return run_trials([self], Stopping(count), workers)[0]
+        return self.run_until(Stopping(count), jobs)
 
     @property
     def trial_work(self) -> float:
@@ -260,7 +258,7 @@ def _predicted(accuracies: Floats, sequences: int) -> Estimate:
     units = len(accuracies) * sequences
     scatter = float(accuracies.var(ddof=1)) / len(accuracies) * units * (units - 1)
     flawed = int((accuracies < 1).sum())
-    positions = independent_positions(error_rate, units, scatter, flawed * sequences)
+    positions = effective_sample_size(error_rate, units, scatter, flawed * sequences)
     return Estimate(error_rate, *interval(error_rate, positions), "simulated")
 
 

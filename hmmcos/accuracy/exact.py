@@ -10,7 +10,7 @@ from hmmcos.accuracy.trials import Task
 from hmmcos.arrays import Flags, Floats, Ints, log
 from hmmcos.inference.decoders import VITERBI
 from hmmcos.inference.layout import on_grid, scores_of
-from hmmcos.intervals import Estimate
+from hmmcos.intervals import Estimate, around
 from hmmcos.kernels import survivors as kernels
 from hmmcos.model import chains
 from hmmcos.model.emissions.categorical import multiply_out
@@ -48,8 +48,7 @@ def closed_form(task: Task) -> Estimate | None:
     later = errors_deciding_alone(source, later_visits, believed, believed.transition[0])
     if first is None or later is None:
         return None
-    error_rate = min((first + later) / task.length, 1)
-    return Estimate(error_rate, error_rate, error_rate, "closed-form")
+    return around((first + later) / task.length, 0, "closed-form")
 
 
 def errors_deciding_alone(source: HMM, visits: Floats, believed: HMM, prior: Floats) -> float | None:
@@ -60,7 +59,9 @@ def errors_deciding_alone(source: HMM, visits: Floats, believed: HMM, prior: Flo
     listed = joint_symbols(source, believed) or _cells(source, believed, prior)
     if listed is None:
         return None
-    occurrences, scores = visits[:, None] * listed[0], listed[1] + scores_of(prior)[:, None]
+    probabilities, scores = listed
+    occurrences = visits[:, None] * probabilities
+    scores = scores + scores_of(prior)[:, None]
     if occurrences[:, np.isinf(scores.max(axis=0))].any():
         return None
     occurrences[scores.argmax(axis=0), np.arange(scores.shape[1])] = 0
@@ -78,7 +79,8 @@ def _cells(source: HMM, believed: HMM, prior: Floats) -> tuple[Floats, Floats] |
 
 def _crossings(form: Quadratic, prior: Floats) -> Floats:
     """The observations at which two states are equally likely: the roots of a u^2 + b u + c, u = x - centre[i]."""
-    (i, j), constant = np.triu_indices(len(prior), 1), form.constant + log(prior)
+    i, j = np.triu_indices(len(prior), 1)
+    constant = form.constant + log(prior)
     apart = form.centre[i] - form.centre[j]
     with np.errstate(all="ignore"):
         a = form.curvature[i] - form.curvature[j]

@@ -9,7 +9,7 @@ import numpy as np
 
 from hmmcos import costs, limits
 from hmmcos.accuracy.outcomes import labelling_for
-from hmmcos.accuracy.runner import PRECISION, Experiment, PerTrial, Stopping, run_trials
+from hmmcos.accuracy.runner import PRECISION, Experiment, PerTrial, Stopping
 from hmmcos.accuracy.trials import Task, hits_by_trial, sampler_for
 from hmmcos.arrays import Floats, Ints
 from hmmcos.data.dataset import Dataset
@@ -22,7 +22,6 @@ from hmmcos.learning.em import blank_like
 from hmmcos.learning.fit import Fitter
 from hmmcos.learning.folds import hide_new_symbols
 from hmmcos.model.hmm import HMM
-from hmmcos.parallel import threads
 
 if TYPE_CHECKING:
     from hmmcos.accuracy.predict import Prediction
@@ -35,7 +34,7 @@ FEWEST_TEST_STEPS, MOST_TEST_STEPS = 20_000, 500_000
 class Trained(Estimate):
     """The mean over `training_sets`, the middle 90% of which give an accuracy within `training_spread`.
 
-    `true_model` is the accuracy of the model that the sets are drawn from.
+    Each set has `trained_on` steps, in sequences of `length`. `true_model` is the model that they are drawn from.
     """
 
     length: int
@@ -69,16 +68,23 @@ class TrainingTrials(Experiment[PerTrial]):
 
     def simulate(self, true_model: "Prediction", precision: float | None, jobs: int | None) -> Trained:
         budget = costs.UNLABELLED_TRAINING_BUDGET if self.unlabelled else costs.TRAINING_BUDGET
-        budget *= 1 if precision is None else costs.ASKED_PRECISION_FACTOR
+        if precision is not None:
+            budget *= costs.ASKED_PRECISION_FACTOR
         stopping = Stopping(max(FEWEST_SETS, int(budget / self.trial_work)), precision or PRECISION)
-        with threads(jobs if self._fit_work > costs.CHUNK else 1) as workers:  # small fits are mostly Python
-            [found] = run_trials([self], stopping, workers)
+        found = self.run_until(stopping, jobs if self._fit_work > costs.CHUNK else 1)  # small fits are mostly Python
         shortfalls = found["shortfall"]
         error_rate = true_model.error_rate + float(shortfalls.mean())
-        bounds = around(error_rate, math.hypot(margin_of_mean(shortfalls), true_model.margin))
-        low, high = np.clip(1 - error_rate - _deviations(shortfalls, found["noise"]), 0, 1).tolist()
-        setting = self.task.length, self.steps, self.unlabelled
-        return Trained(*bounds, "simulated", *setting, found.trials, (low, high), true_model)
+        margin = math.hypot(margin_of_mean(shortfalls), true_model.margin)
+        unlucky, lucky = np.clip(1 - error_rate - _deviations(shortfalls, found["noise"]), 0, 1).tolist()
+        return Trained(
+            **vars(around(error_rate, margin, "simulated")),
+            length=self.task.length,
+            trained_on=self.steps,
+            unlabelled=self.unlabelled,
+            training_sets=found.trials,
+            training_spread=(unlucky, lucky),
+            true_model=true_model,
+        )
 
     @property
     def trial_work(self) -> float:
@@ -90,7 +96,7 @@ class TrainingTrials(Experiment[PerTrial]):
     def run(self, first: int, stop: int) -> PerTrial:
         shortfalls = np.array([self._shortfalls(trial) for trial in range(first, stop)])
         noise = shortfalls.var(axis=1, ddof=1) / self._tests
-        return PerTrial(stop - first, {first: {"shortfall": shortfalls.mean(axis=1), "noise": noise}})
+        return PerTrial.of(first, stop, {"shortfall": shortfalls.mean(axis=1), "noise": noise})
 
     def continued(self, found: PerTrial, stopping: Stopping) -> Self | None:
         return self if margin_of_mean(found["shortfall"]) > (stopping.precision or 0) else None
@@ -107,12 +113,14 @@ class TrainingTrials(Experiment[PerTrial]):
     def _tests(self) -> int:
         """Sequences in a test set, which is worth half as much work as the fit."""
         fewest = min(FEWEST_TEST_STEPS // self.task.length, costs.TRAINING_BUDGET / FEWEST_SETS / self._test_work)
-        return max(2, int(fewest), int(min(self._fit_work / 2 / self._test_work, MOST_TEST_STEPS / self.task.length)))
+        affordable = min(self._fit_work / 2 / self._test_work, MOST_TEST_STEPS / self.task.length)
+        return max(2, int(fewest), int(affordable))
 
     def _shortfalls(self, trial: int) -> Floats:
         """In each sequence of this trial's test set."""
         hmm, length = self.task.source, self.task.length
-        sampler, offsets = sampler_for(hmm, self.task.seed), np.append(np.arange(0, self.steps, length), self.steps)
+        sampler = sampler_for(hmm, self.task.seed)
+        offsets = np.append(np.arange(0, self.steps, length), self.steps)
         first = trial * (len(offsets) + self._tests)
         known, training = sampler.sequences(first, offsets)
         states, test = sampler.sequences(first + len(offsets), np.arange(self._tests + 1) * length)
@@ -130,9 +138,10 @@ class TrainingTrials(Experiment[PerTrial]):
         if self.unlabelled:
             return fitter.unlabelled(shape.replace(groups={}), training).model
         occurs = np.bincount(known) > 0
-        seen = occurs.nonzero()[0]
+        seen = np.flatnonzero(occurs)
         shape = HMM(states=[shape.states[i] for i in seen], channels=[c.for_states(seen) for c in shape.channels])
-        return fitter.labelled(shape, training, (occurs.cumsum(dtype=np.int32) - 1)[known]).model
+        index_among_seen = occurs.cumsum(dtype=np.int32) - 1
+        return fitter.labelled(shape, training, index_among_seen[known]).model
 
 
 def _deviations(shortfalls: Floats, noise: Floats) -> Floats:

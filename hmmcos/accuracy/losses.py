@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from hmmcos import costs
 from hmmcos.accuracy.outcomes import labelling_for, labels_present, names_a_group, needs_matching, true_indices
-from hmmcos.accuracy.runner import FIRST_CHECKPOINT, Experiment, PerTrial, Stopping, run_trials
+from hmmcos.accuracy.runner import FIRST_CHECKPOINT, Experiment, PerTrial, Progress, Stopping
 from hmmcos.accuracy.trials import Task, episodes, hits_by_trial, occupancy, unseen_scatter
 from hmmcos.arrays import Flags, Floats, Ints
 from hmmcos.data.dataset import Dataset
@@ -100,6 +100,8 @@ class Gain(NamedTuple):
 
 
 class Losses(ABC):
+    """Each variant's loss in each unit. All variants share the units, so that their differences are paired."""
+
     @abstractmethod
     def __getitem__(self, variant: Variant) -> Floats:
         """A figure for each unit, whose mean is 1 minus the objective."""
@@ -146,7 +148,7 @@ class Simulator:
     precision: float
     seed: int
     jobs: int | None
-    progress: Callable[[float], None]
+    progress: Progress
 
     def precisely(
         self, variants: Sequence[Variant], budget: float, against: Variant | None = None, skip: int = 0
@@ -206,12 +208,13 @@ class Simulator:
                 source = Variant(tuple(range(2 * n))).model(self.hmm)
             except InputError as error:
                 raise InputError(f"advise observes every channel twice, and then {error}") from None
-        tried = {variant: self.decoding_work(variant) for variant in ([against, *variants] if against else variants)}
+        if against:
+            variants = [against, *variants]
+        tried = {variant: self.decoding_work(variant) for variant in variants}
         return _Comparison(self, Task(source, source, self.length, seed=self.seed), tried, against, budget, skip)
 
     def _run(self, comparison: "_Comparison", stopping: Stopping) -> Losses:
-        with threads(self.jobs) as workers:
-            [found] = run_trials([comparison], stopping, workers, progress=self.progress)
+        found = comparison.run_until(stopping, self.jobs, self.progress)
         return _SimulatedLosses(self, {variant: found[variant] for variant in comparison.tried})
 
 
@@ -224,7 +227,7 @@ class _SimulatedLosses(Losses):
         return self.by_variant[variant]
 
     def estimate(self, variant: Variant) -> Estimate:
-        return Estimate(*around(float(self[variant].mean()), self.simulator.margin(self[variant])), "simulated")
+        return around(float(self[variant].mean()), self.simulator.margin(self[variant]), "simulated")
 
     def _margin(self, variant: Variant, other: Variant, differences: Floats) -> float:
         return self.simulator.margin(differences)
@@ -261,22 +264,23 @@ class _Comparison(Experiment[PerTrial]):
 
     def run(self, first: int, stop: int) -> PerTrial:
         blocks = self.task.sampled(self.skip + first, self.skip + stop)
-        table = np.hstack([[self.simulator.losses(variant, *block) for variant in self.tried] for block in blocks])
-        return PerTrial(stop - first, {first: dict(zip(self.tried, table, strict=True))})
+        by_block = [[self.simulator.losses(variant, *block) for variant in self.tried] for block in blocks]
+        return PerTrial.of(first, stop, dict(zip(self.tried, np.hstack(by_block), strict=True)))
 
     def continued(self, found: PerTrial, stopping: Stopping) -> Self | None:
         """A variant whose gain is precise enough sits the rest out. With nothing to gain on, all go on together."""
         baseline = found[self.against] if self.against else 0
-        doubtful = {
-            variant
-            for variant in self.tried
-            if variant != self.against and self.simulator.margin(baseline - found[variant]) > (stopping.precision or 0)
-        }
-        tried = {v: work for v, work in self.tried.items() if v in doubtful or self.against in (v, None)}
+        margins = {v: self.simulator.margin(baseline - found[v]) for v in self.tried if v != self.against}
+        doubtful = {variant for variant, margin in margins.items() if margin > (stopping.precision or 0)}
+        if not doubtful:
+            return None
+        tried = self.tried
+        if self.against:
+            tried = {variant: work for variant, work in tried.items() if variant in doubtful or variant == self.against}
         budget = self.budget - (found.trials - self.trials) * self.trial_work
         rest = replace(self, tried=tried, budget=budget, trials=found.trials)
         # A round adds at most half as many trials again.
-        return rest if doubtful and found.trials / 2 * rest.trial_work <= budget else None
+        return rest if found.trials / 2 * rest.trial_work <= budget else None
 
 
 # More blocks would hardly narrow an interval, and neighbouring sequences may resemble each other.
@@ -347,7 +351,7 @@ class MeasuredLosses(Losses):
         errors = self._errors[variant]
         if self.objective.balanced:
             margin = self._scatter_margin(errors.residuals) + unseen_share(errors.losses)
-            return Estimate(*around(float(errors.losses.mean()), margin), "measured")
+            return around(float(errors.losses.mean()), margin, "measured")
         right = np.unpackbits(errors.wrong, count=self.data.steps) == 0
         if self.folds:
             return held_out_estimate(right, self.labelling.labelled, self.data.offsets, self.folds)
@@ -366,7 +370,7 @@ class MeasuredLosses(Losses):
         def margin(sums: Floats, units: int) -> float:
             return student_t95(units - 1) * math.sqrt(float(sums @ sums) * units / (units - 1)) / blocks
 
-        by_part = np.bincount(np.arange(blocks) * LONG_PARTS // blocks, residuals)
+        by_part = np.bincount(np.arange(blocks) * LONG_PARTS // blocks, residuals).astype(float)
         return max(margin(residuals, self._units), margin(by_part, min(LONG_PARTS, self._units)))
 
     def _path(self, variant: Variant) -> Ints:

@@ -20,7 +20,10 @@ FEWEST_SEGMENTS = 10
 
 @dataclass(frozen=True, repr=False)
 class Outcomes:
-    """Counts by label. Of the confusion matrix, only the `cells` that are not 0 are kept, with their `counts`."""
+    """Counts by label. Of the confusion matrix, only the `cells` that are not 0 are kept, with their `counts`.
+
+    `segments` counts each true state's unbroken runs, and `segments_hit` those with a step that is decoded rightly.
+    """
 
     labels: tuple[str, ...]
     cells: Ints
@@ -126,8 +129,9 @@ def best_assignment(gains: Floats) -> Ints:
 
 
 def _assign_every_row(gains: Floats) -> Ints:
-    """Rows enter one by one. A cost is never below the prices of its row and column, and equals them if used."""
-    costs, (rows, columns) = np.ascontiguousarray(gains.max() - gains, float), gains.shape
+    """The Hungarian method. A cost is never below the prices of its row and column, and equals them if used."""
+    rows, columns = gains.shape
+    costs = np.ascontiguousarray(gains.max() - gains, float)
     row_price, column_price = np.zeros(rows), np.zeros(columns)
     column_of, row_of = np.full(rows, FREE), np.full(columns, FREE)
     for new_row in range(rows):

@@ -4,8 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import starmap
-from typing import Self, overload
+from typing import Self, TypedDict, Unpack, overload
 
 import numpy as np
 
@@ -14,39 +13,32 @@ from hmmcos.accuracy.exact import exact_accuracy, is_memoryless
 from hmmcos.accuracy.learning_curve import Trained, TrainingTrials
 from hmmcos.accuracy.outcomes import FEWEST_SEGMENTS, Outcomes
 from hmmcos.accuracy.predictors import each_position_alone, switching
-from hmmcos.accuracy.runner import Experiment, Stopping, run_trials
+from hmmcos.accuracy.runner import Experiment, Stopping
 from hmmcos.accuracy.trials import Task, hits_by_trial, occupancy
-from hmmcos.arrays import Floats, Ints
+from hmmcos.arrays import Ints
 from hmmcos.data.sequences import Sequences
 from hmmcos.errors import InputError, option
 from hmmcos.inference.decoders import POSTERIOR, VITERBI, Posterior
 from hmmcos.intervals import Estimate, Tally, overlap
 from hmmcos.model import chains
 from hmmcos.model.hmm import HMM
-from hmmcos.parallel import Workers, threads
 
 FEWEST_TRIALS = 8
 # An error rate of 0.5% is hardly known at all from a margin of a tenth of a point.
 RELATIVE_PRECISION = 0.02
 
 
-def stopping_for(task: Task, precision: float | None, share: float = 1) -> Stopping:
-    """A precision that is asked for replaces both of the usual aims, and may spend more."""
-    usual = Stopping.within(share * costs.SIMULATION_BUDGET, task.trial_work, FEWEST_TRIALS)
-    if precision is None:
-        return replace(usual, relative=RELATIVE_PRECISION)
-    return replace(usual, trials=costs.ASKED_PRECISION_FACTOR * usual.trials, precision=precision)
-
-
 def expected_accuracy(task: Task, jobs: int | None, precision: float | None = None, share: float = 1) -> Estimate:
-    """`share` is how much of the usual budgets it may spend."""
-    stopping = stopping_for(task, precision, share)
+    """Computed if that is precise enough, and otherwise simulated. It spends `share` of the usual budgets."""
+    stopping = Stopping.within(share * costs.SIMULATION_BUDGET, task.trial_work, FEWEST_TRIALS)
+    if precision is None:
+        stopping = replace(stopping, relative=RELATIVE_PRECISION)
+    else:
+        stopping = replace(stopping, trials=costs.ASKED_PRECISION_FACTOR * stopping.trials, precision=precision)
     certain = exact_accuracy(task, share * costs.EXACT_BUDGET)
     if certain and (certain.method != "bounded" or stopping.is_precise(certain)):
         return certain
-    with threads(jobs) as workers:
-        [tally] = run_trials([task], stopping, workers)
-    simulated = task.estimate(tally)
+    simulated = task.estimate(task.run_until(stopping, jobs))
     return certain if certain and certain.margin <= simulated.margin else simulated
 
 
@@ -89,43 +81,36 @@ def may_be_training_data(hmm: HMM, data: Sequences) -> bool:
     return hmm.fitted is not None and (hmm.fitted.sequences, hmm.fitted.steps) == (len(data), data.steps)
 
 
-RIVALS = (POSTERIOR, Posterior(lag=0))
-
-
-@dataclass(frozen=True)
-class _Level:
-    """Counts for states or for groups. `by_hits` says how many trials had each number of right steps."""
-
-    outcomes: Outcomes
-    by_hits: Counter[int]
-
-    def __add__(self, other: "_Level") -> "_Level":
-        return _Level(self.outcomes + other.outcomes, self.by_hits + other.by_hits)
-
-    @classmethod
-    def of(cls, labels: tuple[str, ...], states: Ints, path: Ints, offsets: Ints) -> "_Level":
-        hits, trials = np.unique(hits_by_trial(states, path, int(offsets[1])), return_counts=True)
-        by_hits = Counter(dict(zip(hits.tolist(), trials.tolist(), strict=True)))
-        return cls(Outcomes.of(labels, states, path, offsets), by_hits)
-
-    def spread(self, length: int) -> tuple[float, float]:
-        hits, trials = np.array(sorted(self.by_hits.items())).T
-        low, high = np.quantile(hits, [0.05, 0.95], method="inverted_cdf", weights=trials) / length
-        return float(low), float(high)
+FILTERING = Posterior(lag=0)
 
 
 @dataclass(frozen=True, repr=False)
 class Details:
-    """A spread holds the accuracy of the middle 90% of single sequences. Without groups, `groups` is None."""
+    """What simulated trials show of Viterbi's errors, by state and by group (None without groups).
+
+    The counters say how many trials had each number of right steps. The other decoders' hits are on the same trials.
+    """
 
     length: int
-    tally: Tally
-    levels: list[_Level]
-    rival_hits: Ints
+    states: Outcomes
+    groups: Outcomes | None
+    tally: Tally = Tally()  # noqa: RUF009
+    trials_by_hits: Counter[int] = field(default_factory=Counter)
+    trials_by_group_hits: Counter[int] = field(default_factory=Counter)
+    posterior_hits: int = 0
+    filtering_hits: int = 0
 
     def __add__(self, other: "Details") -> "Details":
-        levels = [ours + theirs for ours, theirs in zip(self.levels, other.levels, strict=True)]
-        return Details(self.length, self.tally + other.tally, levels, self.rival_hits + other.rival_hits)
+        return Details(
+            self.length,
+            self.states + other.states,
+            self.groups + other.groups if self.groups and other.groups else None,
+            self.tally + other.tally,
+            self.trials_by_hits + other.trials_by_hits,
+            self.trials_by_group_hits + other.trials_by_group_hits,
+            self.posterior_hits + other.posterior_hits,
+            self.filtering_hits + other.filtering_hits,
+        )
 
     def __repr__(self) -> str:
         return f"<Details of {self.trials:,} trials: .states, .groups, .spread, .group_spread>"
@@ -135,43 +120,32 @@ class Details:
         return self.tally.trials
 
     @property
-    def states(self) -> Outcomes:
-        return self.levels[0].outcomes
-
-    @property
-    def groups(self) -> Outcomes | None:
-        return self.levels[1].outcomes if len(self.levels) > 1 else None
-
-    @property
     def spread(self) -> tuple[float, float]:
-        return self.levels[0].spread(self.length)
+        """The 5th and 95th percentile of one sequence's accuracy."""
+        return self._percentiles(self.trials_by_hits)
 
     @property
     def group_spread(self) -> tuple[float, float] | None:
-        return self.levels[1].spread(self.length) if len(self.levels) > 1 else None
+        return self._percentiles(self.trials_by_group_hits) if self.groups else None
 
-    @property
-    def posterior_gain(self) -> float:
-        """Over Viterbi. Smoothing cannot be worse in expectation, so a negative difference is noise."""
-        return max(0, self._gain(0))
+    def gain(self, hits: int) -> float:
+        """Over Viterbi's accuracy, of a decoder that had this many hits."""
+        return (hits - self.tally.hits) / (self.trials * self.length)
 
-    @property
-    def filtering_gain(self) -> float:
-        """Over Viterbi, so usually negative."""
-        return min(self._gain(1), self.posterior_gain)
-
-    def _gain(self, rival: int) -> float:
-        return (int(self.rival_hits[rival]) - self.tally.hits) / (self.trials * self.length)
+    def _percentiles(self, trials_by_hits: Counter[int]) -> tuple[float, float]:
+        hits, trials = np.array(sorted(trials_by_hits.items())).T
+        low, high = np.quantile(hits, [0.05, 0.95], method="inverted_cdf", weights=trials) / self.length
+        return float(low), float(high)
 
 
 @dataclass(frozen=True)
-class _Breakdown(Experiment[Details]):
+class _DetailedTrials(Experiment[Details]):
     task: Task
     memoryless: bool
 
     @property
     def trial_work(self) -> float:
-        decoding = sum(decoder.step_work(self.task.source) for decoder in (VITERBI, *RIVALS))
+        decoding = sum(decoder.step_work(self.task.source) for decoder in (VITERBI, POSTERIOR, FILTERING))
         return self.task.length * (2 * costs.SAMPLED_STEP + decoding)
 
     @property
@@ -181,37 +155,46 @@ class _Breakdown(Experiment[Details]):
 
     def nothing(self) -> Details:
         hmm = self.task.source
-        labels = [hmm.states, hmm.grouping()[0]] if hmm.groups else [hmm.states]
-        levels = [_Level(Outcomes.empty(names), Counter()) for names in labels]
-        return Details(self.task.length, Tally(), levels, np.zeros(len(RIVALS), np.int64))
+        groups = Outcomes.empty(hmm.grouping()[0]) if hmm.groups else None
+        return Details(self.task.length, Outcomes.empty(hmm.states), groups)
 
     def run(self, first: int, stop: int) -> Details:
-        return sum(starmap(self._details, self.task.sampled(first, stop)), self.nothing())
-
-    def _details(self, states: Ints, data: Sequences) -> Details:
-        hmm, length = self.task.source, self.task.length
-        path = VITERBI.paths(hmm, data)
-        levels = [_Level.of(hmm.states, states, path, data.offsets)]
-        if hmm.groups:
-            groups, group_of = hmm.grouping()
-            levels.append(_Level.of(groups, group_of[states], group_of[path], data.offsets))
-        rivals = (path if self.memoryless else rival.paths(hmm, data) for rival in RIVALS)
-        rival_hits = np.array([np.count_nonzero(states == rival) for rival in rivals])
-        return Details(length, Tally.of(hits_by_trial(states, path, length), length), levels, rival_hits)
+        return sum((self._details(*block) for block in self.task.sampled(first, stop)), self.nothing())
 
     def continued(self, found: Details, stopping: Stopping) -> Self | None:
         return self if self.task.continued(found.tally, stopping) else None
 
+    def _details(self, states: Ints, data: Sequences) -> Details:
+        hmm, length = self.task.source, self.task.length
+        path = VITERBI.paths(hmm, data)
+        hits = hits_by_trial(states, path, length)
+        groups, group_hits = None, hits[:0]
+        if hmm.groups:
+            names, group_of = hmm.grouping()
+            true_groups, decoded_groups = group_of[states], group_of[path]
+            groups = Outcomes.of(names, true_groups, decoded_groups, data.offsets)
+            group_hits = hits_by_trial(true_groups, decoded_groups, length)
+        posterior_hits = filtering_hits = int(hits.sum())
+        if not self.memoryless:  # without memory, all three decoders agree
+            posterior_hits = int(np.count_nonzero(POSTERIOR.paths(hmm, data) == states))
+            filtering_hits = int(np.count_nonzero(FILTERING.paths(hmm, data) == states))
+        by_state = Outcomes.of(hmm.states, states, path, data.offsets)
+        counters = _histogram(hits), _histogram(group_hits)
+        return Details(length, by_state, groups, Tally.of(hits, length), *counters, posterior_hits, filtering_hits)
 
-def simulate_details(task: Task, workers: Workers) -> Details:
-    breakdown = _Breakdown(task, is_memoryless(task.source))
-    [details] = run_trials([breakdown], Stopping.within(costs.BREAKDOWN_BUDGET, breakdown.trial_work, 1), workers)
-    return details
+
+def _histogram(values: Ints) -> Counter[int]:
+    distinct, counts = np.unique(values, return_counts=True)
+    return Counter(dict(zip(distinct.tolist(), counts.tolist(), strict=True)))
 
 
 @dataclass(frozen=True, repr=False)
 class Prediction(Estimate):
-    """The accuracy if the model is right. Each of the other figures is worked out when first asked for."""
+    """The accuracy if the model is right. Each of the other figures is worked out when first asked for.
+
+    `details` has the simulated recalls and confusions. `each_position_alone` is the accuracy of the best rule that
+    sees one step, and `switching` is that formula's estimate.
+    """
 
     task: Task
     precision: float | None
@@ -232,12 +215,8 @@ class Prediction(Estimate):
 
     @cached_property
     def details(self) -> Details:
-        with threads(self.jobs) as workers:
-            return simulate_details(self.task, workers)
-
-    @cached_property
-    def occupancy(self) -> Floats:
-        return occupancy(self.task.source, self.task.length)
+        trials = _DetailedTrials(self.task, is_memoryless(self.task.source))
+        return trials.run_until(Stopping.within(costs.BREAKDOWN_BUDGET, trials.trial_work, 1), self.jobs)
 
     @cached_property
     def each_position_alone(self) -> float:
@@ -250,32 +229,36 @@ class Prediction(Estimate):
     @property
     def commonest_state(self) -> float:
         """The accuracy of always guessing the commonest state."""
-        return min(1, float(self.occupancy.max()))
+        return min(1, float(occupancy(self.task.source, self.task.length).max()))
 
     @property
     def posterior_error_rate(self) -> float:
         """The two decoders are compared on the same trials, which is far tighter than simulating each."""
+        gain = max(0, self.details.gain(self.details.posterior_hits))  # a loss is noise: no decoder does better
+        simulated = max(0, self.error_rate - gain)
         simpler_rules = 1 - max(self.commonest_state, self.each_position_alone)
-        found = max(0, self.error_rate - self.details.posterior_gain)
-        return simpler_rules if simpler_rules < found - 1e-12 else found
+        return simpler_rules if simpler_rules < simulated - 1e-12 else simulated
 
     @property
     def filtering_error_rate(self) -> float:
         """Filtering sees more than each position alone does, and less than smoothing."""
-        found = min(self.error_rate - self.details.filtering_gain, 1 - self.each_position_alone)
-        return max(found, self.posterior_error_rate)
+        simulated = self.error_rate - self.details.gain(self.details.filtering_hits)
+        return max(self.posterior_error_rate, min(simulated, 1 - self.each_position_alone))
 
     @property
     def group_error_rate(self) -> float | None:
         """The error rate of states, times the simulated share of their errors that cross between groups."""
         states, groups = self.details.states, self.details.groups
-        return self.error_rate * (groups.errors / states.errors if states.errors else 1) if groups else None
+        if groups is None:
+            return None
+        crossing = groups.errors / states.errors if states.errors else 1
+        return self.error_rate * crossing
 
     @cached_property
     def undersampled(self) -> list[str]:
         """States that can occur, but so rarely that the trials say little or nothing of them."""
-        found, unreachable = self.details.states, set(self.unreachable)
-        segments = zip(found.labels, found.segments, strict=True)
+        unreachable = set(self.unreachable)
+        segments = zip(self.task.source.states, self.details.states.segments, strict=True)
         return [state for state, count in segments if count < FEWEST_SEGMENTS and state not in unreachable]
 
     @cached_property
@@ -286,36 +269,19 @@ class Prediction(Estimate):
         return [state for state, needed in zip(hmm.states, steps, strict=True) if needed >= self.task.length]
 
 
-@overload
-def predict(
-    hmm: HMM, length: int, *, precision: float | None = None, seed: int = 0, jobs: int | None = None
-) -> Prediction: ...
+class _Settings(TypedDict, total=False):
+    unlabelled: bool
+    precision: float | None
+    seed: int
+    jobs: int | None
 
 
 @overload
-def predict(
-    hmm: HMM,
-    length: int,
-    *,
-    trained_on: int,
-    unlabelled: bool = False,
-    precision: float | None = None,
-    seed: int = 0,
-    jobs: int | None = None,
-) -> Trained: ...
-
-
+def predict(hmm: HMM, length: int, **settings: Unpack[_Settings]) -> Prediction: ...
 @overload
-def predict(
-    hmm: HMM,
-    length: int,
-    *,
-    trained_on: Sequence[int],
-    unlabelled: bool = False,
-    precision: float | None = None,
-    seed: int = 0,
-    jobs: int | None = None,
-) -> list[Trained]: ...
+def predict(hmm: HMM, length: int, *, trained_on: int, **settings: Unpack[_Settings]) -> Trained: ...
+@overload
+def predict(hmm: HMM, length: int, *, trained_on: Sequence[int], **settings: Unpack[_Settings]) -> list[Trained]: ...
 
 
 def predict(

@@ -17,7 +17,7 @@ from hmmcos.accuracy.exact import errors_deciding_alone
 from hmmcos.accuracy.trials import Task, occupancy
 from hmmcos.arrays import Floats, Ints
 from hmmcos.errors import InputError, quote
-from hmmcos.intervals import Estimate
+from hmmcos.intervals import Estimate, around
 from hmmcos.model.emissions.categorical import multiply_out, unit_rows
 from hmmcos.model.hmm import HMM, MOST_JOINT_SYMBOLS
 from hmmcos.model.scenario import COSINE_CHOICES, Scenario
@@ -46,7 +46,10 @@ ONE_STATE = "there is only one state"
 
 @dataclass(frozen=True, slots=True)
 class Cosines:
-    """Where the formula is undefined, `undefined` says why. Very many pairs are not listed."""
+    """The cosine of each pair of vectors (None for very many), their `mean`, and the accuracy that it predicts.
+
+    Where the formula does not apply, `undefined` says why, and the rest are None.
+    """
 
     pairwise: Floats | None = None
     mean: float | None = None
@@ -106,7 +109,10 @@ def _formula(n: int, mean: float, pairwise: Floats | None) -> Cosines:
 
 
 def cosine_formula(hmm: HMM, over: str = "rows") -> Cosines:
-    """The paper's predicted accuracy, from cosines between emission "rows" or "columns"."""
+    """The paper's predicted accuracy, from the cosines between the emission matrix's "rows" or "columns".
+
+    For n states and a mean cosine c, it is (1 - c) (n - 1) / n + 1 / n. The pairs go (1,2), (1,3), ... (2,3), ...
+    """
     if over not in COSINE_CHOICES["over"]:
         raise InputError(f"over must be 'rows' or 'columns', not {over!r}")
     return cosines(hmm, over)
@@ -124,7 +130,12 @@ def bhattacharyya(scenario: Scenario, length: int) -> Forecast:
     hmm = scenario.model
     if len(hmm.states) == 1:
         return Forecast(undefined=ONE_STATE)
-    return Forecast(_of_pairs(len(hmm.states), reduce(mul, (channel.overlaps() for channel in hmm.channels))).predicted)
+    return Forecast(_of_pairs(len(hmm.states), _overlaps(hmm)).predicted)
+
+
+def _overlaps(hmm: HMM) -> Floats:
+    """The Bhattacharyya coefficient of each two states' emissions."""
+    return reduce(mul, (channel.overlaps() for channel in hmm.channels))
 
 
 @lru_cache(maxsize=8)
@@ -133,7 +144,7 @@ def each_position_alone(hmm: HMM, length: int) -> Estimate:
     shares = occupancy(hmm, length)
     errors = errors_deciding_alone(hmm, shares, hmm, shares)
     if errors is not None:
-        return Estimate(errors, errors, errors, "closed-form")
+        return around(errors, 0, "closed-form")
     one_step = hmm.replace(initial=shares)
     task = Task(one_step, one_step, length=1)
     return task.estimate(task.run(0, int(costs.EACH_POSITION_BUDGET / costs.first_step(hmm))))
@@ -150,7 +161,7 @@ def switching(hmm: HMM, length: int) -> float:
         return 1 - alone
     forgetting = min(1, switches.sum() / memoryless.sum())
     # A switch is misplaced by about c^2 / (1 - c^2) steps; the floor stands for "without end" where c is 1.
-    alike = np.asarray(math.prod(channel.overlaps() for channel in hmm.channels))[apart] ** 2
+    alike = _overlaps(hmm)[apart] ** 2
     misplaced = (switches * alike / np.maximum(1 - alike, 1e-100)).sum()
     return float(1 - alone * (forgetting + (1 - forgetting) * misplaced / (misplaced + alone)))
 
@@ -185,8 +196,10 @@ def own_predictor(name: str, function: OwnFunction) -> Predictor:
             value: object = function(hmm, length)
         except (Exception, SystemExit) as error:
             raise InputError(f"predictor {quote(name)} failed on {quote(hmm.name)}: {describe(error)}") from error
-        value = value.item() if isinstance(value, np.ndarray | np.generic) and value.size == 1 else value
-        value = float(value) if isinstance(value, Decimal) else value
+        if isinstance(value, np.ndarray | np.generic) and value.size == 1:
+            value = value.item()
+        if isinstance(value, Decimal):
+            value = float(value)
         if isinstance(value, bool) or not isinstance(value, Real) or not abs(value) < LARGEST:  # type: ignore[operator]
             problem = f"returned {reprlib.repr(value)} for {quote(hmm.name)}"
             raise InputError(f"predictor {quote(name)} {problem}; it must return an accuracy, such as 0.85")

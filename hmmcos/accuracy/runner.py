@@ -11,11 +11,18 @@ from hmmcos import costs, limits
 from hmmcos.arrays import Floats
 from hmmcos.errors import InputError
 from hmmcos.intervals import Estimate
-from hmmcos.parallel import Workers
+from hmmcos.parallel import Workers, threads
 
 FIRST_CHECKPOINT = 128
 PRECISION = 0.001
-PLENTY = 200_000
+PLENTY_OF_TRIALS = 200_000
+
+# Hears of each amount of work that is done, or turns out not to be needed.
+Progress = Callable[[float], None]
+
+
+def no_progress(work: float) -> None:
+    pass
 
 
 class Statistic(Protocol):
@@ -71,7 +78,7 @@ class Stopping:
     def within(cls, budget: float, trial_work: float, at_least: int, precision: float = PRECISION) -> "Stopping":
         """A twentieth of the budget is spent in any case: a rule that stops early would miss rare states."""
         trials = int(budget / trial_work)
-        return cls(max(at_least, trials), precision, fewest=min(trials // 20, PLENTY))
+        return cls(max(at_least, trials), precision, fewest=min(trials // 20, PLENTY_OF_TRIALS))
 
     def checkpoints(self) -> Iterator[int]:
         """Where precision is judged: 128, 192, 256, 384... Fixed counts keep workers and resuming out of it."""
@@ -112,8 +119,15 @@ class Experiment(ABC, Generic[Found]):
         """What to run after a checkpoint: itself, a part of itself that is still in doubt, or nothing."""
         return self
 
+    def run_until(self, stopping: Stopping, jobs: int | None, progress: Progress = no_progress) -> Found:
+        """By itself, on this many threads."""
+        with threads(jobs) as workers:
+            return run_trials([self], stopping, workers, progress=progress)[0]
+
 
 class Chunk(NamedTuple):
+    """The trials from `first` to `stop` of the experiment in this row of a study."""
+
     row: int
     task: Any
     first: int
@@ -142,25 +156,31 @@ class Shard(NamedTuple):
     parts: int = 1
 
     def owns(self, chunk: Chunk, stopping: Stopping) -> bool:
-        # Judging precision takes all of a row's trials, so such rows are dealt out whole.
-        place = chunk.row + (0 if stopping.precision else chunk.first // chunk.task.chunk_trials)
+        place = chunk.row
+        # Judging precision takes all of a row's trials, so such rows stay whole.
+        if not stopping.precision:
+            place += chunk.first // chunk.task.chunk_trials
         return place % self.parts == self.number - 1
 
 
 def _plan(
-    row: int, task: Experiment[Found], first: int, stop: int, ledger: Ledger, cut: bool = True
+    row: int, task: Experiment[Found], first: int, stop: int, ledger: Ledger, size: int
 ) -> Iterator[Chunk | Found]:
-    """Covers the trials from `first` to `stop` exactly once, with saved statistics and (`cut`) chunks to run."""
-    size = task.chunk_trials if cut else stop
-    usable = [(start, found) for start, found in ledger.saved(task) if start + found.trials <= stop]
-    for start, found in [*usable, (stop, None)]:
-        while first < start:
-            end = min(start, (first // size + 1) * size)
-            yield Chunk(row, task, first, end)
-            first = end
-        if start == first and found is not None:
+    """Covers the trials from `first` to `stop` exactly once, with saved statistics and with chunks to run."""
+    for start, found in ledger.saved(task):
+        if first <= start and start + found.trials <= stop:
+            yield from _chunks(row, task, first, start, size)
             yield found
-            first += found.trials
+            first = start + found.trials
+    yield from _chunks(row, task, first, stop, size)
+
+
+def _chunks(row: int, task: Experiment[Found], first: int, stop: int, size: int) -> Iterator[Chunk]:
+    """They end at multiples of `size`, so that every run and every shard cuts in the same places."""
+    while first < stop:
+        end = min(stop, (first // size + 1) * size)
+        yield Chunk(row, task, first, end)
+        first = end
 
 
 def run_trials(
@@ -169,10 +189,11 @@ def run_trials(
     workers: Workers,
     ledger: Ledger = Ledger(),  # noqa: B008
     shard: Shard = Shard(),  # noqa: B008
-    progress: Callable[[float], None] = lambda work: None,
+    progress: Progress = no_progress,
 ) -> list[Found]:
-    """Each experiment's statistic. `progress` hears of all work that is done or turns out not to be needed."""
-    totals, running = [experiment.nothing() for experiment in experiments], dict(enumerate(experiments))
+    """Each experiment's statistic."""
+    totals = [experiment.nothing() for experiment in experiments]
+    running = dict(enumerate(experiments))
     if workers.share_the_gil and all(stopping.trials * task.trial_work < costs.CHUNK_OVERHEAD for task in experiments):
         workers = Workers()  # such experiments are mostly Python, for which threads would only queue
 
@@ -182,7 +203,7 @@ def run_trials(
 
     def missing(first: int, stop: int) -> Iterator[Chunk]:
         for row, task in running.items():
-            for part in _plan(row, task, first, stop, ledger):
+            for part in _plan(row, task, first, stop, ledger, task.chunk_trials):
                 if not isinstance(part, Chunk):
                     credit(row, part)
                 elif shard.owns(part, stopping):
@@ -197,19 +218,25 @@ def run_trials(
             for chunk, found in zip(bundle, results, strict=True):
                 credit(chunk.row, found)
         done = checkpoint
-        for row, task in list(running.items()) if done < stopping.trials else ():
-            if totals[row].trials == done and (rest := task.continued(totals[row], stopping)):
+        if done == stopping.trials:
+            break
+        for row, task in list(running.items()):
+            is_ours = totals[row].trials == done
+            rest = task.continued(totals[row], stopping) if is_ours else None
+            if rest:
                 running[row] = rest
             else:
-                progress((stopping.trials - done) * running.pop(row).trial_work)
+                del running[row]
+                progress((stopping.trials - done) * task.trial_work)
     return totals
 
 
 def trials_to_run(row: int, task: Experiment[Found], stopping: Stopping, ledger: Ledger, shard: Shard) -> int:
     """The most trials of this row that `run_trials` would run."""
+    size = task.chunk_trials if shard.parts > 1 else stopping.trials
     saved, missing, done = task.nothing(), 0, 0
     for checkpoint in stopping.checkpoints():
-        for part in _plan(row, task, done, checkpoint, ledger, cut=shard.parts > 1):
+        for part in _plan(row, task, done, checkpoint, ledger, size):
             if not isinstance(part, Chunk):
                 saved += part
             elif shard.owns(part, stopping):

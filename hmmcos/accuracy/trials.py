@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 
 from hmmcos import costs, limits
-from hmmcos.accuracy.runner import Experiment, Stopping, run_trials
+from hmmcos.accuracy.runner import Experiment, Stopping
 from hmmcos.arrays import Floats, Ints
 from hmmcos.data.sequences import Sequences
 from hmmcos.errors import ImpossibleSequenceError, InputError, quote
@@ -21,7 +21,6 @@ from hmmcos.intervals import Estimate, Tally
 from hmmcos.kernels.counting import count_hits
 from hmmcos.model import chains
 from hmmcos.model.hmm import HMM, aligned_with
-from hmmcos.parallel import threads
 
 # Past a few times this many episodes in a state, the spread between trials speaks for itself.
 ENOUGH_EPISODES = 4
@@ -134,8 +133,8 @@ class Task(Experiment[Tally]):
     def run(self, first: int, stop: int) -> Tally:
         # A few long trials would leave most of the lanes empty.
         in_lanes = self.fits_lanes and (stop - first > 4 or self.length < 1000)
+        blocks = self._hits_in_lanes(first, stop) if in_lanes else self._hits(first, stop)
         try:
-            blocks = (self._hits_in_lanes if in_lanes else self._hits)(first, stop)
             return sum((Tally.of(hits, self.length) for hits in blocks), Tally())
         except ImpossibleSequenceError:
             raise self._undecodable() from None
@@ -158,7 +157,8 @@ class Task(Experiment[Tally]):
         for start, count, offsets in self._blocks(first, stop, LANES):
             states, observations = sampler.in_lanes(start, offsets, LANES)
             path = decoder.paths(observations, offsets)
-            if not self.matched and len(self.source.states) in path[:: self.length].ravel()[:count]:
+            no_path = len(self.source.states)
+            if not self.matched and no_path in path[:: self.length].ravel()[:count]:
                 raise self._undecodable()
             yield hits_by_trial(states, path, self.length)[:count]
 
@@ -179,6 +179,8 @@ def hits_by_trial(states: Ints, path: Ints, length: int) -> Ints:
 
 @dataclass(frozen=True, repr=False)
 class Simulation(Estimate):
+    """An accuracy, with the 95% interval that this many `trials` give."""
+
     trials: int
 
 
@@ -194,10 +196,13 @@ def simulate(
     precision: float | None = None,
     jobs: int | None = None,
 ) -> Simulation:
-    """Sample `trials` sequences, decode them, and report the share of positions that are right."""
-    task = Task(
-        hmm, aligned_with(decode_with, hmm) if decode_with else hmm, length, decoder_named(decoder, lag=lag), seed
-    )
-    with threads(jobs) as workers:
-        [tally] = run_trials([task], Stopping(trials, precision), workers)
+    """Sample `trials` sequences of `length` steps, decode them, and give the share of steps that are right.
+
+    `decoder` is "viterbi" or "posterior", and `lag` decides each step by posterior, that many steps late.
+    `decode_with` is the model that decodes, if it is not `hmm`. With `precision`, the trials stop as soon as the 95%
+    half-width is within it. The result depends on `seed`, and never on the number of threads, `jobs`.
+    """
+    believed = aligned_with(decode_with, hmm) if decode_with else hmm
+    task = Task(hmm, believed, length, decoder_named(decoder, lag=lag), seed)
+    tally = task.run_until(Stopping(trials, precision), jobs)
     return Simulation(**vars(task.estimate(tally)), trials=tally.trials)

@@ -134,7 +134,24 @@ def test_data_overrules_a_model_that_is_far_off(sh, drifting):
     assert costliest["high"] < costliest["model_gain"]
     assert report["settings"]["baseline"] == pytest.approx(hmmcos.load("f.yaml").fitted.held_out.accuracy)
     assert sh.rows("advise", "f.yaml", "--data", "d.csv", "--folds", 5, "--keep", 1)[0]["channels"] == ["sharp"]
+    assert [report["settings"][key] for key in ("sequences", "steps", "subjects")] == [1, 6000, None]
     assert "flatters" in sh("advise", "f.yaml", "--data", "d.csv").stdout
+
+
+def test_a_python_caller_is_told_of_keywords_and_not_of_flags(drifting):
+    hmm = hmmcos.load("f.yaml")
+    states, x = drifting_sensors(500, 1)
+    calls = {
+        "assume_model=True": lambda: hmmcos.advise(hmm),
+        "folds= applies only to data": lambda: hmmcos.advise(hmm, folds=5),
+        "give them with states=": lambda: hmmcos.advise(hmm, sequences=[x]),
+        "states= applies only to data": lambda: hmmcos.advise(hmm, states=[states]),
+        "goes with trained_on=": lambda: hmmcos.predict(hmm, 10, unlabelled=True),
+    }
+    for keyword, call in calls.items():
+        with pytest.raises(InputError, match=keyword) as refusal:
+            call()
+        assert "--" not in str(refusal.value)
 
 
 def test_predict_leads_with_the_held_out_accuracy(sh, drifting):

@@ -54,6 +54,12 @@ def test_the_result_is_the_same_for_any_number_of_threads(monkeypatch):
     assert len({hmmcos.predict(CASINO, 300, trained_on=600_000, jobs=jobs) for jobs in (1, 3)}) == 1
 
 
+def test_a_list_of_sizes_gives_what_each_gives_alone():
+    curve = hmmcos.predict(CASINO, 100, trained_on=[3000, 1000], precision=0.05)
+    assert curve == [hmmcos.predict(CASINO, 100, trained_on=steps, precision=0.05) for steps in (3000, 1000)]
+    assert curve[0].accuracy > curve[1].accuracy
+
+
 def test_refusals(sh):
     assert "goes with --trained-on" in sh.refusal("predict", "m.yaml", "--unlabelled")
     with pytest.raises(InputError, match="fewer steps"):
