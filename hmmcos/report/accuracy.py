@@ -1,6 +1,6 @@
 """What the reports on accuracy share: estimates, held-out figures and confusions."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -9,11 +9,15 @@ from hmmcos.accuracy.predict import TrackRecord
 from hmmcos.arrays import Ints
 from hmmcos.intervals import Estimate
 from hmmcos.model.hmm import HMM
-from hmmcos.report.table import Headline, Row, Shaded, Table, text_table
-from hmmcos.report.wording import accuracy_percent, count, estimate_percent, listing, percent
+from hmmcos.report.table import Column, Headline, Row, Shaded, Table, text_table
+from hmmcos.report.wording import accuracy_percent, count, estimate_percent, percent
 
 MOST_STATES_SHOWN = 8
 FLATTERED = "This seems to be the data that the model was fitted to, which flatters it"
+MATCHED = (
+    "States were matched one to one to the labels, in the way that makes the most steps of this data right. "
+    "Steps decoded as a state that is left over count as wrong."
+)
 SEGMENT = "A segment is an unbroken run of one true state, and is found if any of its steps is decoded rightly."
 
 
@@ -29,23 +33,17 @@ def outcome_figures(outcomes: Outcomes) -> dict[str, object]:
 
 def outcome_table(outcomes: Outcomes, kind: str, where: str, most: int = MOST_STATES_SHOWN) -> Table:
     """`kind` is what to call a row: a state, or a group."""
-    recall, found, labels = outcomes.recall, outcomes.segments_found, outcomes.labels
-    shown, title = _rows_to_show(outcomes, kind, most)
+    labels, recall, segments_found = outcomes.labels, outcomes.recall, outcomes.segments_found
     shares = outcomes.steps / outcomes.steps.sum()
-    rows = [
-        [
-            labels[i],
-            _share(shares[i]),
-            percent(recall[labels[i]]),
-            percent(found[labels[i]]),
-            outcomes.taken_for(i) or "",
-        ]
-        for i in shown
+    columns = [
+        Column(kind.capitalize(), lambda i: labels[i], is_text=True),
+        Column("Share of steps", lambda i: percent(shares[i]) if shares[i] >= 0.0005 else "<0.1%"),
+        Column("Recall", lambda i: percent(recall[labels[i]])),
+        Column("Segments found", lambda i: percent(segments_found[labels[i]])),
+        Column("Most often taken for", lambda i: outcomes.taken_for(i) or "", is_text=True),
     ]
-    headers = [kind.capitalize(), "Share of steps", "Recall", "Segments found", "Most often taken for"]
-    table = text_table(headers, rows, f"{title}, {where}")
-    table.columns = [*table.columns[:-1], table.columns[-1]._replace(is_text=True)]
-    return table
+    shown, title = _rows_to_show(outcomes, kind, most)
+    return Table(columns, shown, f"{title}, {where}")
 
 
 def confusion_tables(outcomes: Outcomes, kind: str) -> list[Table]:
@@ -70,12 +68,7 @@ def _rows_to_show(outcomes: Outcomes, kind: str, most: int) -> tuple[Ints, str]:
     if len(judged) < most:
         return np.argsort(-outcomes.steps, kind="stable")[:most], f"The {most} commonest {kind}s"
     worst = np.argsort(outcomes.hits[judged] / outcomes.steps[judged], kind="stable")[:most]
-    which = f"{kind}s" if len(judged) == len(occurred) else f"well-sampled {kind}s"
-    return judged[worst], f"The {most} of {len(judged):,} {which} with the lowest recall"
-
-
-def _share(value: float) -> str:
-    return percent(value) if value >= 0.0005 else "<0.1%"
+    return judged[worst], f"The {most} well-sampled {kind}s with the lowest recall"
 
 
 BOUNDS = ("95% low", "95% high")
@@ -85,8 +78,10 @@ def estimate_cells(estimate: Estimate) -> list[str]:
     """The accuracy and its bounds. A figure from real data stands out; only the others may need more digits."""
     if estimate.method == "measured":
         return [Headline(percent(estimate.accuracy, 2)), percent(estimate.low, 2), percent(estimate.high, 2)]
-    bounds = accuracy_percent(estimate.most_errors, 2), accuracy_percent(estimate.fewest_errors, 2)
-    return [estimate_percent(estimate, 2), *(("", "") if estimate.method in ("exact", "closed-form") else bounds)]
+    if estimate.method in ("exact", "closed-form"):
+        return [estimate_percent(estimate, 2), "", ""]
+    low, high = accuracy_percent(estimate.most_errors, 2), accuracy_percent(estimate.fewest_errors, 2)
+    return [estimate_percent(estimate, 2), low, high]
 
 
 def estimates_table(title: str, lines: Iterable[list[str]]) -> Table:
@@ -104,28 +99,14 @@ def held_out_figures(record: TrackRecord | None) -> Row:
 
 def held_out_table(hmm: HMM, record: TrackRecord) -> Table:
     assert hmm.fitted
+    folds = f"{hmm.fitted.folds} folds of {count(hmm.fitted.steps, 'step')}"
     lines = [
-        [
-            f"Held out, in {hmm.fitted.folds} folds of {count(hmm.fitted.steps, 'step')}",
-            *estimate_cells(record.held_out),
-        ],
+        [f"Held out, in {folds}", *estimate_cells(record.held_out)],
         [f"If the model is right, at length {record.length:,}", *estimate_cells(record.expected)],
     ]
     table = estimates_table(f"{hmm.name}: {estimate_percent(record.held_out, 2)} accurate on held-out data", lines)
     if record.agrees:
-        verdict = "The two agree, within the doubt that this much data leaves."
+        table.notes.append("The two agree, within the doubt that this much data leaves.")
     else:
-        mood = "hopeful" if record.expected.accuracy > record.held_out.accuracy else "gloomy"
-        verdict = (
-            f"The two disagree: the data does not follow the model, whose own figures below are too {mood}. "
-            "Expect the held-out accuracy."
-        )
-    table.notes.append(verdict)
+        table.notes.append("The two disagree: the data does not follow the model. Expect the held-out accuracy.")
     return table
-
-
-def matching_notes(matching: Mapping[str, str | None]) -> list[str]:
-    notes = ["States were matched one to one to the labels, in the way that makes the most steps of this data right."]
-    if spare := [state for state, label in matching.items() if label is None]:
-        notes.append(f"No label was left for {listing(spare)}, so the steps decoded as such count as wrong.")
-    return notes

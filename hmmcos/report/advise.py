@@ -9,19 +9,10 @@ from hmmcos.accuracy.advise import Advice, Change
 from hmmcos.accuracy.channel_sets import ChannelSet
 from hmmcos.model.hmm import PLAIN_CHANNEL
 from hmmcos.model.scenario import Scenario
-from hmmcos.report.accuracy import BOUNDS, FLATTERED, estimate_cells, matching_notes
+from hmmcos.report.accuracy import BOUNDS, FLATTERED, MATCHED, estimate_cells
 from hmmcos.report.plots.accuracy import Bar, draw_advice
 from hmmcos.report.table import Column, Headline, Report, Row, Table
-from hmmcos.report.wording import (
-    accuracy_percent,
-    amount_read,
-    assumptions,
-    count,
-    estimate_percent,
-    listing,
-    percent,
-    points,
-)
+from hmmcos.report.wording import accuracy_percent, amount_read, assumptions, count, estimate_percent, percent, points
 
 
 def advice_report(scenario: Scenario, advice: Advice) -> Report:
@@ -68,10 +59,13 @@ def _title(name: str, advice: Advice) -> str:
 
 
 def _cautions(advice: Advice) -> list[str]:
-    notes = matching_notes(advice.matching) if advice.matching else []
-    if advice.may_be_training_data and not (advice.folds or advice.matching):
+    notes = []
+    if advice.matching:
+        notes.append(MATCHED)
+    elif advice.may_be_training_data and not advice.folds:
         notes.append(f"{FLATTERED}; --folds 5 refits.")
-    if (record := advice.track_record) and not record.agrees:
+    record = advice.track_record
+    if record and not record.agrees:
         notes.append(
             f"Warning: the model expects {estimate_percent(record.expected, 2)} but scored "
             f"{estimate_percent(record.held_out, 2)} on held-out data, so check this advice with --data."
@@ -84,9 +78,11 @@ def _rank(row: Change | ChannelSet) -> str:
 
 
 def _action(change: Change) -> str:
-    if change.change == "repeat":
-        return "observe twice per step" if change.channel == PLAIN_CHANNEL else f"observe {change.channel} twice"
-    return f"drop {change.channel}" if change.change == "drop" else "decode by posterior"
+    if change.change == "posterior":
+        return "decode by posterior"
+    if change.change == "drop":
+        return f"drop {change.channel}"
+    return "observe twice per step" if change.channel == PLAIN_CHANNEL else f"observe {change.channel} twice"
 
 
 def _changes(advice: Advice) -> tuple[list[Column], str, list[str]]:
@@ -110,34 +106,30 @@ def _changes(advice: Advice) -> tuple[list[Column], str, list[str]]:
         if_ranked(BOUNDS[1], lambda change: gain(change.high)),
         if_ranked("Accuracy", accuracy),
     ]
-    notes = ["Gains are in percentage points."]
+    note = "Gains are in percentage points."
     if advice.on_data:
         columns.append(Column("Model", lambda change: gain(change.model_gain)))
-        notes = [
-            f"Gains are in percentage points, measured on the same {ranked[0].trials:,} blocks of the data. The last "
-            "column is the gain that the model expects. The data cannot show a second observation, so the untested "
-            "changes are the model's word only."
-        ]
-    return columns, _best_change(ranked, gain), notes
+        note += (
+            f" They are measured on the same {ranked[0].trials:,} blocks of the data, and Model is what the model "
+            "expects. The data cannot show a second observation, so that change is untested."
+        )
+    return columns, _conclusion(ranked, gain), [note]
 
 
-def _best_change(ranked: Sequence[Change], gain: Callable[[float], str]) -> str:
-    def with_ties(change: Change, rivals: Sequence[Change], name: Callable[[Change], str]) -> str:
+def _conclusion(ranked: Sequence[Change], gain: Callable[[float], str]) -> str:
+    def figure(change: Change, rivals: Sequence[Change]) -> str:
         level = ranked[(change.rank or 1) - 1 : change.last_rank]
-        tied = [name(rival) for rival in rivals if rival in level and rival is not change]
-        return f"({gain(change.gain)} points" + (f", tied with {listing(tied, 3)})" if tied else ")")
+        is_tied = any(rival in level for rival in rivals if rival is not change)
+        return f"({gain(change.gain)} points{', in a tie' if is_tied else ''})"
 
-    def of_drop(change: Change) -> str:
-        return f"{change.channel} {with_ties(change, drops, lambda rival: str(rival.channel))}"
-
-    best = next((change for change in ranked if change.low > 0), None)
+    clear = [change for change in ranked if change.low > 0]
     sentence = "No change gives a clear gain."
-    if best:
-        lead = "The best change" if best is ranked[0] else "The best change with a clear gain"
-        sentence = f"{lead} is to {_action(best)} {with_ties(best, ranked, _action)}."
-    if drops := [change for change in ranked if change.change == "drop"]:
-        sentence += f" The channel that costs most to lose is {of_drop(drops[-1])}, "
-        sentence += f"and the one that costs least to lose is {of_drop(drops[0])}."
+    if clear:
+        sentence = f"The best change with a clear gain is to {_action(clear[0])} {figure(clear[0], ranked)}."
+    drops = [change for change in ranked if change.change == "drop"]
+    if drops:
+        sentence += f" The channel that costs most to lose is {drops[-1].channel} {figure(drops[-1], drops)},"
+        sentence += f" and the one that costs least to lose is {drops[0].channel} {figure(drops[0], drops)}."
     return sentence
 
 
@@ -149,7 +141,6 @@ def _sets(advice: Advice) -> tuple[list[Column], str, list[str]]:
         Column("Accuracy", lambda chosen: str(estimate_cells(chosen)[0])),
         Column(BOUNDS[0], lambda chosen: estimate_cells(chosen)[1]),
         Column(BOUNDS[1], lambda chosen: estimate_cells(chosen)[2]),
-        *([Column("Model", lambda chosen: accuracy_percent(1 - chosen.model_accuracy, 2))] if advice.on_data else []),
         Column("Channels", lambda chosen: ", ".join(chosen.channels), is_text=True),
     ]
     ties = f", which cannot be told from {count(best.last_rank - 1, 'other set')} here" if best.tied else ""
@@ -165,6 +156,7 @@ def _sets(advice: Advice) -> tuple[list[Column], str, list[str]]:
             "set is credited with more than the choice scores on steps that had no say in it."
         )
     if advice.on_data:
+        columns.insert(-1, Column("Model", lambda chosen: accuracy_percent(1 - chosen.model_accuracy, 2)))
         notes.append("Accuracy is measured on the data, and Model is what the model expects.")
     return columns, conclusion, notes
 

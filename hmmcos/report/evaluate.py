@@ -6,11 +6,11 @@ from hmmcos.accuracy.evaluate import Evaluation
 from hmmcos.model.scenario import Scenario
 from hmmcos.report.accuracy import (
     FLATTERED,
+    MATCHED,
     SEGMENT,
     confusion_tables,
     estimate_cells,
     estimates_table,
-    matching_notes,
     outcome_figures,
     outcome_table,
 )
@@ -25,71 +25,69 @@ FAILURES = {
 }
 
 
-def evaluation_report(scenario: Scenario, found: Evaluation) -> Report:
-    hmm, outcomes = scenario.model, found.outcomes
-    tables = [_accuracy_table(scenario, found)]
-    if found.matching:
-        tables.append(_matching_table(found.matching, found.many_to_one))
+def evaluation_report(scenario: Scenario, evaluation: Evaluation) -> Report:
+    hmm, outcomes = scenario.model, evaluation.outcomes
+    kind = "group" if evaluation.by_group else "state"
+    tables = [_accuracy_table(scenario, evaluation, kind)]
+    if evaluation.matching:
+        tables.append(_matching_table(evaluation.matching, evaluation.many_to_one))
     if outcomes:
-        by_label = outcome_table(outcomes, _kind(found), "on this data")
+        by_label = outcome_table(outcomes, kind, "on this data")
         by_label.notes.append(f"The mean recall, or balanced accuracy, is {percent(outcomes.balanced_accuracy)}.")
         by_label.notes.append(SEGMENT)
-        tables += [by_label, *confusion_tables(outcomes, _kind(found))]
+        tables += [by_label, *confusion_tables(outcomes, kind)]
     settings = {
         "states": outcomes.labels if outcomes else hmm.states,
-        "decoder": str(found.decoder),
-        "seed": found.seed,
+        "decoder": str(evaluation.decoder),
+        "seed": evaluation.seed,
     }
-    return Report(settings, [_row(hmm.name, found)], tables, draw=partial(draw_real_confusions, hmm.name, found))
+    draw = partial(draw_real_confusions, hmm.name, evaluation)
+    return Report(settings, [_row(hmm.name, evaluation)], tables, draw=draw)
 
 
-def misfit_warning(found: Evaluation) -> str:
-    return ", and ".join(FAILURES[test] for test in found.failed_tests)
+def misfit_warning(evaluation: Evaluation) -> str:
+    return ", and ".join(FAILURES[test] for test in evaluation.failed_tests)
 
 
-def _row(name: str, found: Evaluation) -> Row:
-    measured, outcomes = found.measured, found.outcomes
+def _row(name: str, evaluation: Evaluation) -> Row:
+    measured, outcomes = evaluation.measured, evaluation.outcomes
     no_outcomes = dict.fromkeys(("recall", "balanced_accuracy", "confusion", "segments_found"))
     return {
         "scenario": name,
-        "sequences": found.sequences,
-        "steps": found.steps,
-        "accuracy": found.accuracy,
+        "sequences": evaluation.sequences,
+        "steps": evaluation.steps,
+        "accuracy": evaluation.accuracy,
         "low": measured and measured.low,
         "high": measured and measured.high,
-        "predicted": found.predicted.accuracy,
-        "predicted_low": found.predicted.low,
-        "predicted_high": found.predicted.high,
-        "label_free": found.label_free,
-        "log_likelihood_per_step": found.log_likelihood,
-        "expected_log_likelihood_per_step": found.expected_log_likelihood,
-        "misfit": found.misfit,
-        "impossible": found.impossible,
+        "predicted": evaluation.predicted.accuracy,
+        "predicted_low": evaluation.predicted.low,
+        "predicted_high": evaluation.predicted.high,
+        "label_free": evaluation.label_free,
+        "log_likelihood_per_step": evaluation.log_likelihood,
+        "expected_log_likelihood_per_step": evaluation.expected_log_likelihood,
+        "misfit": evaluation.misfit,
+        "impossible": evaluation.impossible,
         **(outcome_figures(outcomes) if outcomes else no_outcomes),
-        "failed_tests": found.failed_tests,
-        "prediction_holds": found.prediction_holds,
-        "by_group": found.by_group,
-        "matching": found.matching,
-        "many_to_one": found.many_to_one,
-        "subjects": found.subjects,
+        "failed_tests": evaluation.failed_tests,
+        "prediction_holds": evaluation.prediction_holds,
+        "by_group": evaluation.by_group,
+        "matching": evaluation.matching,
+        "many_to_one": evaluation.many_to_one,
+        "subjects": evaluation.subjects,
     }
 
 
-def _kind(found: Evaluation) -> str:
-    return "group" if found.by_group else "state"
-
-
-def _accuracy_table(scenario: Scenario, found: Evaluation) -> Table:
+def _accuracy_table(scenario: Scenario, evaluation: Evaluation, kind: str) -> Table:
     hmm = scenario.model
     lines = []
-    if found.measured:
-        lines.append([f"Real, against the true {_kind(found)}s", *estimate_cells(found.measured)])
-    lines.append(["If the model is right (simulated)", *estimate_cells(found.predicted)])
-    lines.append(["The model's confidence on this data", percent(found.label_free, 2), "", ""])
-    data = amount_read(found.steps, found.sequences, found.subjects)
-    table = estimates_table(f"{hmm.name} on {data}, {found.decoder} decoder", lines)
-    table.notes += assumptions(scenario) + _verdicts(found)
-    if found.may_be_training_data and hmm.fitted and hmm.fitted.held_out:
+    if evaluation.measured:
+        lines.append([f"Real, against the true {kind}s", *estimate_cells(evaluation.measured)])
+    lines.append(["If the model is right (simulated)", *estimate_cells(evaluation.predicted)])
+    lines.append(["The model's confidence on this data", percent(evaluation.label_free, 2), "", ""])
+    data = amount_read(evaluation.steps, evaluation.sequences, evaluation.subjects)
+    table = estimates_table(f"{hmm.name} on {data}, {evaluation.decoder} decoder", lines)
+    table.notes += assumptions(scenario) + _verdicts(evaluation)
+    if evaluation.may_be_training_data and hmm.fitted and hmm.fitted.held_out:
         table.notes.append(f"{FLATTERED}. Its held-out accuracy was {percent(hmm.fitted.held_out.accuracy, 2)}.")
     return table
 
@@ -97,24 +95,24 @@ def _accuracy_table(scenario: Scenario, found: Evaluation) -> Table:
 def _matching_table(matching: dict[str, str | None], many_to_one: float | None) -> Table:
     rows = [[state, "(none)" if label is None else label] for state, label in matching.items()]
     table = text_table(["Model's state", "True label"], rows, "The matching of states to labels", text=2)
-    table.notes += matching_notes(matching)
+    table.notes.append(MATCHED)
     if None in matching.values():
         table.notes.append(f"If states could share a label, {percent(many_to_one, 2)} would be right.")
     return table
 
 
-def _verdicts(found: Evaluation) -> list[str]:
+def _verdicts(evaluation: Evaluation) -> list[str]:
     verdicts = []
-    if not found.measured:
+    if not evaluation.measured:
         verdicts.append("The data has no true states, so its real accuracy is unknown.")
-    elif not found.prediction_holds:
-        side = "lower" if found.measured.accuracy < found.predicted.accuracy else "higher"
+    elif not evaluation.prediction_holds:
+        side = "lower" if evaluation.measured.accuracy < evaluation.predicted.accuracy else "higher"
         verdicts.append(f"The model's own figure does not hold for this data: the real accuracy is clearly {side}.")
-    if found.log_likelihood is not None:
-        ours, own = fixed(found.log_likelihood, 3), fixed(found.expected_log_likelihood, 3)
+    if evaluation.log_likelihood is not None:
+        ours, own = fixed(evaluation.log_likelihood, 3), fixed(evaluation.expected_log_likelihood, 3)
         verdicts.append(f"The log-likelihood per step is {ours} on this data, and {own} on the model's own samples.")
-    if found.impossible:
-        verdicts.append(f"Every step of {count(found.impossible, 'impossible sequence')} counts as wrong.")
-    if found.misfit:
-        verdicts.append(f"Warning: {misfit_warning(found)}, so do not trust the model's own figure or its confidence.")
+    if evaluation.impossible:
+        verdicts.append(f"Every step of {count(evaluation.impossible, 'impossible sequence')} counts as wrong.")
+    if evaluation.misfit:
+        verdicts.append(f"Warning: {misfit_warning(evaluation)}, so do not trust the model's own figures.")
     return verdicts

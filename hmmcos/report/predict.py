@@ -8,6 +8,7 @@ from hmmcos.accuracy.learning_curve import Trained
 from hmmcos.accuracy.outcomes import Outcomes
 from hmmcos.accuracy.predict import Prediction, TrackRecord
 from hmmcos.accuracy.predictors import Cosines, cosines, each_position_alone
+from hmmcos.intervals import Estimate
 from hmmcos.model.scenario import Scenario
 from hmmcos.report.accuracy import (
     MOST_STATES_SHOWN,
@@ -30,23 +31,21 @@ Lines = dict[str, Callable[[Prediction], str]]
 
 def prediction_report(scenario: Scenario, predictions: Sequence[Prediction]) -> Report:
     hmm = scenario.model
-    record, precision = predictions[0].track_record, predictions[0].precision
+    record = predictions[0].track_record
     formula = cosines(hmm, scenario.cosine.over, as_written=scenario.cosine_entries)
-    settings = {
-        "scenario": hmm.name,
-        "states": hmm.states,
-        "seed": predictions[0].task.seed,
-        "precision": precision,
-        "cosine": scenario.cosine.over,
-        "assumed_uniform_transitions": scenario.assumed_uniform,
-    }
-    tables = [
-        *([held_out_table(hmm, record)] if record else []),
-        _answer(scenario, predictions, precision),
-        _comparisons(scenario, formula, predictions),
-        *_states(predictions),
-    ]
+    settings = _settings(scenario, predictions[0], precision=predictions[0].precision, cosine=scenario.cosine.over)
+    tables = [held_out_table(hmm, record)] if record else []
+    tables += [_answer(scenario, predictions), _comparisons(scenario, formula, predictions), *_states(predictions)]
     return Report(settings, _Rows(formula, predictions), tables, draw=partial(draw_predicted_confusions, predictions))
+
+
+def _settings(scenario: Scenario, prediction: Prediction, **own: object) -> Row:
+    common = {"scenario": scenario.model.name, "states": scenario.model.states, "seed": prediction.task.seed}
+    return {**common, **own, "assumed_uniform_transitions": scenario.assumed_uniform}
+
+
+def _figures(estimate: Estimate) -> Row:
+    return {field: getattr(estimate, field) for field in ("accuracy", "low", "high", "method", "error_rate")}
 
 
 @dataclass(frozen=True)
@@ -60,27 +59,24 @@ class _Rows:
         return map(self._row, self.predictions)
 
     def _row(self, prediction: Prediction) -> Row:
-        details, groups = prediction.details, prediction.details.groups
-
-        def figures(outcomes: Outcomes, spread: tuple[float, float] | None) -> Row:
-            return {**outcome_figures(outcomes), "balanced_accuracy": _balanced(prediction, outcomes), "spread": spread}
-
+        details = prediction.details
+        groups = None
+        if details.groups:
+            groups = {"accuracy": 1 - (prediction.group_error_rate or 0), **outcome_figures(details.groups)}
+            groups |= {"balanced_accuracy": _balanced(prediction, details.groups), "spread": details.group_spread}
         return {
             "length": prediction.task.length,
-            "accuracy": prediction.accuracy,
-            "low": prediction.low,
-            "high": prediction.high,
-            "method": prediction.method,
-            "error_rate": prediction.error_rate,
+            **_figures(prediction),
             "cosine": self.formula.predicted,
             "commonest_state": prediction.commonest_state,
             "each_position_alone": prediction.each_position_alone,
             "posterior": 1 - prediction.posterior_error_rate,
             "unreachable": prediction.unreachable,
             "simulated_trials": details.trials,
-            **figures(details.states, details.spread),
-            "groups": groups
-            and {"accuracy": 1 - (prediction.group_error_rate or 0), **figures(groups, details.group_spread)},
+            **outcome_figures(details.states),
+            "balanced_accuracy": _balanced(prediction, details.states),
+            "spread": details.spread,
+            "groups": groups,
             "switching": prediction.switching,
             "filtering": 1 - prediction.filtering_error_rate,
             **held_out_figures(self.predictions[0].track_record),
@@ -99,16 +95,15 @@ def _by_length(title: str, lines: Lines, predictions: Sequence[Prediction]) -> T
     return text_table(headers, [row for row in rows if any(row[1:])], title)
 
 
-def _answer(scenario: Scenario, predictions: Sequence[Prediction], precision: float | None) -> Table:
+def _answer(scenario: Scenario, predictions: Sequence[Prediction]) -> Table:
     lines: Lines = {
-        "Accuracy": lambda p: (str if p.held_out else Headline)(estimate_percent(p, 2)),
+        "Accuracy": _accuracy,
         "  method": lambda p: p.method,
         "  margin, in points": lambda p: f"+/-{100 * p.margin:.2g}" if p.method in ("bounded", "simulated") else "",
     }
     if any(prediction.error_rate < 1e-3 and prediction.most_errors for prediction in predictions):
         lines["  error rate"] = lambda p: f"{p.error_rate:.2e}" if p.error_rate else ""
-        if any(prediction.most_errors > 1.1 * prediction.error_rate for prediction in predictions):
-            lines["    at most"] = lambda p: f"{p.most_errors:.2e}"
+        lines["    at most"] = lambda p: f"{p.most_errors:.2e}" if p.most_errors > 1.1 * p.error_rate else ""
     lines |= {
         "One sequence, 5th percentile*": lambda p: _percentile(p, 0),
         "One sequence, 95th percentile*": lambda p: _percentile(p, 1),
@@ -118,7 +113,8 @@ def _answer(scenario: Scenario, predictions: Sequence[Prediction], precision: fl
     }
     hmm = scenario.model
     table = _by_length(f"{hmm.name}: accuracy of Viterbi decoding, if the model is right", lines, predictions)
-    if missed := [f"{p.task.length:,}" for p in predictions if precision and p.margin > precision]:
+    missed = [f"{p.task.length:,}" for p in predictions if p.precision and p.margin > p.precision]
+    if missed:
         table.notes.append(f"The work ran out before that precision was reached at length {listing(missed)}.")
     if hmm.fitted and not hmm.fitted.labelled:
         table.notes.append("The model was fitted without labels, so nothing shows that its states are the real ones.")
@@ -143,6 +139,12 @@ def _comparisons(scenario: Scenario, formula: Cosines, predictions: Sequence[Pre
     return table
 
 
+def _accuracy(prediction: Prediction) -> str:
+    """A held-out accuracy is the better answer, where there is one."""
+    text = estimate_percent(prediction, 2)
+    return text if prediction.held_out else Headline(text)
+
+
 def _percentile(prediction: Prediction, end: int) -> str:
     return percent(prediction.details.spread[end]) if prediction.details.trials >= TRIALS_FOR_A_SPREAD else ""
 
@@ -160,18 +162,18 @@ def _beside_accuracy(prediction: Prediction, error_rate: float | None) -> str:
 
 def _states(predictions: Sequence[Prediction]) -> list[Table]:
     longest = max(predictions, key=lambda prediction: prediction.task.length)
-    states, groups, where = (
-        longest.details.states,
-        longest.details.groups,
-        f"simulated at length {longest.task.length:,}",
-    )
-    levels = {"group": groups, "state": states} if groups else {"state": states}
-    tables = [outcome_table(found, kind, where, MOST_STATES_SHOWN // len(levels)) for kind, found in levels.items()]
+    states, groups = longest.details.states, longest.details.groups
+    where = f"simulated at length {longest.task.length:,}"
+    if groups:
+        half = MOST_STATES_SHOWN // 2
+        tables = [outcome_table(groups, "group", where, half), outcome_table(states, "state", where, half)]
+    else:
+        tables = [outcome_table(states, "state", where)]
     notes = tables[-1].notes
-    for unreachable in dict.fromkeys(tuple(p.unreachable) for p in predictions if p.unreachable):
-        length = max(p.task.length for p in predictions if tuple(p.unreachable) == unreachable)
-        notes.append(f"No sequence of length {length:,} can reach {listing(unreachable)}.")
-    if rare := list(dict.fromkeys(state for prediction in predictions for state in prediction.undersampled)):
+    if longest.unreachable:
+        notes.append(f"No sequence of length {longest.task.length:,} can reach {listing(longest.unreachable)}.")
+    rare = list(dict.fromkeys(state for prediction in predictions for state in prediction.undersampled))
+    if rare:
         lengths = listing([f"{p.task.length:,}" for p in predictions if p.undersampled])
         notes.append(f"At length {lengths}, these came up too rarely to trust their recall: {listing(rare)}.")
     notes.append(SEGMENT)
@@ -200,13 +202,7 @@ def learning_curve_report(scenario: Scenario, curve: Sequence[Trained]) -> Repor
     ]
     kind = "unlabelled" if unlabelled else "labelled"
     table = Table(columns, curve, f"{hmm.name}: accuracy of a fit to {kind} steps, if the model is right", notes)
-    settings = {
-        "scenario": hmm.name,
-        "states": hmm.states,
-        "seed": seed,
-        "unlabelled": unlabelled,
-        "assumed_uniform_transitions": scenario.assumed_uniform,
-    }
+    settings = _settings(scenario, curve[0].true_model, unlabelled=unlabelled)
     tables = [held_out_table(hmm, record), table] if record else [table]
     rows = [_training_row(point, record) for point in curve]
     return Report(settings, rows, tables, draw=partial(draw_training_curve, hmm.name, curve))
@@ -216,11 +212,7 @@ def _training_row(point: Trained, record: TrackRecord | None) -> Row:
     return {
         "length": point.length,
         "trained_on": point.trained_on,
-        "accuracy": point.accuracy,
-        "low": point.low,
-        "high": point.high,
-        "method": point.method,
-        "error_rate": point.error_rate,
+        **_figures(point),
         "training_spread": point.training_spread,
         "training_sets": point.training_sets,
         "model_accuracy": point.true_model.accuracy,
