@@ -31,23 +31,11 @@ class Destinations:
         formats: Sequence[str],
         quiet: bool = False,
     ) -> None:
-        by_suffix = {"." + (FORMATS[name].suffix if name in FORMATS else name): name for name in formats}
-        by_suffix[".txt"] = formats[0]
-        self.files: list[tuple[Path, str]] = []
-        for path in paths:
-            if str(path) in ("-", "/dev/stdout"):
-                quiet = False
-            elif path.suffix.lower() in by_suffix:
-                self.files.append((path, by_suffix[path.suffix.lower()]))
-            elif path.suffix.lower()[1:] in (*FORMATS, *PLOT_FORMATS, *MISLEADING_SUFFIXES):
-                raise InputError(f"this command cannot write that format; use one of {' '.join(by_suffix)}", path)
-            elif format_name:
-                self.files.append((path, format_name))
-            else:
-                raise InputError(f"the suffix must be one of {' '.join(by_suffix)}, or give --format", path)
+        named = [path for path in paths if str(path) not in ("-", "/dev/stdout")]
+        self.files = [(path, _format_of(path, formats, format_name)) for path in named]
         self.formats = {name for _, name in self.files}
         self.printed: str | None = None
-        files_suffice = quiet and self.files and format_name in (None, *self.formats)
+        files_suffice = quiet and 0 < len(named) == len(paths) and format_name in (None, *self.formats)
         if not files_suffice:
             self.printed = format_name or formats[0]
             self.formats.add(self.printed)
@@ -77,6 +65,20 @@ class Destinations:
                     FORMATS[self.printed].write(printed or report_of(again()), out)
 
 
+def _format_of(path: Path, formats: Sequence[str], asked_for: str | None) -> str:
+    """By the file's suffix, or where that names no format, the one asked for."""
+    by_suffix = {"." + (FORMATS[name].suffix if name in FORMATS else name): name for name in formats}
+    by_suffix[".txt"] = formats[0]
+    suffix = path.suffix.lower()
+    if suffix in by_suffix:
+        return by_suffix[suffix]
+    if suffix[1:] in (*FORMATS, *PLOT_FORMATS, *MISLEADING_SUFFIXES):
+        raise InputError(f"this command cannot write that format; use one of {' '.join(by_suffix)}", path)
+    if not asked_for:
+        raise InputError(f"the suffix must be one of {' '.join(by_suffix)}, or give --format", path)
+    return asked_for
+
+
 def _write_file(report: Report, path: Path, format_name: str) -> None:
     if format_name in PLOT_FORMATS:
         save_figure(report, path, format_name)
@@ -86,6 +88,7 @@ def _write_file(report: Report, path: Path, format_name: str) -> None:
 
 
 def _spooled(rows: Iterable[Any], cleanup: ExitStack) -> Callable[[], Iterator[Any]]:
+    """Stores the rows, and returns a function that gives them anew at each call."""
     spool: IO[bytes] = cleanup.enter_context(tempfile.SpooledTemporaryFile(2**24))  # noqa: SIM115
     count = 0
     for row in rows:

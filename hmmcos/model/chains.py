@@ -33,8 +33,9 @@ def steps_to_reach(start: Flags, moves: Flags) -> Floats:
 
 
 def stationary(transition: Floats) -> Floats | None:
-    """The stationary distribution, or None where there are several."""
+    """The stationary distribution (n,) of a transition matrix (n, n), or None where there are several."""
     moves, states = transition > 0, np.arange(len(transition))
+    # Move on to states from which there is no way back, until a recurrent one is reached.
     state = 0
     while True:
         ahead = steps_to_reach(states == state, moves)
@@ -69,11 +70,12 @@ def _solve_irreducible(chain: Floats) -> Floats:
 
 
 def has_equal_rows(transition: Floats) -> bool:
+    """Whether the chain has no memory."""
     return bool((transition == transition[0]).all())
 
 
 def expected_visits(start: Floats, transition: Floats, steps: int) -> Floats:
-    """How often each state is expected to occur in `steps` steps; `start` may have several rows."""
+    """How often each state is expected to occur in `steps` steps. `start` and the result are (n,), or (starts, n)."""
     if steps and has_equal_rows(transition):
         return start + (steps - 1) * transition[0]
     visits = np.zeros(start.shape)
@@ -83,23 +85,34 @@ def expected_visits(start: Floats, transition: Floats, steps: int) -> Floats:
         # The sum of p A^t over 2k steps is that of (p + p A) (A^2)^t over k, so a matrix product halves the steps.
         # It costs as much as n single ones, and pays only while more than that are left.
         if steps % 2 or steps <= transition.size // start.size:
-            visits, start, steps = visits + start, start @ transition, steps - 1
+            visits = visits + start
+            start = start @ transition
+            steps -= 1
         else:
-            start, transition, steps = start + start @ transition, transition @ transition, steps // 2
+            start = start + start @ transition
+            transition = transition @ transition
             transition /= transition.sum(axis=1, keepdims=True)
+            steps //= 2
     return visits
 
 
 def _until_settled(start: Floats, transition: Floats, steps: int) -> tuple[Floats, Floats, int]:
     """Single steps, for as long as a few matrix products would take: their visits, and the start and steps left."""
-    n, visits = len(start), np.zeros(len(start))
-    is_sparse = 30 * np.count_nonzero(possible := transition > 0) < n * n
-    sources, targets = np.divmod(np.flatnonzero(possible & is_sparse), n)
-    chances = transition[sources, targets]
+    n = len(start)
+    visits = np.zeros(n)
+    possible = transition > 0
+    is_sparse = 30 * np.count_nonzero(possible) < n * n
+    most_steps = n
+    if is_sparse:
+        sources, targets = np.divmod(np.flatnonzero(possible), n)
+        chances = transition[sources, targets]
+        most_steps = n**3 // (30 * len(chances))
     following: Any
-    for _ in range(min(steps, n**3 // (30 * len(chances)) if is_sparse else n)):
+    for _ in range(min(steps, most_steps)):
         following = np.bincount(targets, start[sources] * chances, n) if is_sparse else start @ transition
         if (np.abs(following - start) <= 1e-14 * start).all():
             return visits + steps * start, start, 0
-        visits, start, steps = visits + start, following, steps - 1
+        visits += start
+        start = following
+        steps -= 1
     return visits, start, steps

@@ -31,11 +31,17 @@ from hmmcos.model.validation import (
 )
 
 COUNTING, PARTLY_LABELLED, BAUM_WELCH = METHODS = ("counting", "partly labelled", "baum-welch")
+# The name of the one channel of a model that was given by its `emission`.
+PLAIN_CHANNEL = "symbol"
+MOST_JOINT_SYMBOLS = 2**16
 
 
 @dataclass(frozen=True)
 class FitRecord:
-    """It holds only for the probabilities whose hash is `digest`: a model with any others drops it."""
+    """How a model was fitted, and to how much data. `held_out` is its accuracy in cross-validation over `folds`.
+
+    It holds only for the probabilities whose hash is `digest`: a model with any others drops it.
+    """
 
     digest: str
     method: str
@@ -52,10 +58,6 @@ class FitRecord:
         return self.method != BAUM_WELCH
 
 
-PLAIN_CHANNEL = "symbol"
-MOST_JOINT_SYMBOLS = 2**16
-
-
 class Columns(NamedTuple):
     """What a model's data files call their columns, and their own spellings of a missing value."""
 
@@ -69,10 +71,19 @@ class Columns(NamedTuple):
 
 @dataclass(frozen=True, init=False, eq=False, repr=False)
 class HMM(ReadOnly):
-    """A hidden Markov model. Rows are from-states; a row within 0.01 of 1 is rescaled.
+    """A hidden Markov model with n states. It cannot be changed; `replace` gives a changed copy.
 
-    Give either `emission` (with `symbols` and `unknown`) or `channels`. `initial` may also be "uniform"
-    or "stationary", and `transition` may be "uniform". Series and DataFrames go by their labels.
+    initial: (n,), the distribution of the first state; or "uniform" or "stationary".
+    transition: (n, n), in which [i, j] is the chance that state j follows state i; or "uniform".
+    emission: (n, m), in which [i, k] is the chance that state i emits symbol k.
+    states, symbols: n and m labels. The defaults are S1, S2, ... and E1, E2, ...
+    unknown: the symbol that stands for any other one in data.
+    channels: in place of `emission`, several observations a step, which are independent given the state.
+    groups: names for sets of states.
+    columns: what the model's data files call their columns.
+    fitted: how `fit` made the model. It is dropped once the probabilities change.
+
+    A row within 0.01 of 1 is rescaled, and one further off raises ModelError. Series and DataFrames go by their labels.
     """
 
     name: str
@@ -99,23 +110,24 @@ class HMM(ReadOnly):
         columns: Columns = Columns(),  # noqa: B008
         fitted: FitRecord | None = None,
     ) -> None:
-        if (emission is None) == (not channels) or (channels and (symbols, unknown) != (None, None)):
-            raise ModelError("a model needs either emission (with its symbols) or channels, and not both")
-        if emission is not None:
+        if emission is not None and not channels:
             channels = [Channel(PLAIN_CHANNEL, emission, symbols, unknown)]
+        elif not channels or any(part is not None for part in (emission, symbols, unknown)):
+            raise ModelError("a model needs either emission (with its symbols) or channels, and not both")
         n = _state_count(channels)
         indexes = [*indexes_of(transition), *(c.state_index for c in channels if c.state_index), *indexes_of(initial)]
         if indexes:
             states = agreed_labels(states, indexes)
-            initial, transition = by_label(initial, "initial", states), _square_by_label(transition, states)
-            channels = [_in_order(channel, states) for channel in channels]
+            initial = by_label(initial, "initial", states)
+            transition = _square_by_label(transition, states)
+            channels = [_channel_by_label(channel, states) for channel in channels]
         labels = checked_labels(states, "states", "S", n, "rows")
-        moves = _transition(transition, n)
+        transition = _transition(transition, n)
         vars(self).update(
             name=name,
             states=labels,
-            initial=_initial(initial, moves),
-            transition=moves,
+            initial=_initial(initial, transition),
+            transition=transition,
             channels=tuple(channels),
             groups=_groups(groups or {}, labels),
             columns=columns,
@@ -133,8 +145,9 @@ class HMM(ReadOnly):
             kept["states"] = None
         if indexes_of(changes.get("emission")) and self.symbols == default_labels("E", len(self.symbols)):
             changes.setdefault("symbols", None)
-        if emitted := {key: changes.pop(key) for key in ("emission", "symbols", "unknown") if key in changes}:
-            changes["channels"] = [self._only_channel().replace(**emitted)]
+        of_channel = {key: changes.pop(key) for key in ("emission", "symbols", "unknown") if key in changes}
+        if of_channel:
+            changes["channels"] = [self._only_channel().replace(**of_channel)]
         return HMM(**kept | changes)
 
     def reordered(self, order: Sequence[int]) -> "HMM":
@@ -148,10 +161,12 @@ class HMM(ReadOnly):
 
     @property
     def symbols(self) -> tuple[str, ...]:
+        """The labels of the columns of `emission`."""
         return self._only_channel().symbols
 
     @property
     def emission(self) -> Floats:
+        """(states, symbols), of a model whose one channel is categorical."""
         return self._only_channel().emission
 
     def _only_channel(self) -> Channel:
@@ -174,14 +189,15 @@ class HMM(ReadOnly):
 
     @cached_property
     def entries(self) -> int:
+        """How many numbers the transitions and emissions hold."""
         return self.transition.size + len(self.states) * sum(channel.width for channel in self.channels)
 
     def grouping(self) -> tuple[tuple[str, ...], Ints]:
         """Group names, and each state's index among them. A state in no group is a group of its own."""
         group_of = {state: group for group, members in self.groups.items() for state in members}
-        index = {name: i for i, name in enumerate(self.groups)}
-        of_state = [index.setdefault(group_of.get(state, state), len(index)) for state in self.states]
-        return tuple(index), np.array(of_state, np.uint16)
+        ungrouped = [state for state in self.states if state not in group_of]
+        index = {name: i for i, name in enumerate([*self.groups, *ungrouped])}
+        return tuple(index), np.array([index[group_of.get(state, state)] for state in self.states], np.uint16)
 
     @cached_property
     def digest(self) -> bytes:
@@ -211,7 +227,7 @@ def _state_count(channels: Sequence[Family]) -> int:
     return n
 
 
-def _in_order(channel: Family, states: Sequence[str] | None) -> Family:
+def _channel_by_label(channel: Family, states: Sequence[str] | None) -> Family:
     if channel.state_index is None:
         return channel
     field = "emission" if channel.name == PLAIN_CHANNEL else f"channel {quote(channel.name)}"
@@ -246,7 +262,8 @@ def _initial(given: ArrayLike, transition: Floats) -> Floats:
     if isinstance(given, str) and given == "uniform":
         return _uniform(n)
     if isinstance(given, str) and given == "stationary":
-        if (found := chains.stationary(transition)) is None:
+        found = chains.stationary(transition)
+        if found is None:
             problem = "the chain falls into separate closed parts, so no stationary distribution is unique"
             raise ModelError(f"{problem}; give initial as a list", "initial")
         given = found

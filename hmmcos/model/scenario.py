@@ -1,12 +1,11 @@
 """A model together with what its file says beyond the probabilities."""
 
 import math
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from typing import Any
-
-import numpy as np
 
 from hmmcos.arrays import Floats
 from hmmcos.errors import InputError, ModelError, choices_hint, quote
@@ -32,15 +31,17 @@ class Template:
     holds_weights: bool = False
 
     def filled(self, parameters: Mapping[str, float]) -> Floats:
+        """`numbers`, with these values and each row's `rest` in their places."""
         if not self.cells:
             return self.numbers
         values = self.numbers.copy()
         for name in self.cells.keys() - {REST}:
             values.flat[self.cells[name]] = parameters[name]
         rows = values.reshape(-1, values.shape[-1])
-        row_of, column_of = np.divmod(np.array(self.cells.get(REST, []), int), rows.shape[1])
-        shares = {row: self._share(rows, row, count) for row, count in enumerate(np.bincount(row_of).tolist()) if count}
-        rows[row_of, column_of] = [shares[row] for row in row_of.tolist()]
+        rests = self.cells.get(REST, [])
+        row_of_rest = [cell // rows.shape[1] for cell in rests]
+        shares = {row: self._share(rows, row, count) for row, count in sorted(Counter(row_of_rest).items())}
+        values.flat[rests] = [shares[row] for row in row_of_rest]
         return values
 
     def _share(self, rows: Floats, row: int, count: int) -> float:
@@ -92,7 +93,12 @@ class Published:
 
 @dataclass(frozen=True, slots=True)
 class Scenario:
-    """A model with what its file says beyond the probabilities. `family` tells how a random one was drawn."""
+    """A model with what its file says beyond the probabilities.
+
+    `as_written` has each channel's emission matrix before its rows were rescaled. `assumed_uniform` means that the
+    file gave no transitions. `family` tells how a random model was drawn. `templates` are the parts that use
+    `parameters`.
+    """
 
     model: HMM
     as_written: Sequence[Floats] | None = None
@@ -143,6 +149,7 @@ class Scenario:
         return replace(self, model=model, as_written=as_written or None, published=published)
 
     def with_stay(self, stay: float) -> "Scenario":
+        """With sticky transitions in place of the model's own."""
         initial = "stationary" if self.starts_stationary else self.model.initial
         model = self.model.replace(transition=chains.sticky(len(self.model.states), stay), initial=initial)
         return replace(self, model=model, published=None, assumed_uniform=False)

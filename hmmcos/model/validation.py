@@ -71,14 +71,15 @@ def normalized(weights: Floats) -> Floats:
 
 def _explain_bad_row(rows: Floats, sums: Floats, field: str, dimensions: int) -> ModelError:
     invalid = ~(np.isfinite(rows) & (rows >= 0))
-    row = int((invalid.any(axis=1) if invalid.any() else np.abs(sums - 1) > ROW_SUM_TOLERANCE + 1e-12).argmax())
+    is_bad = invalid.any(axis=1) if invalid.any() else np.abs(sums - 1) > ROW_SUM_TOLERANCE + 1e-12
+    row = int(is_bad.argmax())
     name = field if dimensions == 1 else f"{field} row {row + 1}"
     if invalid.any():
         problem = f"holds {rows[invalid][0]:g}, but a probability is a number from 0 to 1"
     elif not sums[row]:
-        problem = "is all zeros; give at least one entry a weight" + (
-            ", or delete the state" if dimensions == 2 else ""
-        )
+        problem = "is all zeros; give at least one entry a weight"
+        if dimensions == 2:
+            problem += ", or delete the state"
     elif dimensions == 2 and np.allclose(rows.clip(max=2).sum(axis=0), 1, atol=ROW_SUM_TOLERANCE):
         problem = f"sums to {sums[row]:g}, but the columns sum to 1: transpose the matrix (a row is a state)"
     elif rows.shape[1] % 2 == 0 and not rows[row, ::2].any() and not (rows[row] % 1).any():
@@ -98,6 +99,7 @@ def default_labels(prefix: str, count: int) -> tuple[str, ...]:
 
 
 def checked_labels(given: Iterable[object] | None, field: str, prefix: str, count: int, axis: str) -> tuple[str, ...]:
+    """`count` distinct labels for the emission matrix's `axis`; by default `prefix` and a number."""
     if given is None:
         return default_labels(prefix, count)
     labels = tuple(map(str, given))
@@ -166,7 +168,9 @@ def agreed_labels(given: Iterable[object] | None, indexes: Sequence[Index]) -> t
     if given is not None:
         return tuple(map(str, given))
     chosen = next((index.labels for index in indexes if not index.is_default), None)
-    return chosen and next((index.labels for index in indexes if order_of(index.labels, chosen)), chosen)
+    if not chosen:
+        return None
+    return next((index.labels for index in indexes if order_of(index.labels, chosen)), chosen)
 
 
 def positions(index: Index | None, wanted: Sequence[str] | None, field: str) -> list[int] | None:

@@ -50,7 +50,8 @@ class Labelled:
         changes = [np.zeros(1, np.int64)]
         for at in range(0, len(self.indices), ITEMS_AT_ONCE):
             part = self.indices[at : at + ITEMS_AT_ONCE + 1]
-            part = part if len(names) == len(self.labels) else group_of.take(part)
+            if len(names) < len(self.labels):
+                part = group_of.take(part)
             changes.append((part[1:] != part[:-1]).nonzero()[0] + at + 1)
         firsts = np.concatenate(changes)
         return np.append(firsts, len(self.indices)), group_of[self.indices[firsts]], names
@@ -68,7 +69,8 @@ class Columnar:
 
     def texts(self, before: Sequence[str], end: str, unknown: str, label: Callable[[str], str]) -> Iterator[str]:
         """A block at a time, with these texts before each cell and after each row. Numbers read back bit for bit."""
-        frame = _pool_of([*before, end])
+        punctuation = _pool_of([*before, end])
+        # Blocks mostly share their labels, which are then encoded once.
         labels: dict[int, tuple[Sequence[str], _Pool]] = {}
         for block in self.blocks:
             columns: list[tuple[Ints, _Pool | None]] = []
@@ -81,7 +83,7 @@ class Columnar:
                     columns.append((np.arange(len(column)), _pool_of_floats(column, unknown)))
                 else:
                     columns.append((column, None))
-            yield _joined(frame, columns)
+            yield _joined(punctuation, columns)
 
 
 class _Pool(NamedTuple):
@@ -105,15 +107,15 @@ def _pool_of_floats(values: Observations, unknown: str) -> _Pool:
     return _Pool(content, np.diff(commas, prepend=-1))
 
 
-def _joined(frame: _Pool, columns: Sequence[tuple[Ints, _Pool | None]]) -> str:
+def _joined(punctuation: _Pool, columns: Sequence[tuple[Ints, _Pool | None]]) -> str:
     """Each column holds indices into its pool, or without one, whole numbers."""
     from hmmcos.kernels.text import LONGEST_WHOLE, join_rows
 
     rows = len(columns[0][0])
     cells = np.empty((len(columns), rows), np.int64)
-    pools = [frame]
-    texts_so_far = len(frame.sizes)
-    room = rows * len(frame.content)
+    pools = [punctuation]
+    texts_so_far = len(punctuation.sizes)
+    room = rows * len(punctuation.content)
     for c, (values, pool) in enumerate(columns):
         cells[c] = values
         if pool is None:

@@ -40,12 +40,10 @@ class Screen:
         least, most = [], []
         for c, column in enumerate(table.columns):
             texts = [row[c].plain for row in cells]
-            words = [word for text in (headers[c].plain, *(texts if column.is_text else ())) for word in text.split()]
+            least.append(_narrowest(headers[c].plain, texts, column.is_text))
             most.append(max(map(cell_len, [headers[c].plain, *texts])))
-            whole = [] if column.is_text else texts
-            least.append(max([1, *(min(cell_len(word), LONGEST_KEPT_WORD) for word in words), *map(cell_len, whole)]))
-        for shown in _groups(least, self.console.width):
-            widths = _shared([least[c] for c in shown], [most[c] for c in shown], self.console.width - len(shown) - 1)
+        for shown in _side_by_side(least, self.console.width):
+            widths = _fitted([least[c] for c in shown], [most[c] for c in shown], self.console.width - len(shown) - 1)
             is_roomy = sum(widths) + 2 * len(shown) <= self.console.width
             grid = Grid(box=box.HORIZONTALS, padding=(0, int(is_roomy), 0, 0), pad_edge=False)
             for c, width in zip(shown, widths, strict=True):
@@ -66,7 +64,16 @@ def _styled(cell: str) -> Text:
     return Text(text, "bold cyan" if isinstance(cell, Headline) else "")
 
 
-def _groups(widths: Sequence[int], screen: int) -> Iterator[list[int]]:
+def _narrowest(header: str, cells: Sequence[str], is_text: bool) -> int:
+    """The width at which a column breaks no word and no number."""
+    words = " ".join([header, *cells]).split() if is_text else header.split()
+    widths = [min(cell_len(word), LONGEST_KEPT_WORD) for word in words]
+    if not is_text:
+        widths += map(cell_len, cells)
+    return max([1, *widths])
+
+
+def _side_by_side(widths: Sequence[int], screen: int) -> Iterator[list[int]]:
     """Columns that fit side by side, each group led by the first column."""
     group = [0]
     for c in range(1, len(widths)):
@@ -77,7 +84,7 @@ def _groups(widths: Sequence[int], screen: int) -> Iterator[list[int]]:
     yield group
 
 
-def _shared(least: Sequence[int], most: Sequence[int], room: int) -> list[int]:
+def _fitted(least: Sequence[int], most: Sequence[int], room: int) -> list[int]:
     """The widths that columns want, with the widest narrowed until they fit."""
     for cap in range(min(max(most), room), 0, -1):
         widths = [max(low, min(high, cap)) for low, high in zip(least, most, strict=True)]

@@ -70,12 +70,17 @@ def setting_text(value: object, digits: int = 6) -> str:
     # The values of a range are rounded to 12 digits.
     if value in (float(simple), float(f"{float(simple):.12g}")):
         return str(simple)
-    return f"{value:.{max(digits, 12) if 0.999 < value < 1 else digits}g}"
+    if 0.999 < value < 1:
+        digits = max(digits, 12)
+    return f"{value:.{digits}g}"
 
 
 def supported_decimals(margin: float) -> int:
     """The decimals of a percentage whose last digit is the first digit of its margin."""
-    return max(0, -math.floor(math.log10(float(f"{100 * margin:.2g}")))) if margin else 0
+    if not margin:
+        return 0
+    rounded_points = float(f"{100 * margin:.2g}")
+    return max(0, -math.floor(math.log10(rounded_points)))
 
 
 def assumptions(scenario: Scenario) -> list[str]:

@@ -17,7 +17,7 @@ from rich.cells import cell_len
 import hmmcos
 from hmmcos.errors import printable
 from hmmcos.report.columns import ITEMS_AT_ONCE, Columnar, Labelled, Track
-from hmmcos.report.table import Column, Report, Table
+from hmmcos.report.table import Column, Report, Row, Table
 from hmmcos.spreadsheet import guard
 
 # A stream's columns are as wide as its first rows need; a later, wider cell pushes its own row out.
@@ -28,6 +28,7 @@ PLAIN_WIDTH = 80
 
 
 def write_text(report: Report, out: TextIO) -> None:
+    """Aligned columns, which on a terminal are ruled and coloured."""
     screen = None
     write_title: Callable[[str], None] = partial(_write_paragraph, out=out)
     write_note = write_title
@@ -73,12 +74,14 @@ def _padded(cell: str, width: int, column: Column) -> str:
     return cell + padding if column.is_text else padding + cell
 
 
-def _plain(value: Any) -> Any:
-    """Long lists are encoded in pieces, so that they never exist as Python objects all at once."""
+def _encodable(value: Any) -> Any:
+    """An array or a path. Long ones are encoded in pieces, so that they never exist as Python objects all at once."""
     array = value.indices if isinstance(value, Labelled) else value
 
     def listed(part: Any) -> Any:
-        return [*map(value.labels.__getitem__, part.tolist())] if isinstance(value, Labelled) else part.tolist()
+        if isinstance(value, Labelled):
+            return [*map(value.labels.__getitem__, part.tolist())]
+        return part.tolist()
 
     if array.size <= ITEMS_AT_ONCE:
         return listed(array)
@@ -88,24 +91,27 @@ def _plain(value: Any) -> Any:
 
 
 # Infinities become null, which keeps the JSON strict.
-to_json = msgspec.json.Encoder(enc_hook=_plain).encode
+to_json = msgspec.json.Encoder(enc_hook=_encodable).encode
 
 
 def _json_text(value: Any) -> str:
     return to_json(value).decode()
 
 
-def _blocks(rows: Columnar) -> Iterator[str]:
+def _json_rows(rows: Iterable[Row]) -> Iterator[str]:
+    """Each text is a row, or several with commas between them."""
+    if not isinstance(rows, Columnar):
+        return map(_json_text, rows)
     keys = [("," if c else "{") + _json_text(name) + ":" for c, name in enumerate(rows.names)]
     return (text.removesuffix(",\n") for text in rows.texts(keys, "},\n", "null", _json_text))
 
 
 def write_json(report: Report, out: TextIO) -> None:
     """One row per line, so that a diff or grep of the file is useful."""
-    out.write(to_json({"hmmcos": hmmcos.__version__, "settings": report.settings}).decode()[:-1])
+    out.write(_json_text({"hmmcos": hmmcos.__version__, "settings": report.settings}).removesuffix("}"))
     for key, rows in {"rows": report.rows, **report.extra}.items():
         out.write(f',\n"{key}":[')
-        for i, text in enumerate(_blocks(rows) if isinstance(rows, Columnar) else map(_json_text, rows)):
+        for i, text in enumerate(_json_rows(rows)):
             out.write(",\n" if i else "\n")
             out.write(text)
         out.write("\n]")
@@ -117,7 +123,7 @@ def write_csv(report: Report, out: TextIO, separator: str = ",") -> None:
     writer = csv.writer(out, delimiter=separator, lineterminator="\n")
     if isinstance(report.rows, Columnar):
         writer.writerow(map(guard, report.rows.names))
-        _write_blocks(report.rows, out, separator)
+        _write_csv_blocks(report.rows, out, separator)
         return
     for i, row in enumerate(report.rows):
         if not i:
@@ -129,7 +135,7 @@ def write_tsv(report: Report, out: TextIO) -> None:
     write_csv(report, out, "\t")
 
 
-def _write_blocks(rows: Columnar, out: TextIO, separator: str) -> None:
+def _write_csv_blocks(rows: Columnar, out: TextIO, separator: str) -> None:
     def label(text: str) -> str:
         text = guard(text)
         if separator in text or '"' in text or not text.isprintable():
@@ -142,7 +148,9 @@ def _write_blocks(rows: Columnar, out: TextIO, separator: str) -> None:
 def _csv_cell(value: Any) -> Any:
     if isinstance(value, str):
         return guard(value)
-    return value if value is None or type(value) in (int, float) else to_json(value).decode()
+    if value is None or type(value) in (int, float):
+        return value
+    return _json_text(value)
 
 
 _MARKDOWN = re.compile(r"[\\`*_\[\]<>|$&~#]|^[-+=](?= |$)|(?<=^\d)[.)](?= )")
@@ -171,12 +179,8 @@ _RANGE = re.compile(r"(?<=[0-9%])-(?=[0-9])")
 _LATEX = str.maketrans(
     {sign: "\\" + sign for sign in "&%$#_{}"}
     | {"[": "{[}", "]": "{]}", "*": "{*}", "`": r"\textasciigrave{}", '"': r"\texttt{\char34}"}
-    | {
-        sign: rf"\text{name}{{}}"
-        for sign, name in zip(
-            "\\~^<>|", ("backslash", "asciitilde", "asciicircum", "less", "greater", "bar"), strict=True
-        )
-    }
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
 )
 
 
@@ -186,35 +190,35 @@ def write_latex(report: Report, out: TextIO) -> None:
     for table in report.tables_for(screen=False):
         out.write("\\begin{table}[htbp]\n\\centering\n")
         if table.title:
-            out.write(f"\\caption{{{_text(table.title)}}}\n\\label{{tab:{_label(table.title, labels)}}}\n")
+            out.write(f"\\caption{{{_latex_text(table.title)}}}\n\\label{{tab:{_latex_label(table.title, labels)}}}\n")
         if len(table.columns) > MOST_AT_FULL_SIZE:
             out.write("\\footnotesize\\setlength{\\tabcolsep}{3pt}\n")
         alignment = "".join("l" if column.is_text else "r" for column in table.columns)
         out.write(f"\\begin{{tabular}}{{{alignment}}}\n\\toprule\n")
-        out.write(" & ".join(_text(column.header) for column in table.columns) + " \\\\\n\\midrule\n")
-        setters = [_text if column.is_text else _figure for column in table.columns]
+        out.write(" & ".join(_latex_text(column.header) for column in table.columns) + " \\\\\n\\midrule\n")
+        setters = [_latex_text if column.is_text else _latex_number for column in table.columns]
         for row in table.cells():
             out.write(" & ".join(typeset(cell) for typeset, cell in zip(setters, row, strict=True)) + " \\\\\n")
         out.write("\\bottomrule\n\\end{tabular}\n")
-        out.writelines(f"\\par\\smallskip{{\\footnotesize {_note(note)}\\par}}\n" for note in table.notes)
+        out.writelines(f"\\par\\smallskip{{\\footnotesize {_latex_note(note)}\\par}}\n" for note in table.notes)
         out.write("\\end{table}\n")
 
 
-def _text(text: str) -> str:
+def _latex_text(text: str) -> str:
     return re.sub("-(?=-)", "-{}", printable(text).translate(_LATEX)).replace("+/-", r"$\pm$")
 
 
-def _note(text: str) -> str:
-    return _MINUS.sub("$-$", _text(text))
+def _latex_note(text: str) -> str:
+    return _MINUS.sub("$-$", _latex_text(text))
 
 
-def _figure(cell: str) -> str:
+def _latex_number(cell: str) -> str:
     """Signs, powers of ten and ranges as a typesetter would have them."""
-    text = _POWER.sub(lambda found: rf"$\times10^{{{int(found[1])}}}$", _note(cell))
+    text = _POWER.sub(lambda found: rf"$\times10^{{{int(found[1])}}}$", _latex_note(cell))
     return _RANGE.sub("--", text).replace(r"\textasciitilde{}", r"$\sim$")
 
 
-def _label(title: str, used: Counter[str]) -> str:
+def _latex_label(title: str, used: Counter[str]) -> str:
     """The title's ASCII words, which any engine takes; numbered if an earlier table had the same."""
     words = re.findall("[a-z0-9]+", re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", title.lower())))
     label = "-".join(words) or "table"
@@ -237,15 +241,19 @@ def write_bed(report: Report, out: TextIO) -> None:
         if groups not in shown:
             shown[groups] = [_bed_field(group) for group in groups]
         labels = shown[groups]
-        is_short = len(path.indices) <= LONGEST_SHORT and path.track.spans is None
-        for segments in [_few_segments(path, path.track)] if is_short else _segments(path, path.track):
+        for segments in _segments(path, path.track):
             out.write("".join([f"{name}\t{start}\t{end}\t{labels[i]}\n" for start, end, i in segments]))
 
 
 def _segments(path: Labelled, track: Track) -> Iterator[Segments]:
+    """The start, end and group of each, some at a time."""
+    if len(path.indices) <= LONGEST_SHORT and track.spans is None:
+        yield _few_segments(path, track)
+        return
     bounds, runs, _ = path.runs(by_group=True)
     if track.spans is not None:
-        cuts = np.union1d(bounds, np.flatnonzero(track.spans[1:, 0] > track.spans[:-1, 1]) + 1)
+        after_holes = np.flatnonzero(track.spans[1:, 0] > track.spans[:-1, 1]) + 1
+        cuts = np.union1d(bounds, after_holes)
         bounds, runs = cuts, runs[bounds.searchsorted(cuts[:-1], "right") - 1]
     for at in range(0, len(runs), ITEMS_AT_ONCE):
         starts, ends = track.bases(bounds[at : at + ITEMS_AT_ONCE + 1])
