@@ -5,7 +5,7 @@ import click
 
 from hmmcos import limits
 from hmmcos.cli import options
-from hmmcos.cli.progress import progress_bar
+from hmmcos.cli.console import progress_bar
 
 if TYPE_CHECKING:
     from hmmcos.cli.destinations import Destinations

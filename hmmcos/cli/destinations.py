@@ -10,7 +10,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any
 
-from hmmcos.cli.stdout import printing
+from hmmcos.cli.console import printing
 from hmmcos.errors import InputError
 from hmmcos.files.output import replacing, require_writable
 from hmmcos.report.formats import FORMATS, PLOT_FORMATS

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from hmmcos.cli import options
-from hmmcos.cli.progress import progress_bar
+from hmmcos.cli.console import progress_bar
 from hmmcos.errors import log
 
 if TYPE_CHECKING:

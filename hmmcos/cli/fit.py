@@ -10,7 +10,7 @@ import click
 
 from hmmcos import errors, limits
 from hmmcos.cli import options
-from hmmcos.cli.progress import progress_bar
+from hmmcos.cli.console import progress_bar
 
 if TYPE_CHECKING:
     from hmmcos.model.hmm import HMM

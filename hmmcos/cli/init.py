@@ -5,7 +5,7 @@ import click
 
 import hmmcos
 from hmmcos.cli import options
-from hmmcos.cli.stdout import say
+from hmmcos.cli.console import say
 
 FOLDERS = ("configs", "scenarios")
 

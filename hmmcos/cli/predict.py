@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from hmmcos.cli import options
-from hmmcos.cli.progress import progress_bar
+from hmmcos.cli.console import progress_bar
 
 if TYPE_CHECKING:
     from hmmcos.cli.destinations import Destinations

@@ -9,8 +9,7 @@ from pathlib import Path
 import click
 
 from hmmcos.cli import options
-from hmmcos.cli.progress import progress_bar
-from hmmcos.cli.stdout import say
+from hmmcos.cli.console import progress_bar, say
 from hmmcos.report.formats import PLOT_FORMATS
 
 
