@@ -6,6 +6,7 @@ from dataclasses import asdict
 from functools import partial
 from typing import Any
 
+from hmmcos.arrays import Floats
 from hmmcos.errors import printable
 from hmmcos.report.settings import (
     assumptions_of,
@@ -23,20 +24,63 @@ from hmmcos.study.check import Check
 from hmmcos.study.grid import Case, Study, setting_keys
 from hmmcos.study.results import Result, StudyRows, Summary, paper_formula, summarise
 
-FIGURES = ("over", "models", "measured", "bias", "mean_error", "worst_error", "rank_correlation", "predictor")
+SUMMARY_FIELDS = ("over", "models", "measured", "bias", "mean_error", "worst_error", "rank_correlation", "predictor")
+MOST_COSINE_COLUMNS = 6
+MOST_ROWS_ON_SCREEN = 40
+VERDICT_LABELS = {"erratum": "known erratum", "mismatch": "MISMATCH"}
 
 
-def summary_rows(summaries: Sequence[Summary], keys: Sequence[str]) -> list[Row]:
-    names = field_names(keys, taken=FIGURES)
+def study_report(study: Study, results: Sequence[Result], outcome: Check, only_summary: bool) -> Report:
+    """The rows, followed by their summary if they are many; or the summary alone. `outcome` marks the errata."""
+    settings = {
+        "title": study.title,
+        "trials": study.stopping.trials,
+        "length": _one_or_all(study.grid["length"]),
+        "seed": study.seed,
+        **{key: _one_or_all(values) for key, values in decoder_settings(study).items()},
+        "decode_with": study.decode_with is not None,
+        "precision": study.stopping.precision,
+        "cosine": _one_or_all([asdict(rule) for rule in dict.fromkeys(each.cosine for each in study.scenarios)]),
+        "predictors": list(study.predictors),
+    }
+
+    def draw(figure: Any) -> None:
+        from hmmcos.report.plots.study import draw_study  # most runs draw nothing, and should start quickly
+
+        draw_study(study, results, figure)
+
+    rows, summaries = StudyRows(results), summarise(results)
+    summary_rows = _summary_rows(summaries, rows.keys)
+    if only_summary:
+        return Report(settings, summary_rows, [_summary_table(study, results, summaries)], draw=draw)
+    tables = [_rows_table(study, results, outcome)]
+    if is_large(results):
+        tables.append(_summary_table(study, results, summaries))
+    return Report(settings, rows, tables, {"summary": summary_rows}, draw)
+
+
+def is_large(results: Sequence[Result]) -> bool:
+    """Too many rows for a screen, and several models at each setting to summarise."""
+    settings = {tuple(result.case.setting.items()) for result in results}
+    return len(results) > max(MOST_ROWS_ON_SCREEN, len(settings))
+
+
+def _one_or_all(values: Sequence[object]) -> object:
+    return values[0] if len(values) == 1 else list(values)
+
+
+def _summary_rows(summaries: Sequence[Summary], keys: Sequence[str]) -> list[Row]:
+    names = field_names(keys, taken=SUMMARY_FIELDS)
     return [
-        {name: s.setting.get(key) for key, name in names.items()} | {name: getattr(s, name) for name in FIGURES}
-        for s in summaries
+        {name: summary.setting.get(key) for key, name in names.items()}
+        | {name: getattr(summary, name) for name in SUMMARY_FIELDS}
+        for summary in summaries
     ]
 
 
-def summary_table(study: Study, results: Sequence[Result], summaries: list[Summary], varying: Sequence[str]) -> Table:
+def _summary_table(study: Study, results: Sequence[Result], summaries: list[Summary]) -> Table:
     columns = [
-        *setting_columns(varying, lambda s: s.setting),
+        *setting_columns(varying_keys(study.cases), lambda s: s.setting),
         Column("Predictor", lambda s: f"{s.predictor} ({s.over})" if s.over else s.predictor or "", is_text=True),
         Column("Models", lambda s: f"{s.models:,}"),
         Column("AA", lambda s: percent(s.measured)),
@@ -45,61 +89,42 @@ def summary_table(study: Study, results: Sequence[Result], summaries: list[Summa
         Column("Worst", lambda s: points(s.worst_error)),
         Column("Rank corr.", lambda s: fixed(s.rank_correlation, 2)),
     ]
-    meaning = " Bias is predicted minus measured; it and the errors are in percentage points."
-    notes = [
-        "AA is the mean measured accuracy." + (meaning if study.predictors else ""),
-        *(mean_errors(results) if len(study.predictors) > 1 else ()),
-        f"Each model had {shared_settings(study)}, seed {study.seed}.",
-        *assumptions_of(study.cases),
-        *undefined_forecasts(results),
-    ]
+    notes = ["AA is the mean measured accuracy."]
+    if study.predictors:
+        notes[0] += " Bias is predicted minus measured; it and the errors are in percentage points."
+    if len(study.predictors) > 1:
+        notes += _mean_errors(results)
+    notes.append(f"Each model had {shared_settings(study)}, seed {study.seed}.")
+    notes += assumptions_of(study.cases) + _undefined_forecasts(results)
     if study.stopping.precision:
         precise = sum(result.stopped == "precision" for result in results)
         notes.append(f"{precise:,} of {count(len(results), 'row')} reached the precision; the rest ran out of trials.")
     return Table(without_blanks(columns, summaries), summaries, f"{study.title}: summary", notes)
 
 
-def mean_errors(results: Sequence[Result]) -> list[str]:
-    """A sentence on how far each predictor is from AA, over all the rows for which it is defined."""
-    means = {}
-    for name in results[0].forecasts:
-        if errors := [error for r in results if (error := r.error_of(r.forecasts[name])) is not None]:
-            means[name] = points(sum(errors) / len(errors))
-    if len(results[0].forecasts) == 1:
-        return [f"The prediction's mean error is {mean} percentage points." for mean in means.values()]
-    listed = "; ".join(f"{name} {mean}" for name, mean in means.items())
-    return [f"Overall mean error, in percentage points: {listed}."] if means else []
-
-
-def undefined_forecasts(results: Sequence[Result]) -> list[str]:
-    cases: dict[tuple[str, str], list[Case]] = {}
-    for result in results:
-        for name, forecast in result.forecasts.items():
-            if forecast.undefined:
-                cases.setdefault((name, forecast.undefined), []).append(result.case)
-    return [f"No {name} for {names_of(those)}: {reason}." for (name, reason), those in cases.items()]
-
-
-MOST_COSINE_COLUMNS = 6
-
-
-def study_table(study: Study, results: Sequence[Result], outcome: Check) -> Table:
-    swept, only_cosine = swept_keys(study), list(study.predictors) == ["cosine"]
-    brief = bool(swept or study.stopping.precision)
-    as_published = only_cosine and not brief and all(case.scenario.published for case in study.cases)
-    columns = [
-        Column("Scenario", lambda r: r.case.task.source.name, is_text=True),
-        *setting_columns(swept, lambda r: r.case.setting),
-        *(_cosine_columns(results, study.decimals, brief) if only_cosine else ()),
-        *(_published_columns() if as_published else _accuracy_columns(results, only_cosine)),
-    ]
+def _rows_table(study: Study, results: Sequence[Result], outcome: Check) -> Table:
+    """The paper's layout for the paper's scenarios. Swept settings and precision take the room of single cosines."""
+    swept = swept_keys(study)
+    only_cosine = list(study.predictors) == ["cosine"]
+    has_room = not swept and not study.stopping.precision
+    columns = [Column("Scenario", lambda r: r.case.task.source.name, is_text=True)]
+    columns += setting_columns(swept, lambda r: r.case.setting)
+    if only_cosine:
+        if has_room:
+            columns += _pair_columns(results, study.decimals)
+        columns.append(Column("Mean", lambda r: fixed(paper_formula(r).mean, study.decimals)))
+    if only_cosine and has_room and all(case.scenario.published for case in study.cases):
+        columns += _published_columns()
+    else:
+        columns += _accuracy_columns(results, only_cosine)
     if study.stopping.precision:
-        columns += [Column("Trials", lambda r: f"{r.tally.trials:,}"), Column("Stopped by", lambda r: r.stopped, True)]
+        columns.append(Column("Trials", lambda r: f"{r.tally.trials:,}"))
+        columns.append(Column("Stopped by", lambda r: r.stopped, is_text=True))
     notes = [
-        " ".join([*_meaning_of_predictions(study, only_cosine), *mean_errors(results)]),
+        " ".join(_meaning_of_predictions(study, only_cosine) + _mean_errors(results)),
         _meaning_of_measurements(study, results),
         *assumptions_of(study.cases),
-        *undefined_forecasts(results),
+        *_undefined_forecasts(results),
         *_remarks_on_exact(results),
         *_errata(outcome),
     ]
@@ -107,17 +132,20 @@ def study_table(study: Study, results: Sequence[Result], outcome: Check) -> Tabl
     return Table(columns, results, study.title, [note for note in notes if note])
 
 
-def _cosine_columns(results: Sequence[Result], decimals: int, brief: bool) -> list[Column]:
-    def cosine(pair: int, result: Result) -> str:
-        listed = paper_formula(result).pairwise
-        return fixed(listed[pair], decimals) if listed is not None and pair < len(listed) else ""
+def _pair_columns(results: Sequence[Result], decimals: int) -> list[Column]:
+    """A column for the cosine of each pair, if they are few."""
 
-    pairs = max(0 if (listed := paper_formula(r).pairwise) is None else len(listed) for r in results)
-    shown = 0 if brief or pairs > MOST_COSINE_COLUMNS else pairs
-    return [
-        *(Column(f"cos{pair + 1}", partial(cosine, pair)) for pair in range(shown)),
-        Column("Mean", lambda r: fixed(paper_formula(r).mean, decimals)),
-    ]
+    def cosines(result: Result) -> Sequence[float] | Floats:
+        pairwise = paper_formula(result).pairwise
+        return [] if pairwise is None else pairwise
+
+    def cell(pair: int, result: Result) -> str:
+        return fixed(cosines(result)[pair], decimals) if pair < len(cosines(result)) else ""
+
+    pairs = max(len(cosines(result)) for result in results)
+    if pairs > MOST_COSINE_COLUMNS:
+        return []
+    return [Column(f"cos{pair + 1}", partial(cell, pair)) for pair in range(pairs)]
 
 
 def _published_columns() -> list[Column]:
@@ -136,7 +164,8 @@ def _published_columns() -> list[Column]:
 
 
 def _accuracy_columns(results: Sequence[Result], only_cosine: bool) -> list[Column]:
-    predictors, narrowest = list(results[0].forecasts), min(result.measured.margin for result in results)
+    predictors = list(results[0].forecasts)
+    narrowest = min(result.measured.margin for result in results)
 
     def decimals(result: Result) -> int:
         """Margins of 0.9 and 1.2 should not make a ragged column, so a row may keep a digit that others have."""
@@ -148,19 +177,19 @@ def _accuracy_columns(results: Sequence[Result], only_cosine: bool) -> list[Colu
     def error(result: Result) -> str:
         return percent(result.error_of(result.forecasts[predictors[0]]), decimals(result))
 
-    return [
-        *(Column("PA" if only_cosine else name, partial(predicted, name)) for name in predictors),
-        Column("AA", lambda r: accuracy_percent(r.measured.error_rate, decimals(r))),
-        *([Column("Error", error)] if len(predictors) == 1 else []),
-        Column("Exact", lambda r: _exact(r, max(1, decimals(r)))),
-    ]
+    columns = [Column("PA" if only_cosine else name, partial(predicted, name)) for name in predictors]
+    columns.append(Column("AA", lambda r: accuracy_percent(r.measured.error_rate, decimals(r))))
+    if len(predictors) == 1:
+        columns.append(Column("Error", error))
+    return [*columns, Column("Exact", lambda r: _exact(r, max(1, decimals(r))))]
 
 
 def _exact(result: Result, decimals: int) -> str:
     if result.exact is None:
         return ""
-    bounded = result.exact.method == "bounded"
-    return "~" + estimate_percent(result.exact) if bounded else estimate_percent(result.exact, decimals)
+    if result.exact.method == "bounded":
+        return "~" + estimate_percent(result.exact)
+    return estimate_percent(result.exact, decimals)
 
 
 def _meaning_of_predictions(study: Study, only_cosine: bool) -> list[str]:
@@ -175,15 +204,45 @@ def _meaning_of_predictions(study: Study, only_cosine: bool) -> list[str]:
 def _meaning_of_measurements(study: Study, results: Sequence[Result]) -> str:
     widest = max(result.measured.margin for result in results)
     margin = points(widest, supported_decimals(widest) + (widest < 0.1))
+    if len(results) > 1:
+        margin = f"at most {margin}"
     return (
-        f"AA is the measured accuracy, with a 95% margin of {'at most ' if len(results) > 1 else ''}{margin} "
-        f"percentage points. Each row had {shared_settings(study)}, seed {study.seed}."
+        f"AA is the measured accuracy, with a 95% margin of {margin} percentage points. "
+        f"Each row had {shared_settings(study)}, seed {study.seed}."
     )
+
+
+def _mean_errors(results: Sequence[Result]) -> list[str]:
+    """A sentence on how far each predictor is from AA, over all the rows for which it is defined."""
+    means = {}
+    for name in results[0].forecasts:
+        errors = [result.error_of(result.forecasts[name]) for result in results]
+        defined = [error for error in errors if error is not None]
+        if defined:
+            means[name] = points(sum(defined) / len(defined))
+    if not means:
+        return []
+    if len(results[0].forecasts) == 1:
+        [mean] = means.values()
+        return [f"The prediction's mean error is {mean} percentage points."]
+    listed = "; ".join(f"{name} {mean}" for name, mean in means.items())
+    return [f"Overall mean error, in percentage points: {listed}."]
+
+
+def _undefined_forecasts(results: Sequence[Result]) -> list[str]:
+    cases: dict[tuple[str, str], list[Case]] = {}
+    for result in results:
+        for name, forecast in result.forecasts.items():
+            if forecast.undefined:
+                cases.setdefault((name, forecast.undefined), []).append(result.case)
+    return [f"No {name} for {names_of(those)}: {reason}." for (name, reason), those in cases.items()]
 
 
 def _remarks_on_exact(results: Sequence[Result]) -> list[str]:
     known = [result.exact for result in results if result.exact]
-    remarks = ["~ marks a value that is certain to within 0.1 point."] * any(e.method == "bounded" for e in known)
+    remarks = []
+    if any(exact.method == "bounded" for exact in known):
+        remarks.append("~ marks a value that is certain to within 0.1 point.")
     if known and len(known) < len(results):
         remarks.append("Exact is blank where the decoder has no exact method, or none reaches within the budget.")
     return remarks
@@ -204,16 +263,15 @@ def _errata(outcome: Check) -> list[str]:
     return [Erratum(f"Errata in the published table (--check says why): {', '.join(cells)}.")] if cells else []
 
 
-LABELS = {"erratum": "known erratum", "mismatch": "MISMATCH"}
-
-
 def check_lines(outcome: Check) -> list[str]:
     """Every cell that differs, then the counts."""
     findings = outcome.published + outcome.against_exact
     if not findings:
         return ["check failed: there is no published or exact figure to compare with"]
-    lines = [f"{LABELS[f.verdict]}: {f.scenario} {f.cell}: {f.detail}" for f in findings if f.verdict in LABELS]
-    published, exact = (Counter(f.verdict for f in part) for part in (outcome.published, outcome.against_exact))
+    differing = [found for found in findings if found.verdict != "agrees"]
+    lines = [f"{VERDICT_LABELS[found.verdict]}: {found.scenario} {found.cell}: {found.detail}" for found in differing]
+    published = Counter(found.verdict for found in outcome.published)
+    exact = Counter(found.verdict for found in outcome.against_exact)
     lines.append(
         f"check {'passed' if outcome.passed else 'failed'}: {published['agrees']} of {published.total()} "
         f"published cells agree ({published['erratum']} known errata); "
@@ -243,39 +301,3 @@ def plan_report(study: Study, to_run: Sequence[int]) -> Report:
     total = f"{count(len(rows), 'row')}, {bound}{count(steps, 'step')} to run"
     table = Table(columns, rows, f"{study.title}: dry run", [f"{total} ({shared_settings(study)})."])
     return Report({"title": study.title, "seed": study.seed, "steps": steps}, rows, [table])
-
-
-def study_report(study: Study, results: Sequence[Result], outcome: Check, only_summary: bool) -> Report:
-    summaries, rows, varying = summarise(results), StudyRows(results), varying_keys(study.cases)
-    settings = {
-        "title": study.title,
-        "trials": study.stopping.trials,
-        "length": _one_or_all(study.grid["length"]),
-        "seed": study.seed,
-        **{key: _one_or_all(values) for key, values in decoder_settings(study).items()},
-        "decode_with": study.decode_with is not None,
-        "precision": study.stopping.precision,
-        "cosine": _one_or_all([asdict(rule) for rule in dict.fromkeys(each.cosine for each in study.scenarios)]),
-        "predictors": list(study.predictors),
-    }
-
-    def draw(figure: Any) -> None:
-        from hmmcos.report.plots.study import draw_study  # most runs draw nothing, and should start quickly
-
-        draw_study(study, results, varying, figure)
-
-    summary = summary_table(study, results, summaries, varying)
-    if only_summary:
-        return Report(settings, summary_rows(summaries, rows.keys), [summary], draw=draw)
-    table = study_table(study, results, outcome)
-    tables = [table, summary] if is_large(results) else [table]
-    return Report(settings, rows, tables, {"summary": summary_rows(summaries, rows.keys)}, draw)
-
-
-def is_large(results: Sequence[Result]) -> bool:
-    """Too many rows for a screen, and several models at each setting to summarise."""
-    return len(results) > 40 and len({tuple(result.case.setting.items()) for result in results}) < len(results)
-
-
-def _one_or_all(values: Sequence[object]) -> object:
-    return values[0] if len(values) == 1 else list(values)

@@ -1,7 +1,7 @@
 """Reads config files. A scenario file is a config that leaves every setting at its default."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from typing import Any, TypeVar
@@ -11,7 +11,7 @@ import numpy as np
 from hmmcos import limits
 from hmmcos.accuracy.predictors import DEFAULT_PREDICTORS, PREDICTORS, OwnFunction, Predictor, own_predictor
 from hmmcos.accuracy.runner import Stopping
-from hmmcos.errors import InputError, ModelError
+from hmmcos.errors import InputError, ModelError, option
 from hmmcos.files.models import (
     MODEL_KEYS,
     ModelReader,
@@ -23,7 +23,7 @@ from hmmcos.files.models import (
 from hmmcos.files.yaml_tree import Node, Source, read_yaml
 from hmmcos.model.hmm import HMM, aligned_with
 from hmmcos.model.scenario import CosineRule, Scenario
-from hmmcos.study.grid import AXES, TRANSITION_KINDS, Layout, RandomModels, Study, axis_named
+from hmmcos.study.grid import AXES, RANDOM_AXES, FigureOptions, RandomModels, Study, axis_named
 
 PLAIN_AXES = tuple(name for name, axis in AXES.items() if axis.changes != "model")
 SETTINGS = (
@@ -40,7 +40,7 @@ SETTINGS = (
 )
 CONFIG_KEYS = ("description", "scenarios", "random", "cosine", *SETTINGS)
 DEFAULT_LENGTH = 15
-FIGURE_INCHES = 2, 30
+LEAST_INCHES, MOST_INCHES = 2, 30
 Value = TypeVar("Value")
 
 
@@ -51,15 +51,24 @@ def read_study(
     seed: int | None = None,
     own: Mapping[str, OwnFunction] | None = None,
 ) -> Study:
-    """The arguments, where given, override the file, but the user's `own` predictors join its."""
+    """The study of a config or scenario file, with every row checked.
+
+    `trials`, `length` and `seed` override the file's; the user's `own` predictors join the file's.
+    """
     root = read_yaml(source)
     fields, listed = _fields_and_scenarios(root)
-    grid = _grid(fields, listed) | ({} if length is None else {"length": [length]})
-    settings: dict[str, Any] = _settings(fields) | ({} if seed is None else {"seed": seed})
-    study = replace(Study(source.path.stem, listed, grid, _predictors(fields.get("predictors"), own or {})), **settings)
+    grid = _grid(fields, listed)
+    settings = _settings(fields)
+    if length is not None:
+        grid["length"] = [length]
     if trials is not None:
-        study = replace(study, stopping=replace(study.stopping, trials=trials))
-    limits.require_between("seed", study.seed, 0, limits.SEED)
+        settings["stopping"] = replace(settings["stopping"], trials=trials)
+    if seed is not None:
+        limits.require_between("seed", seed, 0, limits.SEED)
+        settings["seed"] = seed
+    title = settings["figure"].title or source.path.stem
+    study = Study(title, listed, grid, _predictors(fields.get("predictors"), own or {}), **settings)
+
     random = _random(fields["random"]) if "random" in fields else None
     with (fields.get("sweep") or fields.get("random") or root).blamed():
         _require_size(study, random)
@@ -75,8 +84,10 @@ def _require_valid_cases(study: Study, fields: Mapping[str, Node]) -> None:
     try:
         study.cases  # noqa: B018
     except ModelError as error:
-        swept = fields["sweep"].child(error.field[0]) if "sweep" in fields and error.field else None
-        (swept or fields.get(str(*error.field)) or fields["sweep"]).fail(str(error))
+        axis = str(error.field[0]) if error.field else ""
+        sweep = fields.get("sweep")
+        node = (sweep and sweep.child(axis)) or fields.get(axis) or fields["sweep"]
+        node.fail(str(error))
 
 
 def _fields_and_scenarios(root: Node) -> tuple[dict[str, Node], list[Scenario]]:
@@ -92,9 +103,11 @@ def _fields_and_scenarios(root: Node) -> tuple[dict[str, Node], list[Scenario]]:
 
 
 def _listed_scenarios(fields: Mapping[str, Node]) -> list[Scenario]:
+    if "scenarios" not in fields:
+        return []
     changes = cosine_changes(fields.get("cosine"))
     found: list[tuple[Node, Scenario]] = []
-    for i, node in enumerate(fields["scenarios"].one_or_more("scenarios") if "scenarios" in fields else []):
+    for i, node in enumerate(fields["scenarios"].one_or_more("scenarios")):
         if isinstance(node.value, str):
             for scenario in read_scenarios(read_yaml(node.linked_file("scenarios"))):
                 found.append((node, replace(scenario, cosine=replace(scenario.cosine, **changes))))
@@ -106,54 +119,64 @@ def _listed_scenarios(fields: Mapping[str, Node]) -> list[Scenario]:
 
 
 def _settings(fields: Mapping[str, Node]) -> dict[str, Any]:
-    readers: dict[str, Callable[[Node], Any]] = {
-        "title": lambda node: node.text("title"),
-        "seed": lambda node: node.whole("seed", 0, limits.SEED),
-        "decimals": lambda node: node.whole("decimals", 0, 15),
-        "decode_with": _decode_with,
-    }
-    stopping = Stopping(fields["trials"].whole("trials", 1, limits.TRIALS)) if "trials" in fields else Stopping()
+    """The keywords of a Study that the config sets."""
+    stopping = Stopping()
+    if "trials" in fields:
+        stopping = Stopping(fields["trials"].whole("trials", 1, limits.TRIALS))
     if "precision" in fields:
         with fields["precision"].blamed():
             stopping = replace(stopping, precision=fields["precision"].number("precision"))
-    return {key: read(fields[key]) for key, read in readers.items() if key in fields} | {
-        "stopping": stopping,
-        "figure": _layout(fields),
-    }
+    settings: dict[str, Any] = {"stopping": stopping, "figure": _figure_options(fields)}
+    if "seed" in fields:
+        settings["seed"] = fields["seed"].whole("seed", 0, limits.SEED)
+    if "decimals" in fields:
+        settings["decimals"] = fields["decimals"].whole("decimals", 0, 15)
+    if "decode_with" in fields:
+        settings["decode_with"] = _decode_with(fields["decode_with"])
+    return settings
 
 
-def _layout(fields: Mapping[str, Node]) -> Layout:
-    sizes = {}
-    for key, node in (fields["figure"].fields("figure", ("width", "height")) if "figure" in fields else {}).items():
-        sizes[key] = node.number(f"{key}, in inches,")
-        if not FIGURE_INCHES[0] <= sizes[key] <= FIGURE_INCHES[1]:
-            node.fail(f"{key} is in inches, from {FIGURE_INCHES[0]} to {FIGURE_INCHES[1]}")
-    return Layout(fields["title"].text("title") if "title" in fields else None, **sizes)
+def _figure_options(fields: Mapping[str, Node]) -> FigureOptions:
+    options: dict[str, Any] = {}
+    if "title" in fields:
+        options["title"] = fields["title"].text("title")
+    if "figure" in fields:
+        for key, node in fields["figure"].fields("figure", ("width", "height")).items():
+            options[key] = node.number(f"{key}, in inches,")
+            if not LEAST_INCHES <= options[key] <= MOST_INCHES:
+                node.fail(f"{key} is in inches, from {LEAST_INCHES} to {MOST_INCHES}")
+    return FigureOptions(**options)
 
 
 def _predictors(node: Node | None, own: Mapping[str, OwnFunction]) -> dict[str, Predictor]:
-    def name_of(item: Node) -> str:
-        if ":" in item.text("a predictor") or item.value.endswith(".py"):
-            item.fail("a config never names code to run; give your function with --predictor FILE.py:FUNCTION")
-        return item.choice("a predictor", PREDICTORS)
-
-    names: Iterable[str] = DEFAULT_PREDICTORS
-    if node:
-        names = [] if node.value == [] or node.is_word("none") else map(name_of, node.one_or_more("predictors"))
     if not isinstance(own, Mapping):
         raise InputError('predictors maps names to functions, as in {"mine": f}; the config chooses built-in ones')
+    if node is None:
+        names = list(DEFAULT_PREDICTORS)
+    elif node.value == [] or node.is_word("none"):
+        names = []
+    else:
+        names = [_predictor_name(item) for item in node.one_or_more("predictors")]
     return {name: PREDICTORS[name] for name in names} | {name: own_predictor(name, own[name]) for name in own}
+
+
+def _predictor_name(node: Node) -> str:
+    text = node.text("a predictor")
+    if ":" in text or text.endswith(".py"):
+        node.fail(f"a config never names code to run; give your function with {option('predictors', flag='predictor')}")
+    return node.choice("a predictor", PREDICTORS)
 
 
 def _grid(fields: Mapping[str, Node], listed: Sequence[Scenario]) -> dict[str, list[Any]]:
     """A swept value takes the place of the plain one."""
     grid = {"length": [DEFAULT_LENGTH]} | {key: [AXES[key].read(fields[key])] for key in PLAIN_AXES if key in fields}
     if "sweep" in fields:
-        names = [*AXES, *(name for scenario in listed for name in scenario.parameters)]
-        by_key = {name.casefold(): name for name in names}
-        written = fields["sweep"].entries("sweep")
-        for key, node in zip(written, fields["sweep"].fields("sweep", by_key).values(), strict=True):
-            name = key if key in names else by_key[key.casefold()]
+        names = list(AXES) + [name for scenario in listed for name in scenario.parameters]
+        # Keys match in any letter case, but one that is written exactly as a name is that name.
+        by_folded = {name.casefold(): name for name in names}
+        nodes = fields["sweep"].fields("sweep", by_folded).values()
+        for written, node in zip(fields["sweep"].entries("sweep"), nodes, strict=True):
+            name = written if written in names else by_folded[written.casefold()]
             grid[name] = _values(node, name, axis_named(name).read)
     return grid
 
@@ -162,8 +185,10 @@ def _values(node: Node, name: str, read: Callable[[Node], Value]) -> list[Value]
     """One value, a list, or a range; each value once."""
     if isinstance(node.value, dict):
         items = _range(node, name, read)
+    elif isinstance(node.value, list):
+        items = node.numeric_items(name)
     else:
-        items = node.numeric_items(name) if isinstance(node.value, list) else [node]
+        items = [node]
     return list(dict.fromkeys(map(read, items)))
 
 
@@ -173,47 +198,40 @@ def _range(node: Node, name: str, read: Callable[[Node], object]) -> list[Node]:
     first, last = read(fields["from"]), read(fields["to"])
     if not isinstance(first, int | float) or not isinstance(last, int | float):
         node.fail(f"{name} takes a list, not a range")
+    whole = isinstance(first, int)
     if "count" in fields and "step" not in fields:
-        logarithmic = "scale" in fields and fields["scale"].choice("scale", ("linear", "log")) == "log"
-        if logarithmic and min(first, last) <= 0:
-            node.fail("a range on a log scale must stay above 0")
         count = fields["count"].whole("count", 2, limits.RANGE_VALUES)
-        values = (np.geomspace if logarithmic else np.linspace)(first, last, count)
-    elif fields.keys() & {"count", "scale"} or not ("step" in fields or isinstance(first, int)):
-        node.fail(f"the range of {name} needs either `step`, or `count` with an optional `scale`")
-    else:
+        if "scale" in fields and fields["scale"].choice("scale", ("linear", "log")) == "log":
+            if min(first, last) <= 0:
+                node.fail("a range on a log scale must stay above 0")
+            values = np.geomspace(first, last, count)
+        else:
+            values = np.linspace(first, last, count)
+    elif "count" not in fields and "scale" not in fields and ("step" in fields or whole):
         step = fields["step"].number("step") if "step" in fields else 1
         if not 0 < step < math.inf or not 0 <= (last - first) / step < limits.RANGE_VALUES:
             node.fail(f"`step` must lead from `from` up to `to` in at most {limits.RANGE_VALUES:,} values")
         values = first + step * np.arange(int((last - first) / step + 1e-9) + 1, dtype=np.float64)
-    texts = (str(round(value)) if isinstance(first, int) else f"{value:.12g}" for value in values.tolist())
+    else:
+        node.fail(f"the range of {name} needs either `step`, or `count` with an optional `scale`")
+    texts = [str(round(value)) if whole else f"{value:.12g}" for value in values.tolist()]
     return [Node(text, node.source, node.line) for text in texts]
 
 
 def _random(node: Node) -> RandomModels:
-    def concentration(item: Node) -> float:
-        value = item.number("concentration")
-        return value if 1e-6 <= value <= 1e9 else item.fail("concentration must be from 1e-6 to 1e9")
-
-    readers: dict[str, Callable[[Node], Any]] = {
-        "states": lambda item: item.whole("states", 1, limits.STATES),
-        "symbols": lambda item: item.whole("symbols", 1, limits.SYMBOLS),
-        "concentration": concentration,
-        "transitions": lambda item: item.choice("transitions", TRANSITION_KINDS),
-    }
-    fields = node.fields("random", ("count", *readers), required=("count", "states"))
-    lists = {key: _values(fields[key], key, read) for key, read in readers.items() if key in fields}
+    fields = node.fields("random", ("count", *RANDOM_AXES), required=("count", "states"))
+    lists = {key: _values(fields[key], key, axis.read) for key, axis in RANDOM_AXES.items() if key in fields}
     count = fields["count"].whole("count", 1, limits.STUDY_ROWS)
+    models = count * math.prod(map(len, lists.values()))
     with node.blamed():
-        limits.require_between(
-            "the number of models", count * math.prod(map(len, lists.values())), 1, limits.STUDY_ROWS
-        )
+        limits.require_between("the number of models", models, 1, limits.STUDY_ROWS)
         limits.require_model_size(max(lists["states"]), max(lists.get("symbols", lists["states"])))
     return RandomModels(count, **lists)
 
 
 def _require_size(study: Study, random: RandomModels | None) -> None:
-    models, entries = len(study.scenarios), sum(scenario.model.entries for scenario in study.scenarios)
+    models = len(study.scenarios)
+    entries = sum(scenario.model.entries for scenario in study.scenarios)
     if random:
         models += random.count * len(random.families())
         entries += random.count * sum(n * (n + m) for n, m, *_ in random.families())
@@ -226,7 +244,8 @@ def _require_size(study: Study, random: RandomModels | None) -> None:
 def _decode_with(node: Node) -> Callable[[HMM], HMM]:
     """A whole model, by path or inline; or just an `initial` or `transition` to put in each scenario's place."""
     if isinstance(node.value, str) or node.child("emission") or node.child("channels"):
-        found = read_scenarios(read_yaml(node.linked_file("decode_with")) if isinstance(node.value, str) else node)
+        written = read_yaml(node.linked_file("decode_with")) if isinstance(node.value, str) else node
+        found = read_scenarios(written)
         if len(found) > 1:
             node.fail("decode_with must name a file with one model")
 

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -13,56 +13,69 @@ from hmmcos.accuracy.predictors import Predictor
 from hmmcos.accuracy.runner import Stopping
 from hmmcos.accuracy.trials import Task
 from hmmcos.errors import InputError, ModelError, quote
+from hmmcos.files.yaml_tree import Node
 from hmmcos.inference.decoders import DECODERS, Decoder, decoder_named
 from hmmcos.model.hmm import HMM
 from hmmcos.model.scenario import CosineRule, Scenario, Setting
 
-if TYPE_CHECKING:
-    from hmmcos.files.yaml_tree import Node
-
 
 @dataclass(frozen=True)
 class Axis:
-    """`label` is for plots, and `phrase` puts one value into words, as `unset` does for a row that has none.
+    """A setting in which the rows of a study can differ.
 
-    An axis that changes the model does so by `vary`. One that changes the decoder is passed to `decoder_named`
-    under its own name. All that leave the model alone are plain keys of a config too.
+    `label` goes under a plot. `phrase` puts one value into words, and `unset` a row that has none. An axis that
+    changes the model does so by `vary`; one that changes the decoder is passed to `decoder_named` under its own name.
     """
 
     label: str
     phrase: str
-    read: "Callable[[Node], Any]"
+    read: Callable[[Node], Any]
     changes: Literal["model", "length", "decoder"] = "model"
     vary: Callable[[Scenario, Any], Scenario] | None = None
     unset: str | None = None
 
 
-def _decoder(node: "Node") -> str:
-    from hmmcos.inference.decoders import DECODERS  # loading a model reads AXES, and must not import Numba
-
-    return node.choice("decoder", DECODERS)
-
-
-def _lag(node: "Node") -> int | None:
-    return None if node.is_word("none") or node.is_word("null") else node.whole("lag", 0, limits.LAG)
+def _lag(node: Node) -> int | None:
+    if node.is_word("none") or node.is_word("null"):
+        return None
+    return node.whole("lag", 0, limits.LAG)
 
 
+def _concentration(node: Node) -> float:
+    value = node.number("concentration")
+    if not 1e-6 <= value <= 1e9:
+        node.fail("concentration must be from 1e-6 to 1e9")
+    return value
+
+
+# The keys of `sweep`, in the order in which they are applied. Those that leave the model alone are plain keys too.
 AXES = {
     "stay": Axis("Chance of staying", "stay {}", lambda node: node.probability("stay"), vary=Scenario.with_stay),
     "noise": Axis("Emission noise", "noise {}", lambda node: node.probability("noise"), vary=Scenario.with_noise),
     "length": Axis("Length (steps)", "length {}", lambda node: node.whole("length", 1, limits.LENGTH), "length"),
-    "decoder": Axis("Decoder", "{} decoder", _decoder, "decoder"),
+    "decoder": Axis("Decoder", "{} decoder", lambda node: node.choice("decoder", DECODERS), "decoder"),
     "lag": Axis("Lag (steps)", "lag {}", _lag, "decoder", unset="no limit on the lag"),
+}
+# The keys of `random`, which say how models are drawn.
+RANDOM_AXES = {
+    "states": Axis("States", "{} states", lambda node: node.whole("states", 1, limits.STATES)),
+    "symbols": Axis("Symbols", "{} symbols", lambda node: node.whole("symbols", 1, limits.SYMBOLS)),
+    "concentration": Axis("Dirichlet concentration", "concentration {}", _concentration),
+    "transitions": Axis("Transitions", "{} transitions", lambda node: node.choice("transitions", RANDOM_TRANSITIONS)),
 }
 
 
 def axis_named(name: str) -> Axis:
-    """Any name that is not in AXES is a parameter of a scenario."""
+    """Any name that is in neither table is a parameter of a scenario."""
     literal = name.replace("{", "{{").replace("}", "}}")
-    return AXES.get(name) or Axis(name, literal + " {}", lambda node: node.number(name))
+    return AXES.get(name) or RANDOM_AXES.get(name) or Axis(name, literal + " {}", lambda node: node.number(name))
 
 
-TRANSITION_KINDS = ("uniform", "dirichlet")
+# Each kind draws `count` transition matrices for `n` states.
+RANDOM_TRANSITIONS: dict[str, Callable[["np.random.Generator", int, int], Any]] = {
+    "uniform": lambda rng, count, n: ["uniform"] * count,
+    "dirichlet": lambda rng, count, n: rng.dirichlet(np.ones(n), (count, n)),
+}
 
 
 @dataclass(frozen=True)
@@ -76,23 +89,26 @@ class RandomModels:
     transitions: Sequence[str] = ("uniform",)
 
     def families(self) -> list[tuple[int, int, float, str]]:
+        """Each combination of states, symbols, concentration and kind of transitions."""
         shapes = [(n, m) for n in self.states for m in self.symbols or [n]]
         grid = itertools.product(shapes, self.concentration, self.transitions)
         return [(n, m, concentration, kind) for (n, m), concentration, kind in grid]
 
     def scenarios(self, seed: int, cosine: CosineRule) -> Iterator[Scenario]:
+        """Each family has its own streams, so more models or more families leave the others as they were."""
         for n, m, concentration, kind in self.families():
-            # Each family has its own streams, so more models or more families leave the others as they were.
             entropy = [seed, n, m, int(np.float64(concentration).view(np.uint64))]
-            emissions, moves = np.random.default_rng(entropy).spawn(2)
+            emission_rng, transition_rng = np.random.default_rng(entropy).spawn(2)
+            emissions = emission_rng.dirichlet(np.full(m, concentration), (self.count, n))
+            transitions = RANDOM_TRANSITIONS[kind](transition_rng, self.count, n)
             family: Setting = {"states": n, "symbols": m, "concentration": concentration, "transitions": kind}
-            name = f"{n}x{m}" + (f"-c{concentration:g}" if len(self.concentration) > 1 else "")
-            name += f"-{kind}" if len(self.transitions) > 1 else ""
-            # One call draws the same rows as one for each model would.
-            matrices = emissions.dirichlet(np.full(m, concentration), (self.count, n))
-            chains = moves.dirichlet(np.ones(n), (self.count, n)) if kind == "dirichlet" else None
-            for i, emission in enumerate(matrices):
-                model = HMM("uniform", "uniform" if chains is None else chains[i], emission, name=f"{name}#{i + 1}")
+            name = f"{n}x{m}"
+            if len(self.concentration) > 1:
+                name += f"-c{concentration:g}"
+            if len(self.transitions) > 1:
+                name += f"-{kind}"
+            for i in range(self.count):
+                model = HMM("uniform", transitions[i], emissions[i], name=f"{name}#{i + 1}")
                 yield Scenario(model, cosine=cosine, assumed_uniform=kind == "uniform", family=family)
 
 
@@ -108,7 +124,7 @@ class Case:
     task: Task
 
 
-class Layout(NamedTuple):
+class FigureOptions(NamedTuple):
     """What a config says of its figure. Sizes are in inches."""
 
     title: str | None = None
@@ -128,72 +144,73 @@ class Study:
     seed: int = 0
     decode_with: Callable[[HMM], HMM] | None = None
     decimals: int = 3
-    figure: Layout = field(default_factory=Layout)
+    figure: FigureOptions = field(default_factory=FigureOptions)
 
     def axes_changing(self, what: str) -> dict[str, Sequence[Any]]:
         """Parameters first, then in the order of AXES, which is the order in which they are applied."""
-        names = [*(name for name in self.grid if name not in AXES), *(name for name in AXES if name in self.grid)]
+        names = [name for name in self.grid if name not in AXES] + [name for name in AXES if name in self.grid]
         return {name: self.grid[name] for name in names if axis_named(name).changes == what}
 
     @cached_property
     def decoders(self) -> dict[Decoder, Setting]:
         """Each decoder at every value of the parameters that it takes, so Viterbi has one row among many lags."""
         parameters = self.axes_changing("decoder")
-        names, found = parameters.pop("decoder", [None]), {}
-        for values in _combinations(parameters):
-            for name in names:
-                taken = values if len(names) == 1 else _taken_by(name, values)
-                try:  # `lag: none` still asks for the decoder that has a lag
-                    decoder = decoder_named(name or _first_taking(values), **taken)
+        # Unless it is named, the decoder is the first that takes the parameters, so even `lag: none` picks one.
+        names = parameters.pop("decoder", None) or [max(DECODERS, key=lambda name: len(_taken_by(name, parameters)))]
+        found: dict[Decoder, Setting] = {}
+        for name in names:
+            # A lone decoder is given all of them, to refuse those that it does not take.
+            for values in _combinations(parameters if len(names) == 1 else _taken_by(name, parameters)):
+                try:
+                    decoder = decoder_named(name, **values)
                 except InputError as error:
-                    raise ModelError(str(error), next(iter(taken))) from None
-                found[decoder] = {"decoder": decoder.name} | {key: v for key, v in taken.items() if v is not None}
-        order = [*names, *DECODERS]
-        return dict(sorted(found.items(), key=lambda item: order.index(item[0].name)))
+                    raise ModelError(str(error), next(iter(values))) from None
+                found[decoder] = {"decoder": name} | {key: value for key, value in values.items() if value is not None}
+        return found
 
     @cached_property
     def cases(self) -> list[Case]:
-        """A ModelError's field is the axis whose value is at fault."""
-        cases, axes = [], self.axes_changing("model")
-        trials = [
-            (n, decoder, {"length": n, **own}) for n in self.grid["length"] for decoder, own in self.decoders.items()
-        ]
+        """The rows, by scenario, model, length and decoder. A ModelError's field is the axis at fault."""
+        cases = []
+        axes = self.axes_changing("model")
         for base in self.scenarios:
-            for scenario, values in _variants(base, axes) if axes else [(base, {})]:
+            # A scenario that lacks a swept parameter is run once, as it is.
+            own_axes = {name: values for name, values in axes.items() if name in AXES or name in base.parameters}
+            for values in _combinations(own_axes):
+                scenario = _varied(base, values)
                 believed = self.decode_with(scenario.model) if self.decode_with else scenario.model
-                for length, decoder, setting in trials:
-                    task = Task(scenario.model, believed, length, decoder, self.seed)
-                    cases.append(Case(scenario, {**base.family, **values, **setting}, task))
+                for length in self.grid["length"]:
+                    for decoder, decoding in self.decoders.items():
+                        task = Task(scenario.model, believed, length, decoder, self.seed)
+                        cases.append(Case(scenario, {**base.family, **values, "length": length, **decoding}, task))
         return cases
 
 
-def _combinations(axes: Grid) -> Iterator[dict[str, Any]]:
-    return (dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values()))
+def _combinations(axes: Grid) -> list[dict[str, Any]]:
+    return [dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())]
 
 
-def _taken_by(decoder: str, parameters: Mapping[str, Any]) -> dict[str, Any]:
+def _taken_by(decoder: str, parameters: Grid) -> Grid:
     return {each.name: parameters[each.name] for each in fields(DECODERS[decoder]) if each.name in parameters}
 
 
-def _first_taking(parameters: Mapping[str, Any]) -> str:
-    return max(DECODERS, key=lambda name: len(_taken_by(name, parameters)))
-
-
-def _variants(base: Scenario, axes: Grid) -> Iterator[tuple[Scenario, Setting]]:
-    """A scenario that lacks a swept parameter is run once, as it is."""
-    for values in _combinations({name: axes[name] for name in axes if name in AXES or name in base.parameters}):
-        parameters = {name: value for name, value in values.items() if name not in AXES}
+def _varied(base: Scenario, values: Mapping[str, Any]) -> Scenario:
+    """The scenario with its parameters set, and then changed by each of AXES."""
+    scenario = base
+    parameters = {name: value for name, value in values.items() if name not in AXES}
+    if parameters:
         try:
-            scenario = base.with_parameters(parameters) if parameters else base
+            scenario = base.with_parameters(parameters)
         except InputError as error:
-            raise ModelError(str(error), *(parameters if len(parameters) == 1 else ())) from None
-        for name, value in values.items():
-            if name in AXES and (vary := AXES[name].vary):
-                try:
-                    scenario = vary(scenario, value)
-                except InputError as error:
-                    raise ModelError(f"{quote(base.model.name)} cannot take {name} {value}: {error}", name) from None
-        yield scenario, values
+            at_fault = list(parameters) if len(parameters) == 1 else []
+            raise ModelError(str(error), *at_fault) from None
+    for name, value in values.items():
+        if name in AXES and (vary := AXES[name].vary):
+            try:
+                scenario = vary(scenario, value)
+            except InputError as error:
+                raise ModelError(f"{quote(base.model.name)} cannot take {name} {value}: {error}", name) from None
+    return scenario
 
 
 def setting_keys(cases: Sequence[Case]) -> list[str]:

@@ -21,11 +21,13 @@ def figure_of(sh, monkeypatch):
     return draw
 
 
+def look_of(line):
+    return to_hex(line.get_color()), line.get_linewidth()
+
+
 def legend_of(figure):
     [legend] = figure.legends
-    return {
-        text.get_text(): to_hex(line.get_color()) for text, line in zip(legend.texts, legend.get_lines(), strict=True)
-    }
+    return {text.get_text(): look_of(line) for text, line in zip(legend.texts, legend.get_lines(), strict=True)}
 
 
 def test_the_swept_parameter_is_the_x_axis_and_the_axes_fit(figure_of):
@@ -34,12 +36,34 @@ def test_the_swept_parameter_is_the_x_axis_and_the_axes_fit(figure_of):
     curves, cloud = figure.axes
     assert (curves.get_xlabel(), [tick.get_text() for tick in curves.get_xticklabels()]) == ("p", ["0", "0.1", "1/3"])
     assert 70 < curves.get_ylim()[0] < 78 < 95 < curves.get_ylim()[1] < 100
-    assert (curves.get_title("left"), cloud.get_title("left"), figure.get_suptitle()) == ("(a)", "(b)", "")
+    assert (curves.get_title("left"), cloud.get_title("left")) == ("(a)", "(b) cosine over rows")
+    assert figure.get_suptitle() == ""
 
 
 def test_a_log_range_gets_round_ticks(figure_of):
     axes = figure_of("scenarios: m.yaml\nsweep: {noise: {from: 1e-4, to: 0.3, count: 9, scale: log}}").axes[0]
-    assert [tick.get_text() for tick in axes.get_xticklabels()] == ["0.0001", "0.001", "0.01", "0.1"]
+    low, high = axes.get_xlim()
+    shown = [tick.get_text() for tick in axes.get_xticklabels() if low <= tick.get_position()[0] <= high]
+    assert shown == ["0.0001", "0.001", "0.01", "0.1"]
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        "[-1000000, -1, 0, 2000000]",
+        "{from: 1e-9, to: 1e9, count: 30, scale: log}",
+        "{from: 0, to: 100000, count: 30}",
+        "[0, 1, 2, 3, 10, 1000, 1000000]",
+    ],
+)
+def test_long_ticks_do_not_overlap(figure_of, values):
+    model = "{parameters: {mu: 1}, channels: [{name: x, gaussian: {mean: [0, mu], sd: [1, 1]}}]}"
+    figure = figure_of(f"scenarios: [{model}]\nsweep: {{mu: {values}}}")
+    figure.draw_without_rendering()
+    low, high = figure.axes[0].get_xlim()
+    shown = [tick for tick in figure.axes[0].get_xticklabels() if low <= tick.get_position()[0] <= high]
+    assert len(shown) > 1
+    assert not any(a.get_window_extent().overlaps(b.get_window_extent()) for a, b in itertools.pairwise(shown))
 
 
 def test_a_config_sets_the_title_and_the_size(figure_of):
@@ -47,11 +71,23 @@ def test_a_config_sets_the_title_and_the_size(figure_of):
     assert (figure.get_suptitle(), list(figure.get_size_inches())) == ("Mine", [3.3, 2.5])
 
 
-def test_a_few_points_carry_names_that_do_not_overlap(figure_of):
-    [axes] = figure_of("scenarios: scenarios/paper_4x4.yaml").axes
-    names = [text for text in axes.texts if text.get_text()]
-    assert [text.get_text() for text in names] == [f"4({i})" for i in range(1, 11)]
-    assert not any(a.get_window_extent().overlaps(b.get_window_extent()) for a, b in itertools.combinations(names, 2))
+def test_the_legend_names_a_few_scenarios_in_colours_of_their_own(figure_of):
+    legend = legend_of(figure_of("scenarios: scenarios/paper_4x4.yaml"))
+    assert list(legend) == [f"4({i})" for i in range(1, 11)]
+    assert len(set(legend.values())) == 10
+
+
+def test_awkward_names_stay_text_and_inside_the_figure(figure_of):
+    names = ["_hidden", "from $5 to $6", "A LONG NAME " * 16]
+    models = ", ".join(f"{{name: '{name}', emission: [[0.8, 0.2], [0.1, 0.9]]}}" for name in names)
+    figure = figure_of(f"scenarios: [{models}]\ntitle: {'a long title ' * 10}")
+    figure.draw_without_rendering()
+    [legend] = figure.legends
+    assert [text.get_text().strip() for text in legend.texts[:2]] == names[:2]
+    assert not any(text.get_parse_math() for text in legend.texts)
+    for artist in (legend, *figure.texts):
+        box = artist.get_window_extent()
+        assert 0 <= box.x0 < box.x1 <= figure.bbox.width
 
 
 @pytest.mark.parametrize(
@@ -63,9 +99,9 @@ def test_a_few_points_carry_names_that_do_not_overlap(figure_of):
         ("random: {count: 3, states: [2, 3, 4]}\nsweep: {stay: [0.5, 0.9]}\npredictors: [cosine, switching]", 5),
     ],
 )
-def test_the_legend_has_each_colour_that_is_drawn_once(figure_of, config, entries):
+def test_the_legend_has_each_line_that_is_drawn_once(figure_of, config, entries):
     figure = figure_of(config)
-    drawn = {to_hex(line.get_color()) for axes in figure.axes for line in axes.lines if line.get_linewidth() > 1}
+    drawn = {look_of(line) for axes in figure.axes for line in axes.lines if line.get_linewidth() > 1}
     assert sorted(legend_of(figure).values()) == sorted(drawn)
     assert len(drawn) == entries
 

@@ -1,5 +1,6 @@
 """The figures of `predict`, `evaluate` and `advise`."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -17,11 +18,10 @@ from hmmcos.report.plots.style import (
     LINE,
     PALETTE,
     distinct_colours,
-    label,
     letter_panels,
-    set_percent_limits,
     set_x_axis,
-    tick_text,
+    share_percent_limits,
+    shortened,
 )
 from hmmcos.report.wording import estimate_percent
 
@@ -36,22 +36,26 @@ MOST_ANNOTATED_STATES = 20
 
 
 def draw_predicted_confusions(predictions: Sequence[Prediction], figure: "Figure") -> None:
+    """A confusion matrix for each length."""
     panels = {f"Length {p.task.length:,}: {estimate_percent(p)} ({p.method})": p.details.states for p in predictions}
-    figure.suptitle(f"{label(predictions[0].task.source.name, 40)}, if the model is right")
+    figure.suptitle(f"{shortened(predictions[0].task.source.name, 40)}, if the model is right")
     _draw_panels(panels, "state", "%, simulated", figure)
 
 
 def draw_real_confusions(name: str, found: Evaluation, figure: "Figure") -> None:
+    """The confusion matrix of the labelled steps."""
     if found.outcomes is None or found.measured is None:
         raise InputError("the data has no true states, so there are no confusions to plot")
-    title = f"{label(name)}: {estimate_percent(found.measured)} on {found.outcomes.steps.sum():,.0f} labelled steps"
+    title = f"{shortened(name)}: {estimate_percent(found.measured)} on {found.outcomes.steps.sum():,.0f} labelled steps"
     _draw_panels({title: found.outcomes}, "group" if found.by_group else "state", "%", figure)
 
 
 def _draw_panels(panels: Mapping[str, Outcomes], kind: str, unit: str, figure: "Figure") -> None:
     last = [*panels.values()][-1]
-    columns, n = min(2, len(panels)), len(last.labels)
-    rows, side = -(-len(panels) // columns), min(7.5, 2.6 + 0.2 * n)
+    n = len(last.labels)
+    columns = min(2, len(panels))
+    rows = math.ceil(len(panels) / columns)
+    side = min(7.5, 2.6 + 0.2 * n)
     figure.set_size_inches(side * columns + 1, side * rows)
     # With many states the shares are small, and would be invisible on a scale to 100.
     darkest = 100 if n <= MOST_LABELLED_STATES else float(np.nanquantile(last.decoded_as, 0.99)) * 100 + 0.1
@@ -68,16 +72,17 @@ def _draw_panels(panels: Mapping[str, Outcomes], kind: str, unit: str, figure: "
 
 def _draw_matrix(outcomes: Outcomes, darkest: float, axes: "Axes") -> "AxesImage":
     """Where there is room for names, a state that never occurred has no row."""
-    names, shares = [label(name) for name in outcomes.labels], 100 * outcomes.decoded_as
+    names, shares = [shortened(name) for name in outcomes.labels], 100 * outcomes.decoded_as
     n = len(names)
     if n <= MOST_LABELLED_STATES:
         occurred = outcomes.steps.nonzero()[0]
         shares = shares[occurred]
         axes.set_xticks(range(1, n + 1), names, rotation=90 if max(map(len, names)) * n > 30 else 0)
         axes.set_yticks(range(1, len(occurred) + 1), [names[i] for i in occurred])
-    for true, decoded in np.argwhere(shares >= 0.5) if n <= MOST_ANNOTATED_STATES else ():
-        share = shares[true, decoded]
-        axes.text(decoded + 1, true + 1, f"{share:.0f}", ha="center", va="center", color="w" if share > 55 else "k")
+    if n <= MOST_ANNOTATED_STATES:
+        for true, decoded in np.argwhere(shares >= 0.5):
+            share = shares[true, decoded]
+            axes.text(decoded + 1, true + 1, f"{share:.0f}", ha="center", va="center", color="w" if share > 55 else "k")
     axes.spines[:].set_visible(True)
     return axes.imshow(shares, vmin=0, vmax=darkest, cmap="Blues", extent=(0.5, n + 0.5, len(shares) + 0.5, 0.5))
 
@@ -102,13 +107,11 @@ def draw_training_curve(name: str, curve: Sequence[Trained], figure: "Figure") -
     axes.fill([], [], color=neutral, alpha=0.15, linewidth=0, label="90% of training sets")
     axes.plot([], [], color=neutral, linewidth=0.8, dashes=(3, 2), label="The true model")
     kind = "Unlabelled" if curve[0].unlabelled else "Labelled"
-    axes.set(title=f"{label(name, 40)}, if the model is right", xlabel=f"{kind} training steps", ylabel="Accuracy (%)")
-    shown = [100 * x for point in curve for x in (*point.training_spread, point.accuracy, point.true_model.accuracy)]
-    set_percent_limits(axes, min(shown), max(shown))
-    if len(sizes) > 1:
-        set_x_axis(axes, sizes)
-    else:
-        axes.set_xticks(sizes, [tick_text(sizes[0])])
+    axes.set(
+        title=f"{shortened(name, 40)}, if the model is right", xlabel=f"{kind} training steps", ylabel="Accuracy (%)"
+    )
+    share_percent_limits([axes])
+    set_x_axis(axes, sizes)
     figure.legend(loc="outside lower center", ncols=3)
 
 
@@ -125,12 +128,13 @@ class Bar(NamedTuple):
 
 
 def draw_advice(name: str, advice: Advice, bars: Sequence[Bar], figure: "Figure") -> None:
-    title = label(name, 40)
+    """A row for each change, with its interval. Of too many, the two ends of the ranking are drawn."""
+    title = shortened(name, 40)
     if len(bars) > MOST_BARS:
         ranked = [bar for bar in bars if bar.interval]
         bars = ranked if len(ranked) <= MOST_BARS else ranked[: MOST_BARS // 2] + ranked[-MOST_BARS // 2 :]
         title += f": {len(bars)} of {len(advice.changes):,} changes"
-    names = [label(bar.name, LONGEST_NAME) for bar in bars]
+    names = [shortened(bar.name, LONGEST_NAME) for bar in bars]
     figure.set_size_inches(COLUMN_WIDTH + CHARACTER * max(map(len, names)), 1.3 + LINE * len(bars))
     axes, places = figure.add_subplot(), [i for i, bar in enumerate(bars) if bar.interval]
     low, middle, high = 100 * np.array([bars[i].interval for i in places]).T
