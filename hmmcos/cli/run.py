@@ -1,4 +1,3 @@
-import logging
 import re
 import sys
 from contextlib import redirect_stdout
@@ -10,6 +9,7 @@ import click
 
 from hmmcos.cli import options
 from hmmcos.cli.console import progress_bar, say
+from hmmcos.errors import log
 from hmmcos.report.formats import PLOT_FORMATS
 
 
@@ -77,7 +77,7 @@ def run(
       hmmcos run configs/states.yaml --store runs -o rows.csv -o figure.png
       hmmcos run configs/states.yaml --predictor mine.py:predict --summary
     """
-    from hmmcos.accuracy.runner import Ledger, Shard, run_trials, trials_to_run
+    from hmmcos.accuracy.runner import Ledger, Shard, trials_to_run
     from hmmcos.cli.destinations import Destinations
     from hmmcos.files.output import require_writable
     from hmmcos.files.saving import save_scenarios
@@ -88,8 +88,7 @@ def run(
     from hmmcos.study.check import check
     from hmmcos.study.cluster import cluster
     from hmmcos.study.config import read_study
-    from hmmcos.study.results import forecasts_of, results_of
-    from hmmcos.study.run import load_functions
+    from hmmcos.study.run import load_functions, run_shard, run_study
     from hmmcos.study.store import Store
 
     if shard and not store:
@@ -101,40 +100,40 @@ def run(
     destinations = Destinations(format_name, paths, source.opened, formats)
     if save_models:
         require_writable([*(path for path, _ in destinations.files), save_models], source.opened)
-    cases = study.cases
-    tasks, part = [case.task for case in cases], Shard(*shard or ())
     ledger = Store(store, writing=not dry_run) if store else Ledger()
+    part = Shard(*shard) if shard else Shard()
+
     if dry_run:
-        to_run = [trials_to_run(row, task, study.stopping, ledger, part) for row, task in enumerate(tasks)]
+        to_run = [trials_to_run(row, case.task, study.stopping, ledger, part) for row, case in enumerate(study.cases)]
         Destinations(format_name, (), (), formats).write(plan_report(study, to_run))
         return
     if save_models:
         save_scenarios(named_models(study), save_models)
     try:
-        with progress_bar("Predictors", len(cases)) as advance, redirect_stdout(sys.stderr):
-            forecasts = [] if shard else forecasts_of(study, advance)
-        with cluster(scheduler) if scheduler else threads(jobs) as workers:
-            with progress_bar("Trials", study.stopping.trials * sum(task.trial_work for task in tasks)) as advance:
-                tallies = run_trials(tasks, study.stopping, workers, ledger, part, advance)
+        with cluster(scheduler) if scheduler else threads(jobs) as workers, redirect_stdout(sys.stderr):
             if shard:
-                logging.getLogger("hmmcos").warning(
-                    "shard %d/%d is done; the command without --shard gathers, reports and checks", *shard
-                )
+                run_shard(study, part, workers, ledger, progress_bar)
+                log.warning("shard %d/%d is done; the command without --shard gathers, reports and checks", *shard)
                 return
-            with progress_bar("Exact column", len(cases)) as advance:
-                results = results_of(study, forecasts, tallies, workers, advance)
+            results = run_study(study, workers, ledger, progress_bar)
     except KeyboardInterrupt as interrupt:
-        kept = f"Finished work is in {store}: run the same command to resume."
-        interrupt.add_note(kept if store else "Nothing was saved; with --store DIR, the same command would resume.")
+        if store:
+            interrupt.add_note(f"Finished work is in {store}: run the same command to resume.")
+        else:
+            interrupt.add_note("Nothing was saved; with --store DIR, the same command would resume.")
         raise
+
     outcome = check([result for result in results if checking or result.case.scenario.published])
     report = study_report(study, results, outcome, summary)
     # The rows of a large study would flood a screen, and need no printing once a file has them.
     rows_saved = any(name not in PLOT_FORMATS for _, name in destinations.files)
-    brief = is_large(results) and not format_name and (sys.stdout.isatty() or rows_saved)
-    destinations.write(report, replace(report, tables=[*report.tables][-1:]) if brief else None)
-    if brief and not rows_saved and not summary:
-        logging.getLogger("hmmcos").warning("for all %d rows, add -o rows.csv or --format table", len(results))
+    if is_large(results) and not (summary or format_name) and (rows_saved or sys.stdout.isatty()):
+        _, summary_table = report.tables
+        destinations.write(report, printed=replace(report, tables=[summary_table]))
+        if not rows_saved:
+            log.warning("for all %d rows, add -o rows.csv or --format table", len(results))
+    else:
+        destinations.write(report)
     if checking:
         tell = say if destinations.printed == "table" else partial(click.echo, err=True)
         tell("\n".join(check_lines(outcome)))

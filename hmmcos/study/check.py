@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+import numpy as np
+
 from hmmcos.accuracy.exact import is_memoryless
 from hmmcos.accuracy.predictors import pairs
 from hmmcos.model.scenario import Published
@@ -21,6 +23,8 @@ FALSE_ALARM = 1e-9
 
 @dataclass(frozen=True)
 class Finding:
+    """How one cell of a table compares."""
+
     scenario: str
     cell: str
     verdict: Literal["agrees", "erratum", "mismatch"]
@@ -29,6 +33,8 @@ class Finding:
 
 @dataclass(frozen=True)
 class Check:
+    """The findings on published cells, and on each measured accuracy that has an exact one."""
+
     published: list[Finding]
     against_exact: list[Finding]
 
@@ -40,6 +46,7 @@ class Check:
 
 
 def check(results: Sequence[Result]) -> Check:
+    """Compares every figure that has something to be compared with."""
     published = [finding for result in results for finding in _against_published(result)]
     return Check(published, [finding for result in results for finding in _against_exact(result)])
 
@@ -60,7 +67,8 @@ def _against_published(result: Result) -> Iterator[Finding]:
         else:
             value, tolerance = computed[cell]
             detail = f"published {show(printed)}, computed {show(value)}"
-            agrees, erratum = abs(value - printed) <= tolerance + 1e-12, published.errata.get(cell)
+            agrees = abs(value - printed) <= tolerance + 1e-12
+            erratum = published.errata.get(cell)
             if erratum is None:
                 yield Finding(name, cell, "agrees" if agrees else "mismatch", detail)
             elif agrees or abs(value - erratum.actual) > ERRATUM_TOLERANCE + 1e-12:
@@ -71,37 +79,49 @@ def _against_published(result: Result) -> Iterator[Finding]:
 
 def _computed_cells(result: Result, published: Published) -> dict[str, tuple[float, float]]:
     """Each cell's value and tolerance. AA is held to the exact value where known, so no seed can fail it."""
-    formula, cells = paper_formula(result), {}
+    formula = paper_formula(result)
+    cells = {}
     if formula.mean is not None and formula.accuracy is not None:
-        cells = {"Mean": (formula.mean, COSINE_TOLERANCE), "PA": (formula.accuracy, PERCENT_TOLERANCE)}
+        cells["Mean"] = formula.mean, COSINE_TOLERANCE
+        cells["PA"] = formula.accuracy, PERCENT_TOLERANCE
     if formula.pairwise is not None:
-        vectors = math.isqrt(2 * len(formula.pairwise)) + 1
-        ours = zip(*pairs(vectors, result.case.scenario.cosine.order), strict=True)
-        by_pair = dict(zip(ours, formula.pairwise.tolist(), strict=True))
-        for i, pair in enumerate(zip(*pairs(vectors, published.cosine_order), strict=True)):
-            cells[f"cos{i + 1}"] = by_pair[pair], COSINE_TOLERANCE
-    accuracy, doubt = (result.exact.accuracy, 0.0) if result.exact else (result.measured.accuracy, _luck(result))
-    their_error = math.sqrt(accuracy * (1 - accuracy) / PUBLISHED_POSITIONS)
-    return cells | {"AA": (accuracy, PERCENT_TOLERANCE + 3 * their_error + doubt)}
+        # The paper may number the pairs in another order. There are n (n - 1) / 2 of n vectors.
+        n = math.isqrt(2 * len(formula.pairwise)) + 1
+        cosines = np.zeros((n, n))
+        cosines[pairs(n, result.case.scenario.cosine.order)] = formula.pairwise
+        for number, value in enumerate(cosines[pairs(n, published.cosine_order)].tolist(), 1):
+            cells[f"cos{number}"] = value, COSINE_TOLERANCE
+    if result.exact:
+        accuracy, our_error = result.exact.accuracy, 0.0
+    else:
+        accuracy, our_error = result.measured.accuracy, _sampling_bound(result)
+    their_standard_error = math.sqrt(accuracy * (1 - accuracy) / PUBLISHED_POSITIONS)
+    cells["AA"] = accuracy, PERCENT_TOLERANCE + 3 * their_standard_error + our_error
+    return cells
 
 
 def _against_exact(result: Result) -> Iterator[Finding]:
     if result.exact:
-        measured, luck = result.measured.accuracy, _luck(result)
-        agrees = result.exact.low - luck <= measured <= result.exact.high + luck
+        measured, bound = result.measured.accuracy, _sampling_bound(result)
+        agrees = result.exact.low - bound <= measured <= result.exact.high + bound
         detail = f"measured {measured:.2%}, exact {result.exact.accuracy:.2%}"
         yield Finding(result.case.task.source.name, "AA", "agrees" if agrees else "mismatch", detail)
 
 
-def _luck(result: Result) -> float:
-    """How far a correct run can be off: the empirical Bernstein bound (Maurer and Pontil, 2009)."""
+def _sampling_bound(result: Result) -> float:
+    """How far a correct run can be off: the empirical Bernstein bound (Maurer and Pontil, 2009).
+
+    The independent samples are the trials, or, where the chain has no memory, the steps.
+    """
     task, tally = result.case.task, result.tally
     if is_memoryless(task.source) and is_memoryless(task.believed):
-        units = tally.trials * task.length
-        scatter = units * result.measured.accuracy * result.measured.error_rate
+        samples = tally.trials * task.length
+        sum_of_squares = samples * result.measured.accuracy * result.measured.error_rate
     else:
-        units, scatter = tally.trials, tally.scatter(task.length)
-    if units == 1:
+        samples = tally.trials
+        sum_of_squares = tally.scatter(task.length)
+    if samples == 1:
         return 1
-    surprise = math.log(4 / FALSE_ALARM)
-    return math.sqrt(2 * surprise * scatter / (units * (units - 1))) + 7 * surprise / (3 * (units - 1))
+    variance = sum_of_squares / (samples - 1)
+    log_term = math.log(4 / FALSE_ALARM)
+    return math.sqrt(2 * variance * log_term / samples) + 7 * log_term / (3 * (samples - 1))

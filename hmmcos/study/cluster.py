@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import hmmcos
-from hmmcos.errors import InputError
+from hmmcos.errors import InputError, log, option
 from hmmcos.parallel import Workers
 
 CONNECT_SECONDS = 5
@@ -19,10 +19,11 @@ RECOUNT_SECONDS = 2
 
 @contextmanager
 def cluster(address: str) -> Iterator[Workers]:
+    """The workers of the scheduler at this address, once it has any, and they run the same versions as we do."""
     try:
         import distributed
     except ImportError:
-        raise InputError("--scheduler needs Dask: install hmmcos with its `cluster` extra") from None
+        raise InputError(f"{option('scheduler')} needs Dask: install hmmcos with its `cluster` extra") from None
     for name in ("distributed", "distributed.client"):  # they log tracebacks for what is also raised
         logging.getLogger(name).setLevel(logging.CRITICAL)
     try:
@@ -45,7 +46,7 @@ def cluster(address: str) -> Iterator[Workers]:
 
     try:
         if not client.nthreads():
-            logging.getLogger("hmmcos").warning("waiting for a worker to join %s", address)
+            log.warning("waiting for a worker to join %s", address)
             client.wait_for_workers(1)
         for worker, versions in client.get_versions()["workers"].items():
             _require_same_versions("worker", worker, versions)
@@ -75,17 +76,20 @@ def _require_same_versions(role: str, address: str, versions: Mapping[str, Any])
     """Work travels as pickles of Dask's own classes and of bytecode, which another version cannot read."""
     from distributed.versions import get_versions
 
-    ours, theirs = get_versions()["packages"], versions["packages"]
-    differing = [name for name in ("dask", "distributed") if ours[name] != theirs.get(name)]
-    here, there = ([f"{name} {side.get(name)}" for name in differing] for side in (ours, theirs))
-    pythons = [".".join(side["python"].split(".")[:2]) for side in (ours, theirs)]
-    if pythons[0] != pythons[1]:
-        here, there = [*here, f"Python {pythons[0]}"], [*there, f"Python {pythons[1]}"]
-    if here:
+    ours, theirs = _versions_that_matter(get_versions()), _versions_that_matter(versions)
+    if ours != theirs:
+        here = [version for version in ours if version not in theirs]
+        there = [version for version in theirs if version not in ours]
         raise InputError(
             f"version mismatch: the {role} at {address} has {' and '.join(there)}, but this machine has "
             f"{' and '.join(here)}; install the same on every machine"
         )
+
+
+def _versions_that_matter(versions: Mapping[str, Any]) -> list[str]:
+    packages = versions["packages"]
+    major, minor, *_ = packages["python"].split(".")
+    return [f"dask {packages.get('dask')}", f"distributed {packages.get('distributed')}", f"Python {major}.{minor}"]
 
 
 def _version() -> str:

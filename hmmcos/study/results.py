@@ -1,37 +1,31 @@
-"""A study's tallies joined with its forecasts and the exact accuracy, and each predictor's errors."""
+"""What a study found: a result for each row, and a summary of each predictor's errors."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from hmmcos import costs
-from hmmcos.accuracy.exact import closed_form, merge_scores
 from hmmcos.accuracy.predictors import CosineForecast, Forecast, cosine
-from hmmcos.accuracy.runner import Stopping
-from hmmcos.accuracy.trials import Task
 from hmmcos.arrays import Floats
 from hmmcos.intervals import Estimate, Tally
 from hmmcos.model.scenario import Setting
-from hmmcos.parallel import Workers
-from hmmcos.study.grid import Case, Study, setting_keys
-
-Forecasts = Mapping[str, Forecast]
+from hmmcos.study.grid import Case, setting_keys
 
 
 @dataclass(frozen=True, slots=True)
 class Result:
-    """`forecasts` has one for each of the study's predictors."""
+    """One row. `forecasts` are by predictor, and `stopped` is what ended its trials: "precision" or "trials"."""
 
     case: Case
     tally: Tally
     measured: Estimate
     exact: Estimate | None
-    forecasts: Forecasts
+    forecasts: Mapping[str, Forecast]
     stopped: str
 
     def error_of(self, forecast: Forecast) -> float | None:
+        """Its distance from the measured accuracy, where it is defined."""
         return None if forecast.accuracy is None else abs(forecast.accuracy - self.measured.accuracy)
 
 
@@ -39,61 +33,6 @@ def paper_formula(result: Result) -> CosineForecast:
     """Published figures are the cosine's, and every row has its fields, whichever predictors were chosen."""
     found = result.forecasts.get("cosine")
     return found if isinstance(found, CosineForecast) else cosine(result.case.scenario, result.case.task.length)
-
-
-def forecasts_of(study: Study, progress: Callable[[float], None] = lambda rows: None) -> list[Forecasts]:
-    """For each case. They are made before any trial, so that a predictor that fails wastes none."""
-    found: list[Forecasts] = []
-    last = None
-    for case in study.cases:
-        scenario, length = case.scenario, case.task.length
-        if last and last.scenario is scenario and last.task.length == length:  # only the decoder differs
-            found.append(found[-1])
-        else:
-            found.append({name: predict(scenario, length) for name, predict in study.predictors.items()})
-        last = case
-        progress(1)
-    return found
-
-
-class _MergeJob(NamedTuple):
-    row: int
-    task: Task
-    budget: float
-
-
-def _merge(job: _MergeJob) -> Estimate | None:
-    return merge_scores(job.task, job.budget)
-
-
-def results_of(
-    study: Study,
-    forecasts: Sequence[Forecasts],
-    tallies: Sequence[Tally],
-    workers: Workers,
-    progress: Callable[[float], None] = lambda rows: None,
-) -> list[Result]:
-    cases = study.cases
-    exact = [closed_form(case.task) for case in cases]
-    open_rows = [row for row, known in enumerate(exact) if known is None]
-    jobs = []
-    for row in open_rows:
-        task = cases[row].task
-        budget = min(
-            costs.EXACT_BUDGET, costs.STUDY_EXACT_BUDGET / len(open_rows) + tallies[row].trials * task.trial_work / 2
-        )
-        if budget > 2 * costs.EXACT_STEP * task.length:
-            jobs.append(_MergeJob(row, task, budget))
-    progress(len(cases) - len(jobs))
-    for job, estimate in workers.map(_merge, jobs):
-        exact[job.row] = estimate
-        progress(1)
-    return [_result(*row, study.stopping) for row in zip(cases, tallies, exact, forecasts, strict=True)]
-
-
-def _result(case: Case, tally: Tally, exact: Estimate | None, forecasts: Forecasts, stopping: Stopping) -> Result:
-    measured = case.task.estimate(tally)
-    return Result(case, tally, measured, exact, forecasts, "precision" if stopping.is_precise(measured) else "trials")
 
 
 @dataclass(frozen=True)
@@ -115,6 +54,7 @@ class Summary:
 
 
 def summarise(results: Sequence[Result]) -> list[Summary]:
+    """A summary for each setting, predictor and form."""
     groups: dict[tuple[object, ...], list[Result]] = {}
     for result in results:
         groups.setdefault(tuple(result.case.setting.items()), []).append(result)
@@ -122,19 +62,26 @@ def summarise(results: Sequence[Result]) -> list[Summary]:
 
 
 def _summaries(group: list[Result]) -> Iterator[Summary]:
-    setting, measured = group[0].case.setting, np.array([result.measured.accuracy for result in group])
+    setting = group[0].case.setting
+    measured = np.array([result.measured.accuracy for result in group])
     if not group[0].forecasts:
         yield Summary(setting, None, None, len(group), float(measured.mean()))
-    for name in group[0].forecasts:
+    for name, first in group[0].forecasts.items():
         forecasts = [result.forecasts[name] for result in group]
-        for over in forecasts[0].forms or [None]:
-            predicted = np.array([f.forms[over] if f.forms and over else f.accuracy for f in forecasts], float)
+        for form in first.forms or [None]:
+            predicted = np.array([_accuracy_in(form, forecast) for forecast in forecasts], float)
             defined = ~np.isnan(predicted)
-            figures = _figures(predicted[defined], measured[defined]) if defined.any() else {}
-            yield Summary(setting, name, over, int(defined.sum()), **figures)
+            figures = _agreement(predicted[defined], measured[defined])
+            yield Summary(setting, name, form, int(defined.sum()), **figures)
 
 
-def _figures(predicted: Floats, measured: Floats) -> dict[str, float | None]:
+def _accuracy_in(form: str | None, forecast: Forecast) -> float | None:
+    return forecast.forms[form] if form and forecast.forms else forecast.accuracy
+
+
+def _agreement(predicted: Floats, measured: Floats) -> dict[str, float | None]:
+    if not len(predicted):
+        return {}
     errors = predicted - measured
     return {
         "measured": float(measured.mean()),
@@ -146,7 +93,7 @@ def _figures(predicted: Floats, measured: Floats) -> dict[str, float | None]:
 
 
 def spearman(first: Floats, second: Floats) -> float | None:
-    """None if either side is constant."""
+    """The rank correlation of two arrays of one length; None if either is constant."""
     x, y = _centred_ranks(first), _centred_ranks(second)
     spread = np.sqrt((x * x).sum() * (y * y).sum())
     return float((x * y).sum() / spread) if spread else None
@@ -162,7 +109,8 @@ class StudyRows:
     """Plain values, made afresh for each output, so that a large study never holds them all."""
 
     def __init__(self, results: Sequence[Result]) -> None:
-        self.results, self.keys = results, setting_keys([result.case for result in results])
+        self.results = results
+        self.keys = setting_keys([result.case for result in results])
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         return map(self._row, self.results)

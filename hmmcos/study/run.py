@@ -1,35 +1,130 @@
-"""A study from start to end."""
+"""A study from start to end: the forecasts, the trials, and the exact accuracy."""
 
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from importlib.util import module_from_spec
 from os import PathLike
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
-from hmmcos.accuracy.predictors import PREDICTORS, OwnFunction, describe
-from hmmcos.accuracy.runner import Ledger, run_trials
+from hmmcos import costs
+from hmmcos.accuracy.exact import closed_form, merge_scores
+from hmmcos.accuracy.predictors import PREDICTORS, Forecast, OwnFunction, describe
+from hmmcos.accuracy.runner import Ledger, Shard, run_trials
+from hmmcos.accuracy.trials import Task
 from hmmcos.errors import InputError, choices_hint, quote
 from hmmcos.files.yaml_tree import Source
-from hmmcos.parallel import threads
+from hmmcos.intervals import Estimate, Tally
+from hmmcos.parallel import Workers, threads
 from hmmcos.study.config import read_study
-from hmmcos.study.results import StudyRows, forecasts_of, results_of
+from hmmcos.study.grid import Study
+from hmmcos.study.results import Result, StudyRows
 from hmmcos.study.store import Store
+
+# Is given the name and the size of a stage, and yields a function to call with each amount done.
+Progress = Callable[[str, float], AbstractContextManager[Callable[[float], None]]]
+
+
+def run(
+    config: str | PathLike[str],
+    predictors: Mapping[str, OwnFunction] | None = None,
+    *,
+    trials: int | None = None,
+    length: int | None = None,
+    seed: int | None = None,
+    store: str | PathLike[str] | None = None,
+    jobs: int | None = None,
+) -> list[dict[str, Any]]:
+    """Samples and decodes each row of a config or scenario file, and returns the rows that `hmmcos run` gives as JSON.
+
+    `predictors` adds functions of (hmm, length) to the config's, by name. `trials`, `length` and `seed` override the
+    file. Finished trials are saved in the folder `store`, and are not run again. `jobs` is the number of threads.
+    """
+    study = read_study(Source(Path(config)), trials, length, seed, predictors)
+    ledger = Ledger() if store is None else Store(Path(store), writing=True)
+    with threads(jobs) as workers:
+        return list(StudyRows(run_study(study, workers, ledger, lambda stage, size: nullcontext(lambda done: None))))
+
+
+def run_study(study: Study, workers: Workers, ledger: Ledger, progress: Progress) -> list[Result]:
+    """A result for each of the study's cases. Predictors come first, so that one that fails wastes no trials."""
+    forecasts = _forecasts(study, progress)
+    tallies = run_shard(study, Shard(), workers, ledger, progress)
+    exact = _exact_accuracies(study, tallies, workers, progress)
+    results = []
+    for row, case in enumerate(study.cases):
+        measured = case.task.estimate(tallies[row])
+        stopped = "precision" if study.stopping.is_precise(measured) else "trials"
+        results.append(Result(case, tallies[row], measured, exact[row], forecasts[row], stopped))
+    return results
+
+
+def run_shard(study: Study, shard: Shard, workers: Workers, ledger: Ledger, progress: Progress) -> list[Tally]:
+    """Runs the shard's trials that the ledger lacks, and returns each case's tally so far."""
+    tasks = [case.task for case in study.cases]
+    with progress("Trials", study.stopping.trials * sum(task.trial_work for task in tasks)) as advance:
+        return run_trials(tasks, study.stopping, workers, ledger, shard, advance)
+
+
+def _forecasts(study: Study, progress: Progress) -> list[dict[str, Forecast]]:
+    """Each case's forecasts, by predictor. A model's decoders are in adjacent rows, which share them."""
+    forecasts = []
+    decoders = len(study.decoders)
+    with progress("Predictors", len(study.cases)) as advance:
+        for case in study.cases[::decoders]:
+            by_name = {name: predict(case.scenario, case.task.length) for name, predict in study.predictors.items()}
+            forecasts += [by_name] * decoders
+            advance(decoders)
+    return forecasts
+
+
+class _MergeJob(NamedTuple):
+    row: int
+    task: Task
+    budget: float
+
+
+def _merge(job: _MergeJob) -> Estimate | None:
+    return merge_scores(job.task, job.budget)
+
+
+def _exact_accuracies(
+    study: Study, tallies: Sequence[Tally], workers: Workers, progress: Progress
+) -> list[Estimate | None]:
+    """Rows with no closed form share the study's budget, and each may also spend half of what its trials cost."""
+    with progress("Exact column", len(study.cases)) as advance:
+        exact = [closed_form(case.task) for case in study.cases]
+        open_rows = [row for row, known in enumerate(exact) if known is None]
+        jobs = []
+        for row in open_rows:
+            task = study.cases[row].task
+            share = costs.STUDY_EXACT_BUDGET / len(open_rows)
+            budget = min(costs.EXACT_BUDGET, share + tallies[row].trials * task.trial_work / 2)
+            if budget > 2 * costs.EXACT_STEP * task.length:
+                jobs.append(_MergeJob(row, task, budget))
+        advance(len(exact) - len(jobs))
+        for job, estimate in workers.map(_merge, jobs):
+            exact[job.row] = estimate
+            advance(1)
+    return exact
 
 
 def load_functions(named: Sequence[tuple[Path, str]]) -> dict[str, OwnFunction]:
-    """Each under its own name, or under FILE:FUNCTION where that name is not enough."""
+    """The user's predictors, each under its own name, or under FILE:FUNCTION where another has that name too."""
     named = list(dict.fromkeys(named))
     modules = {path: _module(path) for path in dict(named)}
-    taken, functions = [*PREDICTORS, *(name for _, name in named)], {}
+    all_names = [*PREDICTORS, *(name for _, name in named)]
+    functions = {}
     for path, name in named:
-        found = {key: value for key, value in vars(modules[path]).items() if callable(value)}
-        if name not in found:
-            hint = choices_hint(name, found) if found else "it defines none"
+        defined = {key: value for key, value in vars(modules[path]).items() if callable(value)}
+        if name not in defined:
+            hint = choices_hint(name, defined) if defined else "it defines none"
             raise InputError(f"has no function {quote(name)}; {hint}", path)
-        functions[name if taken.count(name) == 1 else f"{path}:{name}"] = found[name]
+        label = name if all_names.count(name) == 1 else f"{path}:{name}"
+        functions[label] = defined[name]
     return functions
 
 
@@ -46,22 +141,3 @@ def _module(path: Path) -> ModuleType:
     except (Exception, SystemExit) as error:
         raise InputError(f"cannot be loaded: {describe(error)}", path) from error
     return module
-
-
-def run(
-    config: str | PathLike[str],
-    predictors: Mapping[str, OwnFunction] | None = None,
-    *,
-    trials: int | None = None,
-    length: int | None = None,
-    seed: int | None = None,
-    store: str | PathLike[str] | None = None,
-    jobs: int | None = None,
-) -> list[dict[str, Any]]:
-    """The rows that `hmmcos run` gives as JSON. `predictors` adds functions of (hmm, length) to the config's."""
-    study = read_study(Source(Path(config)), trials, length, seed, predictors)
-    forecasts = forecasts_of(study)
-    ledger = Ledger() if store is None else Store(Path(store), writing=True)
-    with threads(jobs) as workers:
-        tallies = run_trials([case.task for case in study.cases], study.stopping, workers, ledger)
-        return list(StudyRows(results_of(study, forecasts, tallies, workers)))

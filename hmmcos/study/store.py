@@ -42,6 +42,8 @@ class _Record(msgspec.Struct):
 
 
 class Store(Ledger):
+    """Reads every log in the folder at once. If `writing`, the folder is made, and must be writable."""
+
     def __init__(self, folder: Path, writing: bool) -> None:
         if folder.exists() and not folder.is_dir():
             raise InputError("is a file, but a store is a folder", folder)
@@ -63,15 +65,16 @@ class Store(Ledger):
                 if not line.endswith(b"\n"):
                     return  # cut short by a crash, or still being written: that chunk runs again
                 try:
-                    self._take(line, number, path)
+                    self._read_line(line, number, path)
                 except (msgspec.DecodeError, UnicodeError):
                     fix = "move this file out of the store" if number == 1 else "delete this line to rerun its chunk"
                     raise InputError(f"the store is damaged here; {fix}. The rest is kept", path, number) from None
 
-    def _take(self, line: bytes, number: int, path: Path) -> None:
+    def _read_line(self, line: bytes, number: int, path: Path) -> None:
         if number == 1:
-            if (found := msgspec.json.decode(line, type=_Header).hmmcos_store) > FORMAT:
-                problem = f"is in store format {found}, newer than this hmmcos reads ({FORMAT}); upgrade hmmcos"
+            version = msgspec.json.decode(line, type=_Header).hmmcos_store
+            if version > FORMAT:
+                problem = f"is in store format {version}, newer than this hmmcos reads ({FORMAT}); upgrade hmmcos"
                 raise InputError(problem, path)
         elif line.strip():
             record = msgspec.json.decode(line, type=_Record)

@@ -5,8 +5,8 @@ import pytest
 
 import hmmcos
 from hmmcos.accuracy.trials import Task
-from hmmcos.files.models import ROW_FIELDS
-from hmmcos.study.grid import AXES, Axis
+from hmmcos.files import models
+from hmmcos.study.grid import AXES, RANDOM_AXES, Axis
 
 DOOR = "name: door\nparameters: {False_Alarm: 0.05, bias: 0.2}\nemission: [[rest, False_Alarm], [bias, rest]]\n"
 GAUSSIAN = "{channels: [{name: x, gaussian: {mean: [0, 1], sd: [1, 1]}}]}"
@@ -33,9 +33,15 @@ def test_parameters_are_swept_together_and_before_noise(sh):
     assert [(row["False_Alarm"], row["bias"]) for row in rows] == [(f, b) for f in (0, 0.1, 0.2, 0.3) for b in (0, 0.4)]
     for row in rows:
         assert row["exact"] == pytest.approx(0.8 * (1 - (row["False_Alarm"] + row["bias"]) / 2) + 0.1)
-    assert set(rows[0]) - {"False_Alarm", "bias"} <= {*AXES, *ROW_FIELDS}
+    assert set(rows[0]) - {"False_Alarm", "bias"} <= {*AXES, *models.ROW_FIELDS}
     summary = sh.rows("run", "c.yaml", "--summary")[0]
     assert (summary["swept_bias"], summary["bias"]) == (0, pytest.approx(rows[0]["predicted"] - rows[0]["measured"]))
+
+
+def test_model_files_reserve_the_name_of_every_axis():
+    """The reader of models keeps its own list, so that loading a model need not import the decoders."""
+    assert tuple(AXES) == models.AXES
+    assert set(RANDOM_AXES) <= set(models.ROW_FIELDS)
 
 
 def test_a_scenario_without_the_parameter_has_one_row(sh):
