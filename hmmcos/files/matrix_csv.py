@@ -167,7 +167,7 @@ def _read_sheet(source: Source, expected: Expected) -> _Sheet:
         limit = f"{limits.STATES:,} states or {limits.FILE_VALUES:,} values"
         raise InputError(f"the matrix is over the limit of {limit}", source.path)
     with reading_text(source.path):
-        reader = dialect.rows(text)
+        reader = dialect.rows(line + "\n" for line in text)
         lines = [Node([*map(str.strip, row)], source, reader.line_num) for row in reader if "".join(row).strip()]
         comment_lines = [Node(dialect.cells(comment), source, line) for line, comment in comments.items()]
     if not lines:
@@ -194,13 +194,16 @@ def _parts_of(sheet: _Sheet, expected: Expected) -> _Parts:
         return expected.could_be_labels([*filter(None, cells)]) and any(map(expected.is_word, cells[1:] or cells))
 
     lines, width = sheet.lines, len(sheet.lines[-1].value)
-    titles = list(takewhile(is_text, lines[:-1]))
-    for i, line in enumerate(lines[:-1][: len(titles) + 1]):
+    for i, line in enumerate(lines[:-1]):
         corner, *labels = line.value
         is_corner = _CORNER.fullmatch(corner) and not expected.lists(corner)
         if is_corner and len(line.value) == width > 1 and expected.could_be_labels(labels):
             return _cut(line, lines[i + 1 :], has_names=True, has_corner=True)
+        is_short_title = len(line.value) < width and expected.is_word(line.value[0])
+        if not (is_text(line) or is_short_title):
+            break
 
+    titles = list(takewhile(is_text, lines[:-1]))
     rows = lines[len(titles) :]
     header = _header_of_words(sheet, titles, rows, expected)
     if (header is None or sheet.splits_words) and _starts_with_header(rows, expected):

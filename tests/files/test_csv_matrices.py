@@ -120,6 +120,12 @@ def test_labels_that_are_numbers(sh, model, matrix, symbols):
     assert (hmm.symbols, hmm.emission.tolist()) == (symbols, M.emission.tolist())
 
 
+def test_a_title_that_ends_in_a_number_is_no_header(sh):
+    sh.write("b.csv", 'Counts, 2020\nstate,1,2\n"at\nrest",8,2\nY,3,7')
+    hmm = hmmcos.load(sh.write("x.yaml", WEIGHTS + "emission: b.csv"))
+    assert (hmm.states, hmm.symbols, hmm.emission.tolist()) == (("at\nrest", "Y"), ("1", "2"), M.emission.tolist())
+
+
 def test_reordered_transition_rows_need_a_header(sh):
     sh.write("a.csv", "Y,.2,.8\nX,.9,.1\n")
     assert "add a header" in sh.refusal("run", sh.write("x.yaml", M_YAML.replace("[[.9, .1], [.2, .8]]", "a.csv")))
