@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from hmmcos.accuracy.predict import predict as predict
     from hmmcos.accuracy.predictors import cosine_formula as cosine_formula
     from hmmcos.accuracy.trials import simulate as simulate
-    from hmmcos.data.encoding import encode as encode
+    from hmmcos.data.reading import encode as encode
     from hmmcos.errors import ImpossibleSequenceError as ImpossibleSequenceError
     from hmmcos.errors import InputError as InputError
     from hmmcos.files.models import load as load
@@ -39,7 +39,7 @@ _NAMES = {
     "accuracy.predict": ["predict"],
     "accuracy.predictors": ["cosine_formula"],
     "accuracy.trials": ["simulate"],
-    "data.encoding": ["encode"],
+    "data.reading": ["encode"],
     "errors": ["ImpossibleSequenceError", "InputError"],
     "files.models": ["load"],
     "files.saving": ["save"],

@@ -9,11 +9,13 @@ import pytest
 
 import hmmcos
 from hmmcos import Poisson
+from hmmcos.cli.destinations import Destinations
 from hmmcos.inference.decoders import DECODERS, Decoder
 from hmmcos.model.emissions import NUMERIC_FAMILIES
 from hmmcos.model.emissions.family import Draws
 from hmmcos.model.emissions.numeric import Quadratic
 from hmmcos.report.formats import FORMATS, Format
+from hmmcos.report.table import Report
 
 
 @dataclass(frozen=True)
@@ -64,7 +66,5 @@ def write_lines(report, out):
 
 def test_adding_an_output_format(sh, monkeypatch):
     monkeypatch.setitem(FORMATS, "lines", Format("lines", f"{__name__}:write_lines"))
-    # The commands read the table once, when they are imported.
-    monkeypatch.setattr("hmmcos.cli.options.TABLE_FORMATS", (*hmmcos.cli.options.TABLE_FORMATS, "lines"))
-    sh("score", "m.yaml", "-", "-o", "s.lines", stdin="a b")
+    Destinations(None, [Path("s.lines")], [], ["table", "lines"]).write(Report({}, [{"length": 2}], []))
     assert "length=2\n" in Path("s.lines").read_text()

@@ -117,7 +117,11 @@ def _wide(context: click.Context, parameter: click.Parameter, value: str | None)
 
 
 def _columns_of(family: str, what: str) -> Callable[[Any], Any]:
-    return click.option(f"--{family}", metavar="COLUMN", multiple=True, help=f"A channel of {what} (repeatable).")
+    return click.option(f"--{family}", metavar="COLUMNS", multiple=True, help=f"Channels of {what}.")
+
+
+def _column_of(role: str, what: str) -> Callable[[Any], Any]:
+    return click.option(f"--{role}-column", metavar="NAME", help=f"The column {what}.")
 
 
 # Each is named as the keyword that the public functions take for it.
@@ -128,17 +132,25 @@ reading = _together(
         help="The format of DATA.  [default: by its name and content]",
     ),
     click.option(
-        "--symbol-column", metavar="NAME", multiple=True, help="The column of symbols; repeat it for several channels."
+        "--symbol-column",
+        metavar="COLUMNS",
+        multiple=True,
+        help="The symbols. COLUMNS is a name, a list a,b, a range FIRST:LAST or a pattern such as '*_sd'; "
+        "options that take it can be repeated.",
     ),
     _columns_of("categorical", "labels, even if they are numbers"),
     _columns_of("gaussian", "measurements"),
     _columns_of("poisson", "counts"),
-    click.option("--state-column", metavar="NAME", help="The column of true states."),
-    click.option("--sequence-column", metavar="NAME", help="The column that tells sequences apart."),
-    click.option("--one-sequence", is_flag=True, help="A table is one sequence, whatever its other columns."),
+    _column_of("state", "of true states"),
+    _column_of("sequence", "that tells sequences apart"),
+    _column_of("subject", "that says whose a sequence is"),
+    _column_of("time", "of times, which must not run backwards"),
+    click.option("--one-sequence", is_flag=True, help="The rows follow one another, whatever their times and ids."),
     click.option(
         "--wide", metavar="FIRST:LAST", callback=_wide, help="One sequence per row, its steps in these columns."
     ),
+    click.option("--columns", metavar="A,B,C", help="Names for the columns of a file that has no header."),
+    click.option("--missing", metavar="TEXT", multiple=True, help="One more spelling of a missing value, as -9999."),
     click.option(
         "--decimal",
         type=click.Choice(["point", "comma"], case_sensitive=False),

@@ -8,8 +8,8 @@ from itertools import pairwise
 import numpy as np
 
 from hmmcos.data.alphabet import UNDECLARED, Alphabet
-from hmmcos.data.batches import Batch, Opening, Place, Stretch, position_in, steps_since_opening, whole_sequences
-from hmmcos.data.coding import Coding
+from hmmcos.data.dataset import Batch, Opening, Place, Stretch, position_in, steps_since_opening, whole_sequences
+from hmmcos.data.encoder import Encoder
 from hmmcos.data.sequences import Sequences, join
 from hmmcos.errors import quote
 from hmmcos.model.emissions.categorical import MISSING
@@ -26,14 +26,16 @@ _HEADER = re.compile(r">[^\S\n]*(\S*).*")
 _COMMENT = re.compile(r"(>.*)|;.*")
 
 
-def read_fasta(blocks: Iterable[str], coding: Coding) -> Iterator[Batch]:
-    alphabet = coding.only_alphabet("FASTA")
+def read_fasta(blocks: Iterable[str], encoder: Encoder) -> Iterator[Batch]:
+    alphabet = encoder.only_alphabet("FASTA")
     parts: Iterable[tuple[list[str], str]] = map(_names_and_letters, blocks)
     if alphabet.is_open:
         parts = list(parts)
-        _learn_letters(alphabet, [text for _, text in parts], coding)
-    for batch in whole_sequences(_stretches(parts, alphabet, coding), coding.file):
-        yield from _split_at_gaps(batch, coding)
+        _learn_letters(alphabet, [text for _, text in parts], encoder)
+    for stretch in whole_sequences(_stretches(parts, alphabet, encoder)):
+        if alphabet.is_open:  # a new model's symbols are renumbered in place
+            stretch.columns["observations"] = stretch.columns["observations"].copy()
+        yield from _split_at_gaps(stretch.batch(encoder.file), encoder)
 
 
 def _names_and_letters(block: str) -> tuple[list[str], str]:
@@ -44,11 +46,11 @@ def _names_and_letters(block: str) -> tuple[list[str], str]:
     return parts[1::2], ">".join(parts[::2])
 
 
-def _stretches(parts: Iterable[tuple[list[str], str]], alphabet: Alphabet, coding: Coding) -> Iterator[Stretch]:
-    codes, line, before, has_begun = _codes(alphabet, coding), 1, 0, False
+def _stretches(parts: Iterable[tuple[list[str], str]], alphabet: Alphabet, encoder: Encoder) -> Iterator[Stretch]:
+    codes, line, before, has_begun = _codes(alphabet, encoder), 1, 0, False
     for names, text in parts:
         if not has_begun and (stray := re.match(r"\s*+[^>]", text)):
-            raise coding.error("a FASTA record must begin with a line `>name`", line + stray[0].count("\n"))
+            raise encoder.error("a FASTA record must begin with a line `>name`", line + stray[0].count("\n"))
         has_begun = has_begun or bool(names)
         # One byte for each character, and none that is foreign becomes a letter.
         raw = (text if text.isascii() else re.sub(r"[^\0-\x7f]", "\x7f", text)).encode("ascii")
@@ -63,22 +65,24 @@ def _stretches(parts: Iterable[tuple[list[str], str]], alphabet: Alphabet, codin
         if (step := letters.find(UNDECLARED % 256)) >= 0:
             at = raw.translate(codes).index(UNDECLARED % 256)
             bad = alphabet.refusal(text[at], step)
-            raise coding.error(bad.at(position_in(firsts, step, before)), line + text.count("\n", 0, at))
+            raise encoder.error(bad.at(position_in(firsts, step, before)), line + text.count("\n", 0, at))
         if alphabet.unknown is not None:
-            alphabet.taken_as_unknown += letters.count(alphabet.index[alphabet.unknown])
+            alphabet.unknown_steps += letters.count(alphabet.index[alphabet.unknown])
         line, before = line + int(np.count_nonzero(is_break)), steps_since_opening(firsts, len(letters), before)
-        yield Stretch(Opening(firsts, names, lines, names), np.frombuffer(letters, np.int8)[:, None])
+        yield Stretch(
+            Opening(firsts, names, lines, chromosomes=names), {"observations": np.frombuffer(letters, np.int8)[:, None]}
+        )
 
 
 def _is_nucleic(letters: Iterable[str]) -> bool:
     return all(letter.upper() in NUCLEOTIDES + NUCLEOTIDE_AMBIGUITY + "*" for letter in letters)
 
 
-def _learn_letters(alphabet: Alphabet, texts: list[str], coding: Coding) -> None:
+def _learn_letters(alphabet: Alphabet, texts: list[str], encoder: Encoder) -> None:
     found = {letter for text in texts for letter in LETTERS if letter in text or letter.lower() in text}
     if not found - {"-", "*"}:
         if any(re.search(r"\d[ \t.,]\d\d|\d\d[ \t.,]\d", text) for text in texts):
-            raise coding.error("FASTA has one character per step; write longer numbers as text, one sequence per line")
+            raise encoder.error("FASTA has one character per step; write longer numbers as text, one sequence per line")
         found |= {digit for text in texts for digit in string.digits if digit in text}
     found |= set(alphabet.labels)
     if _is_nucleic(found):
@@ -87,12 +91,12 @@ def _learn_letters(alphabet: Alphabet, texts: list[str], coding: Coding) -> None
         alphabet.learn(letter)
 
 
-def _codes(alphabet: Alphabet, coding: Coding) -> bytes:
+def _codes(alphabet: Alphabet, encoder: Encoder) -> bytes:
     """A table for `bytes.translate`, from a letter in either case to its index as a signed byte."""
     letters = {label: i for label, i in alphabet.index.items() if len(label) == 1 and label.isascii()}
     unknown = UNDECLARED if alphabet.unknown is None else alphabet.index[alphabet.unknown]
     if max([unknown, *letters.values()]) > 127:
-        raise coding.error("a model for FASTA has letters for symbols, so at most 128 of them")
+        raise encoder.error("a model for FASTA has letters for symbols, so at most 128 of them")
     known = {letter.upper(): i for letter, i in letters.items()}
     if nucleic := _is_nucleic(letters):
         known = {other: known[base] for base, other in ("TU", "UT") if base in known} | known
@@ -103,7 +107,7 @@ def _codes(alphabet: Alphabet, coding: Coding) -> bytes:
     return np.array(table, np.int8).tobytes()
 
 
-def _split_at_gaps(batch: Batch, coding: Coding) -> Iterator[Batch]:
+def _split_at_gaps(batch: Batch, encoder: Encoder) -> Iterator[Batch]:
     """Decoding across a gap would invent states for it."""
     symbols, place = batch.data.observations, batch.place
     letters = symbols.reshape(-1).view(np.uint8).data
@@ -115,10 +119,10 @@ def _split_at_gaps(batch: Batch, coding: Coding) -> Iterator[Batch]:
         edges = [first, *(edge for gap in _GAP.finditer(letters, first, stop) for edge in gap.span()), stop]
         spans = [(a, b) for a, b in zip(edges[::2], edges[1::2], strict=True) if a < b]
         if not spans:
-            coding.note(f"{quote(name)} has no observations; skipped", line)
+            encoder.note(f"{quote(name)} has no observations; skipped", line)
         pieces += [(name, line, a - first, symbols[a:b]) for a, b in spans]
     # The pieces of a whole chromosome go one by one, so that they are not copied.
     for group in [[piece] for piece in pieces] if len(pieces) * 2**16 < len(symbols) else filter(None, [pieces]):
         names, lines, starts, parts = zip(*group, strict=True)
         data: Sequences = join(parts)
-        yield Batch(Place(coding.file, names, lines, starts), data, chromosomes=names)
+        yield Batch(Place(encoder.file, names, lines, starts), data, chromosomes=names)

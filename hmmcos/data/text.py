@@ -4,27 +4,23 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 
-from hmmcos.data.alphabet import Alphabet, BadStep, Cells
-from hmmcos.data.batches import Batch, Place, position_in
-from hmmcos.data.coding import Coding
+from hmmcos.data.alphabet import Alphabet, BadStep, Cells, plain_spelling
+from hmmcos.data.dataset import Batch, Place, position_in
 from hmmcos.data.delimited import Dialect
+from hmmcos.data.encoder import Encoder
 from hmmcos.data.sequences import Sequences, offsets_of
-from hmmcos.errors import quote
+from hmmcos.errors import InputError, option, quote
 
 SEPARATORS = "\t;,"
 LONGEST_WORD, FEW_WORDS, FEW_LETTERS = 20, 50, 6
-ONE_A_LINE = (
-    "each line is a sequence, but these lines look like single steps; put a header such as `symbol` above them, "
-    "or give --input-format text if they are sequences"
-)
 
 _QUOTED_WORDS = re.compile(r'("[^"]+" *)++')
 _ONE_NUMBER = re.compile(r"[+-]?(\d{1,7}|\d*\.\d+([eE][+-]?\d+)?)")
 
 
-def read_text(blocks: Iterable[str], coding: Coding) -> Iterator[Batch]:
-    coder, is_chosen = coding.only_channel("text"), bool(coding.choices.input_format)
-    coding.expect_numbers(" ")
+def read_text(blocks: Iterable[str], encoder: Encoder) -> Iterator[Batch]:
+    coder, is_chosen = encoder.only_coder("text"), bool(encoder.options.input_format)
+    encoder.expect_numbers(".")
     split = _split_numbers
     if isinstance(coder, Alphabet):
         all_lines: list[str] = []
@@ -32,7 +28,7 @@ def read_text(blocks: Iterable[str], coding: Coding) -> Iterator[Batch]:
             blocks = list(blocks)
             all_lines = "".join(blocks).split("\n")
             if not is_chosen and _is_a_column(all_lines):
-                raise coding.error(ONE_A_LINE, 1)
+                raise single_steps(encoder)
         split = _Splitter(coder, all_lines).split
     number = count = 0
     for block in blocks:
@@ -42,27 +38,32 @@ def read_text(blocks: Iterable[str], coding: Coding) -> Iterator[Batch]:
             try:
                 tokens = split(line)
             except BadStep as bad:
-                raise coding.error(bad.at(f"position {bad.step + 1}"), number) from None
+                raise encoder.error(bad.at(f"position {bad.step + 1}"), number) from None
             if tokens:
                 lines.append(number)
                 sequences.append(tokens)
-                if coding.is_learning and count + len(lines) < 100 and isinstance(tokens, str) and len(tokens) > 1:
-                    coding.note("a line with no separators is read a character at a time", number)
+                if encoder.hmm is None and count + len(lines) < 100 and isinstance(tokens, str) and len(tokens) > 1:
+                    encoder.note("a line with no separators is read a character at a time", number)
         if not lines:
             continue
         offsets = offsets_of([*map(len, sequences)])
         if not count and not is_chosen and 1 < len(lines) == offsets[-1]:
-            if not isinstance(coder, Alphabet):
-                raise coding.error(ONE_A_LINE, lines[0])
-            coding.note("each line is a sequence of one step; for one sequence, put the header `symbol` above them")
+            raise single_steps(encoder)
+        cells = Cells.of(sequences[0] if len(lines) == 1 else [*chain.from_iterable(sequences)])
         try:
-            observations = coder.read(Cells.of(sequences[0] if len(lines) == 1 else [*chain.from_iterable(sequences)]))
+            observations = encoder.encode([cells], len(cells.which), as_typed=True)
         except BadStep as bad:
             at = lines[int(offsets.searchsorted(bad.step, "right")) - 1]
-            raise coding.error(bad.at(position_in(offsets, bad.step)), at) from None
+            raise encoder.error(bad.at(position_in(offsets, bad.step)), at) from None
         names = [str(count + s + 1) for s in range(len(lines))]
         count += len(lines)
-        yield Batch(Place(coding.file, names, lines, [0] * len(lines)), Sequences(observations[:, None], offsets))
+        yield Batch(Place(encoder.file, names, lines, [0] * len(lines)), Sequences(observations, offsets))
+
+
+def single_steps(encoder: Encoder) -> InputError:
+    names = option("columns", next(iter(encoder.coders)) if len(encoder.coders) == 1 else None)
+    fix = f"give it a header, name its columns with {names}, or give {option('input_format', 'text')} if they are not"
+    return encoder.error(f"this file has no header, but its lines look like single steps; {fix}", 1)
 
 
 def _is_a_column(lines: list[str]) -> bool:
@@ -119,6 +120,8 @@ class _Splitter:
         quoted = line.startswith('"') and '"' not in self.alphabet and _QUOTED_WORDS.fullmatch(line)
         words = Dialect(" ").cells(line) if quoted else line.split()
         if len(words) == 1 and self.single_characters and line != self.alphabet.unknown:
+            if plain_spelling(line) in self.alphabet and "." not in self.alphabet:
+                return words
             return words[0]
         return self._unless_characters(words, tolerated=len(words) // 2)
 

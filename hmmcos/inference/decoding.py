@@ -1,16 +1,16 @@
 """Decoded paths, likelihoods and posteriors of a caller's sequences."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from hmmcos.arrays import Floats, Ints
-from hmmcos.data.arguments import for_model, one_sequence
+from hmmcos.data.reading import read_observations, read_one
 from hmmcos.data.sequences import Sequences
-from hmmcos.errors import ImpossibleSequenceError
+from hmmcos.errors import ImpossibleSequenceError, InputError
 from hmmcos.inference.decoders import VITERBI, Decoder, Posterior, decoder_named
 from hmmcos.inference.evidence import evidence_of
 from hmmcos.inference.forward_backward import Posteriors, Scores, log_tables, scores
@@ -117,20 +117,21 @@ def paths_where_possible(hmm: HMM, data: Sequences, decoder: Decoder, jobs: int 
 
 def decode(
     hmm: HMM,
-    sequences: Iterable[ArrayLike] | ArrayLike,
+    sequences: Any,
     decoder: str | None = None,
     *,
     lag: int | None = None,
-    lengths: ArrayLike | None = None,
     jobs: int | None = None,
+    **reading: Any,
 ) -> Decoding:
-    """The hidden states of several sequences: a list of them, or one flat array that `lengths` cuts up.
+    """The hidden states of several sequences: a list of them, one flat array that `lengths=` cuts up, a frame or files.
 
     A sequence has shape (steps,), or (steps, channels). `decoder` is "viterbi", the likeliest path and the default, or
     "posterior", the likeliest state at each step. With `lag`, the posterior decoder sees only that many steps ahead.
-    The result is the same for any number of threads, `jobs`. Raises ImpossibleSequenceError.
+    The result is the same for any number of threads, `jobs`. Other keywords say how to read a table, such as
+    `sequence_column=`. Raises ImpossibleSequenceError.
     """
-    return _of_a_copy(hmm, for_model(hmm, sequences, lengths), decoder_named(decoder, lag=lag), jobs)
+    return _of_a_copy(hmm, read_observations(hmm, sequences, **reading), decoder_named(decoder, lag=lag), jobs)
 
 
 def _of_a_copy(hmm: HMM, data: Sequences, decoder: Decoder, jobs: int | None) -> Decoding:
@@ -151,48 +152,56 @@ class BestPath:
     @property
     def log_probability(self) -> float:
         """log P(path, observations), which is worked out when it is first asked for."""
-        return self._decoding.log_probability.item()
+        return self._decoding.log_probability.sum().item()
 
     def __repr__(self) -> str:
         return f"BestPath(path={self.path!r}, log_probability={self.log_probability!r})"
 
 
-def viterbi(hmm: HMM, sequence: ArrayLike | None = None, *, log_likelihoods: ArrayLike | None = None) -> BestPath:
+def viterbi(hmm: HMM, sequence: Any = None, *, log_likelihoods: ArrayLike | None = None, **reading: Any) -> BestPath:
     """The likeliest path of one sequence, of shape (steps,) or (steps, channels). The lowest state wins a tie.
 
-    `log_likelihoods` (steps, states) can stand in for the sequence: log P(observation t | state i), by any emission
-    model. Only the start and the transitions of `hmm` are then used. Raises ImpossibleSequenceError.
+    A table's sequences are decoded apart, and their paths given end to end. `log_likelihoods` (steps, states) can stand
+    in for the sequence: log P(observation t | state i), by any emission model. Only the start and the transitions of
+    `hmm` are then used. Raises ImpossibleSequenceError.
     """
-    return BestPath(_of_a_copy(hmm, one_sequence(hmm, sequence, log_likelihoods), VITERBI, jobs=1))
+    return BestPath(_of_a_copy(hmm, read_one(hmm, sequence, log_likelihoods, **reading), VITERBI, jobs=1))
 
 
-def score(
-    hmm: HMM, sequences: Iterable[ArrayLike] | ArrayLike, *, lengths: ArrayLike | None = None, jobs: int | None = None
-) -> Scores:
+def score(hmm: HMM, sequences: Any, *, jobs: int | None = None, **reading: Any) -> Scores:
     """Each sequence's log-likelihood, and the step at which it turns impossible. The arguments are as for `decode`."""
-    return scores(hmm, for_model(hmm, sequences, lengths), jobs)
+    return scores(hmm, read_observations(hmm, sequences, **reading), jobs)
 
 
-def log_likelihood(hmm: HMM, sequence: ArrayLike | None = None, *, log_likelihoods: ArrayLike | None = None) -> float:
+def log_likelihood(
+    hmm: HMM, sequence: Any = None, *, log_likelihoods: ArrayLike | None = None, **reading: Any
+) -> float:
     """The natural log of P(sequence); -inf if it is impossible. The arguments are as for `viterbi`."""
-    return scores(hmm, one_sequence(hmm, sequence, log_likelihoods)).log_likelihood.item()
+    return sum(scores(hmm, read_one(hmm, sequence, log_likelihoods, **reading)).log_likelihood.tolist())
 
 
 def posterior(
-    hmm: HMM, sequence: ArrayLike | None = None, *, lag: int | None = None, log_likelihoods: ArrayLike | None = None
+    hmm: HMM, sequence: Any = None, *, lag: int | None = None, log_likelihoods: ArrayLike | None = None, **reading: Any
 ) -> Floats:
     """(steps, states): P(state i at step t | the whole sequence), so that each row sums to 1.
 
     With `lag`, only the steps up to t + `lag` are given; 0 is filtering. The other arguments are as for `viterbi`.
     """
-    return posterior_table(hmm, one_sequence(hmm, sequence, log_likelihoods), Posterior(lag))
+    return posterior_table(hmm, read_one(hmm, sequence, log_likelihoods, **reading), Posterior(lag))
 
 
-def forward(hmm: HMM, sequence: ArrayLike) -> Floats:
+def forward(hmm: HMM, sequence: Any) -> Floats:
     """(steps, states): the textbook's alpha as logs, log P(observations up to step t, state i at step t)."""
-    return log_tables(hmm, for_model(hmm, [sequence]), backward=False)
+    return log_tables(hmm, _only_sequence(hmm, sequence), backward=False)
 
 
-def backward(hmm: HMM, sequence: ArrayLike) -> Floats:
+def backward(hmm: HMM, sequence: Any) -> Floats:
     """(steps, states): the textbook's beta as logs, log P(observations after step t | state i at step t)."""
-    return log_tables(hmm, for_model(hmm, [sequence]), backward=True)
+    return log_tables(hmm, _only_sequence(hmm, sequence), backward=True)
+
+
+def _only_sequence(hmm: HMM, sequence: Any) -> Sequences:
+    data = read_one(hmm, sequence, None)
+    if len(data) > 1:
+        raise InputError("this table holds several sequences; give one at a time")
+    return data

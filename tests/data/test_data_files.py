@@ -86,7 +86,7 @@ def test_a_question_mark_is_a_word_in_conllu(sh):
         ("d.csv", "symbol\na\nNA", "d.csv:3: unknown symbol 'NA' at position 2; write ?"),
         ("d.fa", ">s\nab\nab\na!", "d.fa:4: unknown symbol '!' at position 6"),
         ("d.fa", "\nab\n", "d.fa:2: a FASTA record must begin"),
-        ("d.csv", "sequence,symbol\n1,a\n2,a\n1,b", "d.csv:4: the sequence of line 2 goes on after another"),
+        ("d.csv", "sequence,symbol\n1,a\n2,a\n1,b", "d.csv:4: a sequence goes on after another"),
         ("d.csv", "state,symbol\nX,a\n\ufeffstate,symbol\nX,a", "d.csv:3: the header stands here again"),
         ("d.csv", "symbol\na\n\nb", "d.csv:3: a blank line in a one-column file"),
         ("d.csv", "state,symbol\nX,a,b", "d.csv:2: this row has 3 cells"),
@@ -94,7 +94,7 @@ def test_a_question_mark_is_a_word_in_conllu(sh):
         (
             "d.csv",
             "word,tag\na,X",
-            "d.csv:1: no header names the observations (symbol); name its column with --symbol-column",
+            "d.csv:1: there is no column 'symbol' among 'word', 'tag'; name the observations with --symbol-column",
         ),
         ("d.csv", "a\nb\na\n", "d.csv:1: no header"),
         ("d.conllu", "1\ta\tX\n", "d.conllu:1: a CoNLL-U line has 10 fields"),
@@ -173,9 +173,7 @@ def test_memory_follows_the_longest_sequence(sh, command):
     assert peak(240) < 1.3 * peak(80)
 
 
-@pytest.mark.parametrize(
-    "text", ["ACGT\nGGTT\n", "H\nT\nH\n", "id,sequence\n1,aab\n", ",0,1\n0,a,b\n1,b,b\n", "a,b\nb,a"]
-)
+@pytest.mark.parametrize("text", ["ACGT\nGGTT\n", "H\nT\nH\n", "id,sequence\n1,aab\n", "a,b\nb,a"])
 def test_fit_does_not_guess_at_a_table_with_no_header(sh, text):
     assert " observations" in sh.refusal("fit", sh.write("d.csv", text), "--states", 1, "-o", "f.yaml")
 

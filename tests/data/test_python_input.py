@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import hmmcos
-from hmmcos.data.training_arguments import training_data
+from hmmcos.data.reading import read_for_new_model
 from tests.conftest import ROOT
 
 CASINO = hmmcos.load(ROOT / "scenarios/casino.yaml")
@@ -33,18 +33,20 @@ def test_a_frame_goes_by_its_column_names():
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: hmmcos.viterbi(ROOM, FRAME[["door", "time"]]), "no column 'light'"),
+        (lambda: hmmcos.viterbi(ROOM, FRAME[["time"]]), "no column 'door' among 'time'"),
+        (lambda: hmmcos.score(ROOM, FRAME, sequence_colum="time"), "did you mean 'sequence_column'"),
+        (lambda: hmmcos.score(ROOM, [np.zeros((2, 2))], sequence_column="id"), "only of frames or files"),
         (lambda: hmmcos.viterbi(ROOM, FRAME.assign(Light=[1, "dark", 2])), "holds 'dark' at position 2"),
-        (lambda: hmmcos.viterbi(ROOM, FRAME.assign(sequence=[1, 1, 2])), "several sequences"),
+        (lambda: hmmcos.forward(ROOM, FRAME.assign(sequence=[1, 1, 2])), "several sequences"),
         (lambda: hmmcos.score(CASINO, np.eye(6, dtype=int)[[0, 5, 5]]), "one-hot"),
         (lambda: hmmcos.fit(np.zeros((600, 4), int), 2), r"\[X\] or list\(X\)"),
-        (lambda: training_data(np.zeros((600, 4), int)), r"\[X\] or list\(X\)"),
-        (lambda: training_data(FRAME), "'Light' holds decimals"),
-        (lambda: training_data([[0.5, 1.5]]), "gaussian="),
-        (lambda: training_data(FRAME.assign(id=[1, 1, 2])), "'id' seems to tell sequences apart"),
-        (lambda: training_data([[0, -1]]), "index -1 at position 2"),
-        (lambda: training_data([[1, 2], [2.5]], kinds={"poisson": True}), "2.5 at position 1 of sequence 2"),
-        (lambda: training_data([[0, 1], [1]], [[0], [1, 1]]), "as many states"),
+        (lambda: read_for_new_model(np.zeros((600, 4), int)), r"\[X\] or list\(X\)"),
+        (lambda: read_for_new_model(FRAME), "'Light' holds decimals"),
+        (lambda: read_for_new_model([[0.5, 1.5]]), "gaussian="),
+        (lambda: hmmcos.score(ROOM, FRAME.assign(id=[1, 1, 2])), "sequence_column='id'.* one_sequence=True"),
+        (lambda: read_for_new_model([[0, -1]]), "index -1 at position 2"),
+        (lambda: read_for_new_model([[1, 2], [2.5]], poisson=True), "2.5 at position 1 of sequence 2"),
+        (lambda: read_for_new_model([[0, 1], [1]], [[0], [1, 1]]), "as many states"),
     ],
 )
 def test_refusals(call, message):
@@ -62,16 +64,16 @@ def test_refusals(call, message):
     ],
 )
 def test_every_form_gives_the_same_training_data(sequences, options):
-    found = training_data(sequences, **options)
+    found = read_for_new_model(sequences, **options)
     assert (found.blank_model().states, found.blank_model().symbols) == (("X", "Y"), ("a", "b"))
     assert found.data.observations[:, 0].tolist() == found.states.tolist() == [1, 0, 1, 0]
     assert found.data.offsets.tolist() == [0, 3, 4]
 
 
 def test_training_data_of_mixed_kinds():
-    by_name = training_data(FRAME, kinds={"categorical": "door", "gaussian": ["Light"]})
-    by_number = training_data([[[1, 0.5], [0, math.nan], [math.nan, 8]]], kinds={"gaussian": [1]})
+    by_name = read_for_new_model(FRAME, categorical="door", gaussian=["Light"])
+    by_number = read_for_new_model([[[0.5, 1], [math.nan, 0], [8, math.nan]]], gaussian=[0])
     for found in (by_name, by_number):
-        np.testing.assert_array_equal(found.data.observations, [[1, 0.5], [0, math.nan], [-1, 8]])
-        assert [channel.family for channel in found.blank_model(3).channels] == ["categorical", "gaussian"]
-    assert training_data([["a", math.nan, None]]).data.observations.tolist() == [[0], [-1], [-1]]
+        np.testing.assert_array_equal(found.data.observations, [[0.5, 1], [math.nan, 0], [8, -1]])
+        assert [channel.family for channel in found.blank_model(3).channels] == ["gaussian", "categorical"]
+    assert read_for_new_model([["a", math.nan, None]]).data.observations.tolist() == [[0], [-1], [-1]]

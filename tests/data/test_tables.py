@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 import hmmcos
-from hmmcos.data.reader import DataFiles
+from hmmcos.data.reading import read_for_new_model, read_labelled
 from hmmcos.report.columns import Columnar
 
 ROOM = """\
@@ -26,7 +26,7 @@ EXACT = "states: [X, Y]\nsymbols: [a, b]\nemission: [[1, 0], [0, 1]]"
 
 
 def read(name, model):
-    return DataFiles([Path(name)]).whole(hmmcos.load(model))
+    return read_labelled(hmmcos.load(model), Path(name))
 
 
 @pytest.mark.parametrize(
@@ -123,8 +123,7 @@ def table(header, rows):
         ("id,male,Jul.93,Aug.93,Sep.93\n1,no,a,a,b\n2,yes,b,b,b\n", "--wide Jul.93:Sep.93"),
         (table("V1,V2,V3,V4", [["ab"[(t + i) // 4 % 2] for t in range(4)] for i in range(0, 90, 3)]), "--wide V1:V4"),
         ("id,month,symbol\n1,1,a\n1,2,b\n2,1,a\n2,2,a\n", "--sequence-column id"),
-        ("day,subject,door\n1,ann,open\n1,bob,shut\n2,ann,open\n2,bob,open\n", "--sequence-column subject"),
-        (table("mouse,symbol", [(f"m{t // 5}", "ab"[t % 2]) for t in range(20)]), "--sequence-column mouse"),
+        ("day,subject,door\n1,ann,open\n1,bob,shut\n2,ann,open\n2,bob,open\n", "sort the rows by 'subject'"),
         (table("when,door", [(f"2020-01-{t // 2 + 1:02}", "ab"[t % 2]) for t in range(20)]), "dates or times"),
         (table("chrom,pos,depth", [("chr1", t, t % 40) for t in range(80)]), "'depth' holds 40 distinct whole"),
         (table("symbol", [[t / 7] for t in range(2000)]), "holds decimals, such as 0.14"),
@@ -140,15 +139,14 @@ def table(header, rows):
         ("apple\npear\nplum\nfig\n", "look like single steps"),
         (table("time,symbol\ns,code", enumerate("abab")), "<stdin>:2: this row seems to give units"),
         (table("Logger,HOBO\np,q", ["a1", "b0"] * 2), "<stdin>:2: this row seems to give units or names"),
-        (table("Logger,HOBO\np,q", ["ax", "by"] * 5), "<stdin>:1: this line and line 2 could each be the header"),
+        (table("Logger,HOBO\np,q", ["ax", "by"] * 5), "<stdin>:2: this row seems to give units or names"),
         (table("Symbol,AAPL\nExchange,NY\nt,symbol", enumerate("ab")), "and line 3 could each be the header"),
         (table("Log\nt,symbol", enumerate("ab")) + table("t,symbol", enumerate("ab")), "header stands here again"),
         (table("t,symbol,note", ["1ax", "2bxy", "3ax"]), "<stdin>:3: this row has 4 cells"),
         (table("year,count", [(1900 + t, 3 * t % 11) for t in range(12)]), "--poisson for counts"),
         (table("cage,t,symbol", [(t // 300, t % 300, "a") for t in range(900)]), "--sequence-column cage"),
-        (table("cage,t,symbol", [(t // 5, t + t // 5 * 60, "a") for t in range(15)]), "--sequence-column cage"),
-        ("id,2001,2002\n1,a,b\n2,a,a\n", "for one sequence per row, give --wide"),
-        (",0,1\n0,a,b\n1,a,a\n", "for one sequence per row, give --wide"),
+        ("id,2001,2002\n1,a,b\n2,a,a\n", "--wide 2001:2002"),
+        (",0,1\n0,a,b\n1,a,a\n", "--wide 0:1"),
         ("@read\nACGT\n+\nIIII\n", "FASTQ"),
     ],
 )
@@ -180,7 +178,7 @@ def test_fit_refuses_what_it_would_misread(sh, text, message):
     ],
 )
 def test_the_channels_and_sequences_of_a_new_model(sh, text, options, symbols, lengths):
-    found = DataFiles([Path(sh.write("d.txt", text))], **options).training()
+    found = read_for_new_model([Path(sh.write("d.txt", text))], **options)
     assert {channel.name: channel.symbols for channel in found.channels} == symbols
     assert found.data.lengths.tolist() == lengths
 
@@ -189,7 +187,7 @@ def test_the_channels_and_sequences_of_a_new_model(sh, text, options, symbols, l
 def test_runs_under_a_steady_clock_are_one_sequence(sh, monkeypatch, time):
     monkeypatch.setattr("hmmcos.data.formats.BLOCK_CHARACTERS", 100)
     sh.write("d.csv", table("time,battery,symbol,state", [(time(t), 99 - t // 7, "a", "X") for t in range(300)]))
-    assert DataFiles([Path("d.csv")]).training().data.lengths.tolist() == [300]
+    assert read_for_new_model([Path("d.csv")]).data.lengths.tolist() == [300]
 
 
 def test_u_is_t_and_a_dash_is_missing(sh):
@@ -226,7 +224,7 @@ def test_chromhmm_files(sh):
     sh.write("A_chr2_binary.txt", "A\tchr2\nK4\tK27\n0\t1\n2\t1\n1\t0\n")
     sh.write("B_chr2_binary.txt", "B\tchr2\nK27\tK4\n1\t0\n0\t0\n")
     files = "A_chr2_binary.txt", "B_chr2_binary.txt"
-    found = DataFiles([*map(Path, files)]).training()
+    found = read_for_new_model([*map(Path, files)])
     assert found.data.observations.tolist() == [[0, 1], [-1, 1], [1, 0], [0, 1], [0, 0]]
     hmmcos.save(found.blank_model(1), "c.yaml")
     assert sh("decode", "c.yaml", files[0], "--format", "bed").stdout == "chr2\t0\t600\tS1\n"

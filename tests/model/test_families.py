@@ -10,7 +10,7 @@ import pytest
 
 import hmmcos
 from hmmcos import HMM, Channel, Gaussian, InputError, Poisson
-from hmmcos.data.arguments import for_model
+from hmmcos.data.reading import read_observations
 from hmmcos.inference import viterbi
 from hmmcos.inference.sampling import Sampler
 from hmmcos.inference.viterbi import paths_in_lanes
@@ -61,7 +61,7 @@ def test_every_algorithm_agrees_with_brute_force(kind, seed, monkeypatch):
     best, total = hmmcos.viterbi(hmm, x), sum(paths.values())
     assert paths[tuple(best.path)] == pytest.approx(max(paths.values()), rel=1e-9, abs=0)
     assert best.log_probability == pytest.approx(math.log(max(paths.values())), abs=1e-11)
-    assert viterbi.trellis(hmm, for_model(hmm, [x]).observations).scores[-1].max() == pytest.approx(
+    assert viterbi.trellis(hmm, read_observations(hmm, [x]).observations).scores[-1].max() == pytest.approx(
         best.log_probability
     )
     assert hmmcos.log_likelihood(hmm, x) == pytest.approx(math.log(total), abs=1e-11)
@@ -89,7 +89,7 @@ def test_overlaps_and_the_closed_form_agree_with_sums(kind):
 def test_counting_and_baum_welch_recover_the_model(kind):
     hmm = example(kind)
     sample = hmmcos.sample(hmm, count=40, length=2500)
-    data = for_model(hmm, sample.symbols)
+    data = read_observations(hmm, sample.symbols)
     start = hmm.replace(channels=[channel.for_states([1, 1, 1]) for channel in hmm.channels])
     counted = em.estimate(em.observed_counts(start, data, sample.states.ravel()), start, em.priors_for(hmm, data, 0))
     improved = hmmcos.baum_welch(hmm.replace(transition=chains.sticky(3, 0.5)), sample.symbols, 60)
@@ -117,7 +117,7 @@ def test_sequences_of_any_lengths_get_the_same_paths_in_lanes(kind, seed, monkey
     hmm, lengths = example(kind, seed), np.random.default_rng(seed).integers(1, 90, 300)
     sequences = [drawn(hmm, length, seed=k) for k, length in enumerate(lengths.tolist())]
     one_by_one = np.concatenate([hmmcos.viterbi(hmm, x).path for x in sequences])
-    assert np.array_equal(paths_in_lanes(hmm, for_model(hmm, sequences)), one_by_one)
+    assert np.array_equal(paths_in_lanes(hmm, read_observations(hmm, sequences)), one_by_one)
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -254,7 +254,7 @@ def test_bad_numbers_are_refused_with_their_place(make, cause):
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_long_sequence_has_the_same_path_in_pieces(kind, monkeypatch):
     hmm, path = example(kind), np.empty(40_000, np.uint16)
-    data = for_model(hmm, [drawn(hmm, len(path))])
+    data = read_observations(hmm, [drawn(hmm, len(path))])
     assert viterbi.decode_in_pieces(hmm, data.observations, path)
     monkeypatch.setattr(viterbi, "decode_in_pieces", lambda *_: False)
     assert np.array_equal(path, viterbi.viterbi_paths(hmm, data))

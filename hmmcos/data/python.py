@@ -1,0 +1,262 @@
+"""What Python callers pass: frames, which are tables as files are, and arrays and lists, which have no names.
+
+Frames are told by their attributes, so that pandas is never imported.
+"""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import islice
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hmmcos import limits
+from hmmcos.arrays import Flags, Ints, Observations
+from hmmcos.data.alphabet import BadStep, Cells, numeric_codes
+from hmmcos.data.encoder import Encoder
+from hmmcos.data.roles import Names
+from hmmcos.data.sequences import LogLikelihoods, Sequences, join, offsets_of
+from hmmcos.data.tables import Block, Request
+from hmmcos.errors import InputError, quote
+from hmmcos.model.emissions.categorical import MISSING, Channel
+from hmmcos.model.emissions.numeric import Numeric
+from hmmcos.model.hmm import HMM, PLAIN_CHANNEL
+from hmmcos.model.validation import default_labels
+
+GIVE_A_LIST = "give a list of sequences, each an array with one row of observations per step"
+# A tall array with fewer columns than the paper's sequences have steps is more likely a table of sensors.
+FEWEST_STEPS_A_ROW = 15
+
+
+def is_frame(value: Any) -> bool:
+    return hasattr(value, "columns") and hasattr(value, "to_numpy")
+
+
+def is_labelled(value: Any) -> bool:
+    """A DataFrame or a Series."""
+    return hasattr(value, "to_numpy")
+
+
+def is_one_table(value: Any) -> bool:
+    """A frame, or a Series of observations rather than of sequences."""
+    return is_frame(value) or (is_labelled(value) and not any(map(np.ndim, islice(value, 1))))
+
+
+class FrameRows:
+    """A frame as a table, of which the named levels of its index are columns too. So is an array with `columns=`."""
+
+    line, usual_decimal_mark = 0, "."
+
+    def __init__(self, frame: Any, encoder: Encoder) -> None:
+        self.frame = frame if is_labelled(frame) else np.asanyarray(frame).reshape(len(frame), -1)
+        if not len(frame):
+            raise InputError("a sequence must have at least one step")
+        self.keys = list(frame.columns) if is_frame(frame) else [*range((*self.frame.shape, 1)[1])]
+        names = [str(key) for key in self.keys]
+        # Columns that nobody named go to the channels in order.
+        if self.keys == list(range(len(names))) and not encoder.options.roles and not encoder.options.wide:
+            if not encoder.options.channels and len(names) == len(encoder.coders):
+                names = list(encoder.coders)
+            elif len(names) == 1 and not encoder.coders and not is_frame(frame):
+                names = [PLAIN_CHANNEL]
+        self.levels = [name for name in getattr(getattr(frame, "index", None), "names", ()) if name is not None]
+        self.levels = [name for name in self.levels if str(name).casefold() not in map(str.casefold, names)]
+        self.names: Sequence[str] = [*encoder.renamed(names), *map(str, self.levels)]
+
+    def blocks(self, request: Request) -> Iterator[Block]:
+        """One block, which takes a column from the frame only when it is looked at."""
+        yield Block(np.arange(1, len(self.frame) + 1), self)
+
+    def __getitem__(self, c: int) -> Observations:
+        if c >= len(self.keys):
+            return _array_of(self.frame.index.get_level_values(self.levels[c - len(self.keys)]))
+        if is_frame(self.frame):
+            return _array_of(self.frame[self.keys[c]])
+        return _array_of(self.frame) if is_labelled(self.frame) else self.frame[:, c]
+
+
+def _array_of(series: Any) -> Observations:
+    """Times with a zone come as UTC, and not as an object each."""
+    is_zoned = getattr(series.dtype, "tz", None) is not None
+    return np.asarray(series.values if is_zoned else series.to_numpy())
+
+
+def listed(sequences: Any) -> list[Any]:
+    if isinstance(sequences, str) or not isinstance(sequences, Iterable):
+        raise InputError(GIVE_A_LIST)
+    return list(sequences)
+
+
+def joined(sequences: Iterable[ArrayLike]) -> tuple[Sequences, Flags | None]:
+    """The sequences end to end, one column per channel, and which entries were masked."""
+    if getattr(sequences, "shape", ())[1:] == (1,) and len(np.asarray(sequences)) > 1:
+        raise InputError("a column could be one sequence or many of one step; write [x] or list(x) to say which")
+    try:
+        parts = [np.asanyarray(sequence) for sequence in sequences]
+        masked = any(type(part) is not np.ndarray for part in parts)
+        data = join([np.ma.filled(part, 0) for part in parts] if masked else parts)
+    except (TypeError, ValueError):
+        raise InputError(GIVE_A_LIST) from None
+    if not all(map(len, parts)):
+        raise InputError("a sequence must have at least one step")
+    table = data.observations[:, None] if data.observations.ndim == 1 else data.observations
+    mask = np.concatenate([np.ma.getmaskarray(part) for part in parts]).reshape(table.shape) if masked else None
+    return Sequences(table, data.offsets), mask
+
+
+def cut(steps: int, lengths: ArrayLike) -> Ints:
+    """The offsets of a flat array's sequences."""
+    lengths = np.asarray(lengths)
+    whole = lengths.ndim == 1 and lengths.dtype.kind in "iu" and ((lengths > 0) & (lengths <= steps)).all()
+    if not whole or lengths.sum() != steps:
+        raise InputError(f"lengths must be positive whole numbers that add up to the {steps:,} steps")
+    return offsets_of(lengths)
+
+
+def place_of(step: int, offsets: Ints) -> str:
+    if len(offsets) == 2:
+        return f"position {step + 1}"
+    s = int(offsets.searchsorted(step, "right")) - 1
+    return f"position {step - offsets[s] + 1} of sequence {s + 1}"
+
+
+def refuse_tall_array(sequences: Any) -> None:
+    if isinstance(sequences, np.ndarray) and sequences.ndim == 2 and len(sequences) > sequences.shape[1]:
+        rows, columns = sequences.shape
+        if columns < FEWEST_STEPS_A_ROW:
+            problem = f"could be one sequence of {columns} channel(s), or one sequence per row"
+            raise InputError(f"a {rows:,} x {columns} array {problem}; write [X] or list(X) to say which")
+
+
+def refuse_one_hot(hmm: HMM, sequences: Any) -> None:
+    channel = hmm.channels[0]
+    if isinstance(sequences, np.ndarray) and sequences.ndim == 2 and isinstance(channel, Channel):
+        is_as_wide = sequences.shape[1] in (channel.width, channel.width - bool(channel.unknown)) and sequences.size > 4
+        if is_as_wide and np.count_nonzero(sequences) == len(sequences) > 1 and (sequences == 1).any(axis=1).all():
+            raise InputError("this array looks one-hot; give [X.argmax(axis=1)], or list(X) if a row is a sequence")
+
+
+def checked_arrays(hmm: HMM, sequences: Iterable[ArrayLike], missing_marks: Collection[str] = ()) -> Sequences:
+    """The direct route, for arrays that are in a model's terms already: symbols as indices, and numbers."""
+    data, mask = joined(sequences)
+    _require_columns(data, len(hmm.channels), "symbol" if hmm.is_categorical else "observation")
+    if hmm.is_categorical:
+        return Sequences(_checked_indices(hmm, data.observations, mask), data.offsets)
+    try:
+        values = np.ascontiguousarray(data.observations, float)
+    except (TypeError, ValueError):
+        raise InputError("this model has numeric channels, so a step holds numbers; hmmcos.encode converts") from None
+    if missing_marks:
+        values = np.where(np.isin(values, numeric_codes(missing_marks)), np.nan, values)
+    if mask is not None or any(isinstance(channel, Channel) for channel in hmm.channels):
+        values = np.where(False if mask is None else mask, np.nan, values)
+    for channel, column in zip(hmm.channels, values.T, strict=True):
+        if isinstance(channel, Numeric):
+            wrong, rule = channel.invalid(column)
+        else:
+            wrong = (column < 0) | (column >= channel.width) | (np.floor(column) < column)
+            rule = f"a symbol's index is from 0 to {channel.width - 1}"
+            column[np.isnan(column)] = MISSING
+        if wrong.any():
+            raise _wrong_value(data, column, wrong, f"channel {quote(channel.name)}", rule)
+    return Sequences(values, data.offsets)
+
+
+def _checked_indices(hmm: HMM, symbols: Observations, mask: Flags | None) -> Ints:
+    if symbols.dtype.kind not in "iub":
+        raise InputError("a sequence holds whole-number symbol indices; hmmcos.encode converts labels")
+    if not symbols.dtype.isnative or symbols.dtype.kind == "b":
+        symbols = symbols.astype(np.int64)
+    unsigned = symbols.view(f"u{symbols.itemsize}")  # in which a negative index is the largest
+    for c, channel in enumerate(hmm.channels):
+        if not 0 <= (index := symbols.item(unsigned[:, c].argmax(), c)) < channel.width:
+            raise InputError(f"symbol index {index} is out of range: it must be from 0 to {channel.width - 1}")
+    return symbols if mask is None else np.where(mask, MISSING, symbols.astype(np.int32))
+
+
+def checked_log_likelihoods(hmm: HMM, log_likelihoods: ArrayLike) -> LogLikelihoods:
+    data, mask = joined([log_likelihoods])
+    _require_columns(data, len(hmm.states), "log-likelihood")
+    if data.observations.dtype.kind not in "fiu" or (mask is not None and mask.any()):
+        raise InputError("log_likelihoods must all be numbers; a step with no observation is a row of zeros")
+    logs = np.ascontiguousarray(data.observations, float)
+    if not logs.max() < np.inf:
+        wrong = ~(logs < np.inf)
+        state = int(wrong.argmax()) % len(hmm.states)
+        where = f"the column of state {quote(hmm.states[state])}"
+        raise _wrong_value(data, logs[:, state], wrong[:, state], where, "a log-likelihood is finite or -inf")
+    return LogLikelihoods(logs, data.offsets)
+
+
+def _require_columns(data: Sequences, count: int, what: str) -> None:
+    if data.observations.shape[1:] != (count,):
+        raise InputError(f"a step must hold {count} {what}(s), but has the shape {data.observations.shape[1:]}")
+
+
+def _wrong_value(data: Sequences, column: Observations, wrong: Flags, where: str, rule: str) -> InputError:
+    step = int(wrong.argmax())
+    return InputError(f"{where} holds {column[step]:g} at {place_of(step, data.offsets)}, but {rule}")
+
+
+def as_values(sequences: Sequence[Any]) -> Sequences:
+    """Lists, strings and arrays end to end, with their values as they are. Masked entries stay masked."""
+    parts = []
+    for part in sequences:
+        if isinstance(part, str):
+            part = part.split() if " " in part else list(part)
+        # Among strings, NumPy would make the label "nan" of a missing value.
+        if isinstance(part, list | tuple) and any(isinstance(value, str) for value in np.array(part, object).flat):
+            part = np.array(part, object)
+        parts.append(part)
+    data, mask = joined(parts)
+    if data.observations.ndim != 2:
+        raise InputError(GIVE_A_LIST)
+    return data if mask is None else Sequences(np.ma.array(data.observations, mask=mask), data.offsets)
+
+
+def encoded_for_new_model(values: Sequences, encoder: Encoder) -> Sequences:
+    """Columns are named `symbol`, or C1, C2 and so on. Whole numbers are indices, unless they are given a family."""
+    options, count = encoder.options, values.observations.shape[1]
+    limits.require_between("the number of channels", count, 1, limits.CHANNELS)
+    names = Names([PLAIN_CHANNEL] if count == 1 else default_labels("C", count))
+    if isinstance(encoder.symbols, Mapping) and len(encoder.symbols) == count:
+        names = Names(encoder.symbols)
+    families: dict[int, str] = {}
+    for selection, kind in sorted(options.channels, key=lambda pair: pair[0] is not True):
+        families |= dict.fromkeys(range(count) if selection is True else names.selected(selection), kind)
+    columns = list(values.observations.T)
+    for c, name in enumerate(names.typed):
+        family, symbols = families.get(c), encoder.declared_symbols(name)
+        if columns[c].dtype.kind == "f" and not (families or encoder.symbols):
+            fix = "give the kind of each column with gaussian=, poisson= or categorical="
+            raise InputError(f"a sequence holds whole-number symbol indices or labels; {fix}")
+        if family in (None, Channel.family) and are_indices(columns[c]):
+            columns[c] = as_labels(columns[c], symbols, "E", values.offsets)
+            symbols = columns[c].texts[:-1]
+        encoder.add_channel(name, family, symbols)
+    return Sequences(encoded(encoder, columns, values.offsets), values.offsets)
+
+
+def encoded(encoder: Encoder, columns: Sequence[Any], offsets: Ints) -> Observations:
+    try:
+        observations = encoder.encode(columns, int(offsets[-1]), as_typed=True)
+    except BadStep as bad:
+        raise InputError(bad.at(place_of(bad.step, offsets))) from None
+    encoder.end_of_source()
+    return observations
+
+
+def are_indices(column: Observations) -> bool:
+    return column.dtype.kind in "iub" or (column.dtype.kind == "f" and not (np.floor(column) < column).any())
+
+
+def as_labels(indices: Observations, labels: Sequence[str] | None, prefix: str, offsets: Ints) -> Cells:
+    """Where no labels are declared, indices get the default ones: S1, S2 and so on for states."""
+    is_missing = np.ma.getmaskarray(indices) | np.isnan(np.ma.getdata(indices))
+    values, size = np.where(is_missing, 0, np.ma.getdata(indices)), len(labels) if labels else limits.SYMBOLS
+    if (wrong := (values < 0) | (values >= size)).any():
+        step, what = int(wrong.argmax()), "state" if prefix == "S" else "symbol"
+        problem = f"{what} index {values[step]:g} at {place_of(step, offsets)} is out of range"
+        raise InputError(f"{problem}: it must be a whole number from 0 to {size - 1}")
+    labels = labels or default_labels(prefix, int(values.max()) + 1)
+    return Cells([*labels, ""], np.where(is_missing, len(labels), values.astype(np.int32)))
