@@ -83,11 +83,10 @@ def run(
     from hmmcos.files.saving import save_scenarios
     from hmmcos.files.yaml_tree import Source
     from hmmcos.parallel import threads
-    from hmmcos.report.run import check_lines, is_large, plan_report, study_report
-    from hmmcos.report.settings import named_models
-    from hmmcos.study.check import check
+    from hmmcos.report.run import check_lines, is_large, named_models, plan_report, study_report
     from hmmcos.study.cluster import cluster
     from hmmcos.study.config import read_study
+    from hmmcos.study.results import check
     from hmmcos.study.run import load_functions, run_shard, run_study
     from hmmcos.study.store import Store
 

@@ -16,7 +16,6 @@ from hmmcos.inference.forward_backward import require_possible
 from hmmcos.inference.layout import aligned, scores_of, tables_for
 from hmmcos.inference.windows import Stretch, Window, stretches, whole, window_steps
 from hmmcos.kernels import viterbi as kernels
-from hmmcos.kernels import viterbi_lanes
 from hmmcos.model.hmm import HMM
 
 # A sequence whose back-pointers would take more than this has them computed again on the way back.
@@ -133,7 +132,7 @@ class LaneDecoder:
         """
         delays = np.zeros((len(offsets) - 1, LANES), np.int64) if delays is None else delays
         path = np.empty((len(observations), LANES), np.uint16)
-        viterbi_lanes.decode(
+        kernels.decode_lanes(
             *self._model, observations, offsets, delays, marks, self.marked, *self._scratch, path, (0,) * LANES
         )
         return path
@@ -147,7 +146,7 @@ class LaneDecoder:
         """
         if len(self._packed) < offsets[-1]:
             self._packed = np.zeros_like(self._packed, shape=(offsets[-1], *self._packed.shape[1:]))
-        viterbi_lanes.into_lanes(observations, origins, delays, ends, offsets, self._packed)
+        kernels.into_lanes(observations, origins, delays, ends, offsets, self._packed)
         return self._packed[: offsets[-1]]
 
 
@@ -173,7 +172,7 @@ def paths_in_lanes(hmm: HMM, data: Sequences) -> Ints | None:
         span_offsets = offsets[s : spans.stop + 1] - offsets[s]
         placement = origins[spans], delays[spans], ends[spans], span_offsets
         decoded = decoder.paths(decoder.packed(data.observations, *placement), span_offsets, delays[spans])
-        viterbi_lanes.out_of_lanes(decoded, *placement, path)
+        kernels.out_of_lanes(decoded, *placement, path)
     return None if path.max() == len(hmm.states) else path
 
 
@@ -215,7 +214,7 @@ def decode_in_pieces(hmm: HMM, observations: Observations, path: Ints) -> bool:
         if later_entry is not None and not np.array_equal(exits[0], later_entry):
             return False
         later_entry = entries[-1]
-        viterbi_lanes.out_of_lanes(decoded, origins[span], kept_from[span], kept_to[span], offsets, path)
+        kernels.out_of_lanes(decoded, origins[span], kept_from[span], kept_to[span], offsets, path)
     return True
 
 

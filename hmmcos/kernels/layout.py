@@ -1,4 +1,4 @@
-"""How the recursions with a state in each lane walk over a model (see inference/tables.py and transitions.py).
+"""How the recursions with a state in each lane walk over a model (see inference/layout.py).
 
 A dense matrix is stored as matrix[block, source, lane], so that each block of target states reads it in order.
 A sparse one comes as `edges`, which is otherwise None. What is known when compiling is put to use: few states are

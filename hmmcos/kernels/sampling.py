@@ -8,8 +8,7 @@ import math
 
 from hmmcos.arrays import Floats, Ints, Observations
 from hmmcos.kernels.compiler import inlined, kernel
-from hmmcos.kernels.elementary import log, sin
-from hmmcos.kernels.simd import Vector, Width, gather, load, splat, sqrt, store, to_float, where
+from hmmcos.kernels.simd import Vector, Width, gather, load, log, sin, splat, sqrt, store, to_float, where
 
 # SplitMix64's constants, as signed 64-bit numbers.
 GAMMA = 0x9E3779B97F4A7C15 - 2**64

@@ -1,28 +1,29 @@
 """The reports of `run`: its rows, its summary, its plan and its check."""
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import asdict
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import asdict, replace
 from functools import partial
 from typing import Any
 
 from hmmcos.arrays import Floats
 from hmmcos.errors import printable
-from hmmcos.report.settings import (
-    assumptions_of,
-    decoder_settings,
-    field_names,
-    names_of,
-    setting_columns,
-    shared_settings,
-    swept_keys,
-    varying_keys,
-)
+from hmmcos.model.scenario import Scenario, Setting
 from hmmcos.report.table import Column, Erratum, Report, Row, Table, without_blanks
-from hmmcos.report.wording import accuracy_percent, count, estimate_percent, fixed, percent, points, supported_decimals
-from hmmcos.study.check import Check
-from hmmcos.study.grid import Case, Study, setting_keys
-from hmmcos.study.results import Result, StudyRows, Summary, paper_formula, summarise
+from hmmcos.report.wording import (
+    ASSUMED_UNIFORM,
+    accuracy_percent,
+    count,
+    estimate_percent,
+    fixed,
+    listing,
+    percent,
+    points,
+    setting_text,
+    supported_decimals,
+)
+from hmmcos.study.grid import AXES, RANDOM_AXES, Case, Study, setting_keys, setting_phrase
+from hmmcos.study.results import Check, Result, StudyRows, Summary, paper_formula, summarise
 
 SUMMARY_FIELDS = ("over", "models", "measured", "bias", "mean_error", "worst_error", "rank_correlation", "predictor")
 MOST_COSINE_COLUMNS = 6
@@ -37,7 +38,7 @@ def study_report(study: Study, results: Sequence[Result], outcome: Check, only_s
         "trials": study.stopping.trials,
         "length": _one_or_all(study.grid["length"]),
         "seed": study.seed,
-        **{key: _one_or_all(values) for key, values in decoder_settings(study).items()},
+        **{key: _one_or_all(values) for key, values in _decoder_settings(study).items()},
         "decode_with": study.decode_with is not None,
         "precision": study.stopping.precision,
         "cosine": _one_or_all([asdict(rule) for rule in dict.fromkeys(each.cosine for each in study.scenarios)]),
@@ -70,7 +71,7 @@ def _one_or_all(values: Sequence[object]) -> object:
 
 
 def _summary_rows(summaries: Sequence[Summary], keys: Sequence[str]) -> list[Row]:
-    names = field_names(keys, taken=SUMMARY_FIELDS)
+    names = _field_names(keys, taken=SUMMARY_FIELDS)
     return [
         {name: summary.setting.get(key) for key, name in names.items()}
         | {name: getattr(summary, name) for name in SUMMARY_FIELDS}
@@ -80,7 +81,7 @@ def _summary_rows(summaries: Sequence[Summary], keys: Sequence[str]) -> list[Row
 
 def _summary_table(study: Study, results: Sequence[Result], summaries: list[Summary]) -> Table:
     columns = [
-        *setting_columns(varying_keys(study.cases), lambda s: s.setting),
+        *_setting_columns(study.varying_keys, lambda s: s.setting),
         Column("Predictor", lambda s: f"{s.predictor} ({s.over})" if s.over else s.predictor or "", is_text=True),
         Column("Models", lambda s: f"{s.models:,}"),
         Column("AA", lambda s: percent(s.measured)),
@@ -94,8 +95,8 @@ def _summary_table(study: Study, results: Sequence[Result], summaries: list[Summ
         notes[0] += " Bias is predicted minus measured; it and the errors are in percentage points."
     if len(study.predictors) > 1:
         notes += _mean_errors(results)
-    notes.append(f"Each model had {shared_settings(study)}, seed {study.seed}.")
-    notes += assumptions_of(study.cases) + _undefined_forecasts(results)
+    notes.append(f"Each model had {_shared_settings(study)}, seed {study.seed}.")
+    notes += _assumptions_of(study.cases) + _undefined_forecasts(results)
     if study.stopping.precision:
         precise = sum(result.stopped == "precision" for result in results)
         notes.append(f"{precise:,} of {count(len(results), 'row')} reached the precision; the rest ran out of trials.")
@@ -104,11 +105,11 @@ def _summary_table(study: Study, results: Sequence[Result], summaries: list[Summ
 
 def _rows_table(study: Study, results: Sequence[Result], outcome: Check) -> Table:
     """The paper's layout for the paper's scenarios. Swept settings and precision take the room of single cosines."""
-    swept = swept_keys(study)
+    swept = study.swept_keys
     only_cosine = list(study.predictors) == ["cosine"]
     has_room = not swept and not study.stopping.precision
     columns = [Column("Scenario", lambda r: r.case.task.source.name, is_text=True)]
-    columns += setting_columns(swept, lambda r: r.case.setting)
+    columns += _setting_columns(swept, lambda r: r.case.setting)
     if only_cosine:
         if has_room:
             columns += _pair_columns(results, study.decimals)
@@ -123,7 +124,7 @@ def _rows_table(study: Study, results: Sequence[Result], outcome: Check) -> Tabl
     notes = [
         " ".join(_meaning_of_predictions(study, only_cosine) + _mean_errors(results)),
         _meaning_of_measurements(study, results),
-        *assumptions_of(study.cases),
+        *_assumptions_of(study.cases),
         *_undefined_forecasts(results),
         *_remarks_on_exact(results),
         *_errata(outcome),
@@ -208,7 +209,7 @@ def _meaning_of_measurements(study: Study, results: Sequence[Result]) -> str:
         margin = f"at most {margin}"
     return (
         f"AA is the measured accuracy, with a 95% margin of {margin} percentage points. "
-        f"Each row had {shared_settings(study)}, seed {study.seed}."
+        f"Each row had {_shared_settings(study)}, seed {study.seed}."
     )
 
 
@@ -235,7 +236,7 @@ def _undefined_forecasts(results: Sequence[Result]) -> list[str]:
         for name, forecast in result.forecasts.items():
             if forecast.undefined:
                 cases.setdefault((name, forecast.undefined), []).append(result.case)
-    return [f"No {name} for {names_of(those)}: {reason}." for (name, reason), those in cases.items()]
+    return [f"No {name} for {_names_of(those)}: {reason}." for (name, reason), those in cases.items()]
 
 
 def _remarks_on_exact(results: Sequence[Result]) -> list[str]:
@@ -283,7 +284,7 @@ def check_lines(outcome: Check) -> list[str]:
 def plan_report(study: Study, to_run: Sequence[int]) -> Report:
     """What `--dry-run` shows: the trials of each row that are still to run."""
     cases = study.cases
-    names = field_names(setting_keys(cases), taken=["steps"])
+    names = _field_names(setting_keys(cases), taken=["steps"])
     rows: list[dict[str, Any]] = [
         {"scenario": case.task.source.name}
         | {name: case.setting.get(key) for key, name in names.items()}
@@ -292,12 +293,78 @@ def plan_report(study: Study, to_run: Sequence[int]) -> Report:
     ]
     columns = [
         Column("Scenario", lambda row: row["scenario"], is_text=True),
-        *setting_columns(swept_keys(study), lambda row: {key: row[name] for key, name in names.items()}),
+        *_setting_columns(study.swept_keys, lambda row: {key: row[name] for key, name in names.items()}),
         Column("Trials", lambda row: f"{row['trials']:,}"),
         Column("Steps", lambda row: f"{row['steps']:,}"),
     ]
     steps = sum(row["steps"] for row in rows)
     bound = "at most " if study.stopping.precision and steps else ""
     total = f"{count(len(rows), 'row')}, {bound}{count(steps, 'step')} to run"
-    table = Table(columns, rows, f"{study.title}: dry run", [f"{total} ({shared_settings(study)})."])
+    table = Table(columns, rows, f"{study.title}: dry run", [f"{total} ({_shared_settings(study)})."])
     return Report({"title": study.title, "seed": study.seed, "steps": steps}, rows, [table])
+
+
+def _field_names(keys: Sequence[str], taken: Collection[str]) -> dict[str, str]:
+    """A parameter may be called `bias`, which a summary also has."""
+    return {key: f"swept_{key}" if key in taken else key for key in keys}
+
+
+def _setting_columns(keys: Sequence[str], setting_of: Callable[[Any], Setting]) -> list[Column]:
+    """A column for each key. `setting_of` gives the setting of one of the table's rows."""
+
+    def cell(key: str, row: Any) -> str:
+        return setting_text(setting_of(row).get(key))
+
+    def header(key: str) -> str:
+        return key.capitalize() if key in AXES or key in RANDOM_AXES else key
+
+    return [Column(header(key), partial(cell, key), key in ("decoder", "transitions")) for key in keys]
+
+
+def _shared_settings(study: Study) -> str:
+    """What every row has in common, such as "1,000 trials of length 15, viterbi decoder"."""
+    text = count(study.stopping.trials, "trial")
+    if study.stopping.precision:
+        text = f"up to {text}"
+    if len(study.grid["length"]) == 1:
+        text += f" of length {study.grid['length'][0]:,}"
+    for key, values in (study.axes_changing("model") | _decoder_settings(study)).items():
+        if len(values) == 1:
+            text += ", " + setting_phrase(key, setting_text(values[0]))
+    if study.decode_with:
+        text += ", decoded with another model"
+    return text
+
+
+def _decoder_settings(study: Study) -> dict[str, list[Any]]:
+    """The decoders that are run, whether named or implied, and the values of their parameters."""
+    settings = study.decoders.values()
+    keys = dict.fromkeys(key for setting in settings for key in setting)
+    return {key: list(dict.fromkeys(setting.get(key) for setting in settings)) for key in keys}
+
+
+def named_models(study: Study) -> Iterator[Scenario]:
+    """Each model that is sampled, once. Those that a sweep has made are named after their values."""
+    swept = [key for key, values in study.axes_changing("model").items() if len(values) > 1]
+    for case in {id(case.scenario): case for case in study.cases}.values():
+        scenario = case.scenario
+        own = [key for key in swept if key in case.setting]
+        values = ", ".join(setting_phrase(key, setting_text(case.setting[key], 15)) for key in own)
+        if values:
+            scenario = replace(scenario, model=scenario.model.replace(name=f"{scenario.model.name} ({values})"))
+        yield scenario
+
+
+def _names_of(cases: Sequence[Case]) -> str:
+    """The first few of their scenarios, for a note."""
+    return listing(list(dict.fromkeys(case.task.source.name for case in cases)))
+
+
+def _assumptions_of(cases: Sequence[Case]) -> list[str]:
+    """A note on the scenarios that gave no transitions, if any."""
+    assumed = [case for case in cases if case.scenario.assumed_uniform]
+    if not assumed:
+        return []
+    if len(assumed) == len(cases):
+        return [f"{ASSUMED_UNIFORM}."]
+    return [f"{ASSUMED_UNIFORM} for {_names_of(assumed)}."]

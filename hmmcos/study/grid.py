@@ -71,6 +71,16 @@ def axis_named(name: str) -> Axis:
     return AXES.get(name) or RANDOM_AXES.get(name) or Axis(name, literal + " {}", lambda node: node.number(name))
 
 
+def setting_phrase(key: str, value: str) -> str:
+    """Such as "stay 1/3", "posterior decoder" or "8 states". The value is blank for a row that has none."""
+    axis = axis_named(key)
+    if value:
+        return axis.phrase.format(value)
+    if key in RANDOM_AXES:
+        return "listed models"
+    return axis.unset or f"without {key}"
+
+
 # Each kind draws `count` transition matrices for `n` states.
 RANDOM_TRANSITIONS: dict[str, Callable[["np.random.Generator", int, int], Any]] = {
     "uniform": lambda rng, count, n: ["uniform"] * count,
@@ -184,6 +194,19 @@ class Study:
                         task = Task(scenario.model, believed, length, decoder, self.seed)
                         cases.append(Case(scenario, {**base.family, **values, "length": length, **decoding}, task))
         return cases
+
+    @cached_property
+    def varying_keys(self) -> list[str]:
+        """The settings that differ between rows. Square matrices vary in states alone."""
+        settings = [case.setting for case in self.cases]
+        keys = [key for key in setting_keys(self.cases) if len({setting.get(key) for setting in settings}) > 1]
+        square = all(setting.get("states") == setting.get("symbols") for setting in settings)
+        return [key for key in keys if not (key == "symbols" and square)]
+
+    @property
+    def swept_keys(self) -> list[str]:
+        """What tells one scenario's rows apart. How a random model was drawn is in its name."""
+        return [key for key in self.varying_keys if key in self.grid]
 
 
 def _combinations(axes: Grid) -> list[dict[str, Any]]:

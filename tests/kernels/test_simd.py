@@ -2,18 +2,20 @@ import numba
 import numpy as np
 import pytest
 
-from hmmcos.kernels.elementary import exp, log, sin
 from hmmcos.kernels.simd import (
     add_lanes,
     any_lane,
     bits_of,
+    exp,
     from_bits,
     gather,
     lane,
     load,
+    log,
     max_lanes,
     maximum,
     minimum,
+    sin,
     splat,
     sqrt,
     store,

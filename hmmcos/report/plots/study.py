@@ -13,8 +13,8 @@ from hmmcos.errors import log
 from hmmcos.intervals import margin_of_mean
 from hmmcos.report.plots import style
 from hmmcos.report.plots.style import shortened
-from hmmcos.report.settings import setting_phrase, varying_keys
-from hmmcos.study.grid import Study, axis_named
+from hmmcos.report.wording import setting_text
+from hmmcos.study.grid import Study, axis_named, setting_phrase
 from hmmcos.study.results import Result
 
 if TYPE_CHECKING:
@@ -50,7 +50,7 @@ def draw_study(study: Study, results: Sequence[Result], figure: "Figure") -> Non
 
     if not facets and not compared:
         [panel], _ = _add_panels(figure, study, 1, 0)
-        _draw_ranking(panel, results, ["scenario", *varying_keys(study.cases)])
+        _draw_ranking(panel, results, ["scenario", *study.varying_keys])
     else:
         curves, clouds = _add_panels(figure, study, len(facets) + len(error_keys), len(compared))
         for panel, (values, facet) in zip(curves, facets, strict=False):
@@ -71,7 +71,7 @@ class _StudyPlot:
 
     def __init__(self, study: Study, results: Sequence[Result]) -> None:
         self.results = results
-        varying = varying_keys(study.cases)
+        varying = study.varying_keys
         self.values = {key: _values_of(results, key) for key in ("scenario", *varying)}
         random_keys = [key for key in varying if key not in study.grid]
         self.averaged = bool(random_keys) or len(self.values["scenario"]) > MOST_SERIES
@@ -148,7 +148,7 @@ class _StudyPlot:
                 panel.axhline(accuracy, **bold)
                 panel.axhspan(low, high, color=look["color"], alpha=0.15, linewidth=0)
                 if groups or not names:
-                    names.append(setting_phrase(x_key, None))
+                    names.append(setting_phrase(x_key, ""))
                 self.legend[", ".join(names)] = bold
             for name in predictors:
                 dashed: Look = self.predictor_looks[name] | {"marker": "", "zorder": 1.9}
@@ -303,7 +303,8 @@ def _phrases(keys: Sequence[str], values: Sequence[Any]) -> list[str]:
     """Such as "casino" and "stay 0.9". A setting that does not apply is named only if nothing else is."""
     setting = dict(zip(keys, values, strict=True))
     named = [key for key in keys if setting[key] is not None] or keys[:1]
-    return [shortened(setting[key] if key == "scenario" else setting_phrase(key, setting[key], 3), 32) for key in named]
+    texts = {key: setting_text(setting[key], 3) for key in named}
+    return [shortened(text if key == "scenario" else setting_phrase(key, text), 32) for key, text in texts.items()]
 
 
 def _accuracies(results: Sequence[Result]) -> Floats:
