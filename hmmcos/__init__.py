@@ -1,6 +1,8 @@
 """How accurately can this hidden Markov model be decoded? See docs/python.md."""
 
+import re
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 __version__ = "0.2.0"
@@ -32,34 +34,16 @@ if TYPE_CHECKING:
     from hmmcos.model.hmm import HMM as HMM
     from hmmcos.study.run import run as run
 
-# Names are imported when first used, so that `hmmcos --help` loads neither NumPy nor Numba.
-_NAMES = {
-    "accuracy.advise": ["advise"],
-    "accuracy.evaluate": ["evaluate"],
-    "accuracy.predict": ["predict"],
-    "accuracy.predictors": ["cosine_formula"],
-    "accuracy.trials": ["simulate"],
-    "data.reading": ["encode"],
-    "errors": ["ImpossibleSequenceError", "InputError"],
-    "files.models": ["load"],
-    "files.saving": ["save"],
-    "inference.decoding": ["backward", "decode", "forward", "log_likelihood", "posterior", "score", "viterbi"],
-    "inference.sampling": ["sample"],
-    "learning.fit": ["baum_welch", "fit"],
-    "model.emissions.categorical": ["Channel"],
-    "model.emissions.gaussian": ["Gaussian"],
-    "model.emissions.poisson": ["Poisson"],
-    "model.hmm": ["HMM"],
-    "study.run": ["run"],
-}
-_MODULE_OF = {name: module for module, names in _NAMES.items() for name in names}
+# The imports above are made when first used, so that `hmmcos --help` loads neither NumPy nor Numba.
+_IMPORTS = re.findall(r"from (hmmcos\S+) import (\w+) as", Path(__file__).read_text("utf-8"))
+_MODULE_OF = {name: module for module, name in _IMPORTS}
 __all__ = list(_MODULE_OF)
 
 
 def __getattr__(name: str) -> Any:
     if name not in _MODULE_OF:
         raise AttributeError(f"module 'hmmcos' has no attribute {name!r}")
-    globals()[name] = getattr(import_module(f"hmmcos.{_MODULE_OF[name]}"), name)
+    globals()[name] = getattr(import_module(_MODULE_OF[name]), name)
     return globals()[name]
 
 

@@ -9,13 +9,12 @@ import pytest
 
 import hmmcos
 from hmmcos import Poisson
-from hmmcos.cli.destinations import Destinations
+from hmmcos.cli.output import Destinations
 from hmmcos.inference.decoders import DECODERS, Decoder
 from hmmcos.model.emissions import NUMERIC_FAMILIES
 from hmmcos.model.emissions.family import Draws
 from hmmcos.model.emissions.numeric import Quadratic
-from hmmcos.report.formats import FORMATS, Format
-from hmmcos.report.table import Report
+from hmmcos.report.table import FORMATS, Format, Report
 
 
 @dataclass(frozen=True)

@@ -1,1 +1,1 @@
-"""One file a command: parse, call, write. Commands import the engine only when they run."""
+"""Each command parses, calls and writes. It imports the engine only when it runs."""

@@ -1,3 +1,5 @@
+"""The `fit` command."""
+
 import itertools
 import re
 from collections import deque
@@ -10,7 +12,8 @@ import click
 
 from hmmcos import errors, limits
 from hmmcos.cli import options
-from hmmcos.cli.console import progress_bar
+from hmmcos.cli.output import Destinations, progress_bar
+from hmmcos.files.output import require_writable
 
 if TYPE_CHECKING:
     from hmmcos.model.hmm import HMM
@@ -88,9 +91,7 @@ def fit(
       hmmcos fit room.csv --state-column occupied --gaussian light --gaussian co2 -o room.yaml
       hmmcos fit rolls.csv --states 1-4 -o guess.yaml
     """
-    from hmmcos.cli.destinations import Destinations
     from hmmcos.files.models import read_one
-    from hmmcos.files.output import require_writable
     from hmmcos.files.saving import save
     from hmmcos.files.yaml_tree import Source
     from hmmcos.learning import fit as learning

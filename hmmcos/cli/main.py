@@ -11,16 +11,11 @@ from typing import Any, NoReturn
 import click
 
 import hmmcos
-from hmmcos.cli.advise import advise
-from hmmcos.cli.decode import decode
-from hmmcos.cli.evaluate import evaluate
 from hmmcos.cli.fit import fit
-from hmmcos.cli.init import init
+from hmmcos.cli.judge import advise, evaluate, predict
 from hmmcos.cli.options import refuse_repeats
-from hmmcos.cli.predict import predict
-from hmmcos.cli.run import run
-from hmmcos.cli.sample import sample
-from hmmcos.cli.score import score
+from hmmcos.cli.run import init, run
+from hmmcos.cli.sequences import decode, sample, score
 from hmmcos.errors import InputError, command_line, log, printable
 
 BAD_INPUT, INTERRUPTED, TERMINATED = 2, 130, 143

@@ -8,8 +8,9 @@ from typing import Any, TypeVar
 import click
 
 from hmmcos import limits
-from hmmcos.files.numbers import parse_number, parse_whole
-from hmmcos.report.formats import FORMATS, PLOT_FORMATS
+from hmmcos.cli.output import Destinations
+from hmmcos.notation import parse_number, parse_whole
+from hmmcos.report.table import FORMATS, PLOT_FORMATS
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 PATH = click.Path(path_type=Path, readable=False)
@@ -58,7 +59,6 @@ def reporting(
         def prepared(
             model: Path, scenario: str | None, format_name: str | None, paths: Sequence[Path], **arguments: Any
         ) -> None:
-            from hmmcos.cli.destinations import Destinations
             from hmmcos.files.models import read_one
             from hmmcos.files.yaml_tree import Source
 

@@ -1,4 +1,7 @@
+"""The commands for studies: `run` and `init`."""
+
 import re
+import shutil
 import sys
 from contextlib import redirect_stdout
 from dataclasses import replace
@@ -8,9 +11,10 @@ from pathlib import Path
 import click
 
 from hmmcos.cli import options
-from hmmcos.cli.console import progress_bar, say
+from hmmcos.cli.output import Destinations, progress_bar, say
 from hmmcos.errors import log
-from hmmcos.report.formats import PLOT_FORMATS
+from hmmcos.files.output import require_writable
+from hmmcos.report.table import PLOT_FORMATS
 
 
 def _shard(context: click.Context, _: click.Parameter, text: str | None) -> tuple[int, int] | None:
@@ -78,8 +82,6 @@ def run(
       hmmcos run configs/states.yaml --predictor mine.py:predict --summary
     """
     from hmmcos.accuracy.runner import Ledger, Shard, trials_to_run
-    from hmmcos.cli.destinations import Destinations
-    from hmmcos.files.output import require_writable
     from hmmcos.files.saving import save_scenarios
     from hmmcos.files.yaml_tree import Source
     from hmmcos.parallel import threads
@@ -138,3 +140,26 @@ def run(
         tell("\n".join(check_lines(outcome)))
         if not outcome.passed:
             raise SystemExit(1)
+
+
+@click.command(short_help="Copy the bundled configs and scenarios to a folder.")
+@click.argument("folder", type=options.PATH, default=".", metavar="[DIR]")
+def init(folder: Path) -> None:
+    """Copy the bundled configs/ and scenarios/ into DIR. Files that exist are never overwritten.
+
+    \b
+    Example:
+      hmmcos init && hmmcos run configs/table1.yaml
+    """
+    package = Path(__file__).parents[1]
+    # A wheel carries the folders inside the package; a checkout has them beside it.
+    bundle = package / "bundled" if (package / "bundled").is_dir() else package.parent
+    for name in ("configs", "scenarios"):
+        (folder / name).mkdir(parents=True, exist_ok=True)
+        for original in sorted((bundle / name).glob("*.yaml")):
+            copy = folder / name / original.name
+            if copy.exists() or copy.is_symlink():
+                say(f"kept    {copy}")
+            else:
+                shutil.copyfile(original, copy)
+                say(f"created {copy}")

@@ -15,7 +15,7 @@ from hmmcos.arrays import Floats, Ints, Observations
 from hmmcos.errors import InputError, choices_hint, option, quote
 from hmmcos.model.emissions.categorical import MISSING, Channel
 from hmmcos.model.emissions.numeric import Numeric
-from hmmcos.spreadsheet import unguard
+from hmmcos.notation import unguard
 
 UNDECLARED = -2
 # Missing among numbers and among states. Among words, they are words.

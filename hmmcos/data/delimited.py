@@ -13,7 +13,7 @@ from hmmcos.data.encoder import Encoder
 from hmmcos.data.roles import Names
 from hmmcos.errors import InputError, option
 from hmmcos.model.hmm import PLAIN_CHANNEL
-from hmmcos.spreadsheet import unguard
+from hmmcos.notation import unguard
 
 if TYPE_CHECKING:
     from _csv import Reader

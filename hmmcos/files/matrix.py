@@ -8,10 +8,10 @@ import numpy as np
 from hmmcos import limits
 from hmmcos.arrays import Floats
 from hmmcos.errors import choices_hint, quote
-from hmmcos.files.numbers import parse_number
 from hmmcos.files.yaml_tree import Node, NumberList
 from hmmcos.model.scenario import REST
 from hmmcos.model.validation import are_counted, mismatch, order_of
+from hmmcos.notation import parse_number
 
 Labels = Sequence[str] | None
 

@@ -21,9 +21,9 @@ from hmmcos.data.alphabet import GROUPED
 from hmmcos.data.delimited import dialect_of, reading_text
 from hmmcos.errors import InputError, not_text, quote
 from hmmcos.files.matrix import Axis, Labels, Matrix, in_model_order, matrix_of
-from hmmcos.files.numbers import parse_number, with_decimal_point
 from hmmcos.files.yaml_tree import Node, NumberList, Source, parse_list
 from hmmcos.model.validation import ROW_SUM_TOLERANCE, are_counted
+from hmmcos.notation import parse_number, with_decimal_point
 
 _SPREADSHEET_ERROR = r"#(?:N/A|[A-Z/0]+[!?])"
 _NO_VALUE = re.compile(rf"|-|\?|n/?a|<NA>|nan|null|none|-?inf|{_SPREADSHEET_ERROR}", re.IGNORECASE)

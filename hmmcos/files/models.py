@@ -14,7 +14,6 @@ from hmmcos.arrays import Floats
 from hmmcos.errors import InputError, ModelError, choices_hint, option, quote
 from hmmcos.files.matrix import Axis, Labels, Matrix, matrix_of, numbers_of, vector_of
 from hmmcos.files.matrix_csv import Expected, read_matrix, read_vector
-from hmmcos.files.numbers import parse_number
 from hmmcos.files.yaml_tree import Node, Source, read_yaml
 from hmmcos.intervals import Estimate
 from hmmcos.model import chains
@@ -24,6 +23,7 @@ from hmmcos.model.emissions.family import Family
 from hmmcos.model.hmm import HMM, METHODS, PLAIN_CHANNEL, Columns, FitRecord
 from hmmcos.model.scenario import COSINE_CHOICES, REST, CosineRule, Erratum, Published, Scenario, Setting, Template
 from hmmcos.model.validation import are_counted, checked_rows, normalized
+from hmmcos.notation import parse_number
 
 # A swept parameter is a key of `sweep` beside AXES, and a field of the rows of `run` beside these.
 AXES = ("stay", "noise", "length", "decoder", "lag")

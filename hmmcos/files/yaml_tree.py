@@ -21,7 +21,7 @@ import yaml
 from hmmcos import limits
 from hmmcos.arrays import Floats
 from hmmcos.errors import InputError, ModelError, choices_hint, log, not_text, quote
-from hmmcos.files.numbers import parse_number, parse_whole
+from hmmcos.notation import parse_number, parse_whole
 
 ROW_TAG = "!hmmcos-row-"
 NULL_TAG = "!hmmcos-null"

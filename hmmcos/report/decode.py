@@ -18,8 +18,7 @@ from hmmcos.inference.decoding import Decoding
 from hmmcos.inference.forward_backward import Scores
 from hmmcos.model.hmm import HMM
 from hmmcos.model.scenario import Scenario
-from hmmcos.report.columns import CELLS_AT_ONCE, Columnar, Labelled, Track, observation_columns
-from hmmcos.report.sample import plain_column
+from hmmcos.report.columns import CELLS_AT_ONCE, Columnar, Labelled, Track, observation_columns, plain_column
 from hmmcos.report.table import Column, Report, Row, Table, text_table
 from hmmcos.report.wording import amount_read, assumptions, count, percent
 from hmmcos.report.writers import PLAIN_WIDTH

@@ -1,9 +1,10 @@
-"""What a command has to say: rows for programs, and tables for people."""
+"""What a command has to say: rows for programs, tables for people, and the formats they are written in."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from operator import itemgetter
-from typing import TYPE_CHECKING, Any, NamedTuple
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any, NamedTuple, TextIO
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -74,3 +75,27 @@ def without_blanks(columns: Sequence[Column], rows: Sequence[Any]) -> list[Colum
 def text_table(headers: Sequence[str], rows: Iterable[Sequence[str]], title: str = "", text: int = 1) -> Table:
     """A table of ready-made cells, of which the first `text` are words."""
     return Table([Column(header, itemgetter(i), i < text) for i, header in enumerate(headers)], rows, title)
+
+
+class Format(NamedTuple):
+    """`writer` is `module:function`, so that `--help` need not import it. Most formats suit every command's report."""
+
+    suffix: str
+    writer: str
+    suits_every_report: bool = True
+
+    def write(self, report: Report, out: TextIO) -> None:
+        writer: Callable[[Report, TextIO], None] = resolve_name(self.writer)
+        writer(report, out)
+
+
+FORMATS = {
+    "table": Format("txt", "hmmcos.report.writers:write_text"),
+    "csv": Format("csv", "hmmcos.report.writers:write_csv"),
+    "tsv": Format("tsv", "hmmcos.report.writers:write_tsv"),
+    "json": Format("json", "hmmcos.report.writers:write_json"),
+    "markdown": Format("md", "hmmcos.report.writers:write_markdown"),
+    "latex": Format("tex", "hmmcos.report.writers:write_latex"),
+    "bed": Format("bed", "hmmcos.report.writers:write_bed", suits_every_report=False),
+}
+PLOT_FORMATS = ("png", "svg", "pdf")

@@ -16,9 +16,9 @@ from rich.cells import cell_len
 
 import hmmcos
 from hmmcos.errors import printable
+from hmmcos.notation import guard
 from hmmcos.report.columns import ITEMS_AT_ONCE, Columnar, Labelled, Track
 from hmmcos.report.table import Column, Report, Row, Table
-from hmmcos.spreadsheet import guard
 
 # A stream's columns are as wide as its first rows need; a later, wider cell pushes its own row out.
 ROWS_TO_MEASURE = 2000

@@ -8,8 +8,7 @@ import pytest
 
 from hmmcos.data.alphabet import Cells
 from hmmcos.report.columns import Columnar
-from hmmcos.report.formats import FORMATS
-from hmmcos.report.table import Report
+from hmmcos.report.table import FORMATS, Report
 
 
 def written(format_name, names, *blocks):

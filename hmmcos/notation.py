@@ -1,4 +1,4 @@
-"""Numbers as people type them."""
+"""Numbers as people type them, and labels as spreadsheets must be given them."""
 
 import re
 from decimal import Decimal
@@ -8,6 +8,7 @@ _PLAIN = re.compile(_DECIMAL)
 _RATIO = re.compile(rf"({_DECIMAL})\s*(?:%|/\s*({_DECIMAL}))")
 _GROUPED = re.compile(r"[1-9][0-9]{0,2}(?:[,_ ][0-9]{3})+")
 _LONGEST = 400
+_FORMULA = re.compile(r"'*(?:[=@\s]|[+-](?![0-9.]*$))")
 
 
 def parse_number(text: str) -> float | None:
@@ -40,3 +41,12 @@ def with_decimal_point(cell: str) -> str:
     if cell.count(",") == 1 and "." not in cell and " " not in cell.strip(" %"):
         return cell.replace(",", ".")
     return cell
+
+
+def guard(text: str) -> str:
+    """An apostrophe keeps a cell from being a formula, or losing its leading space. Signs and numbers need none."""
+    return "'" + text if _FORMULA.match(text) else text
+
+
+def unguard(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell

@@ -1,23 +1,24 @@
-"""Where a command's report goes: checked before the work, written after it."""
+"""What a command shows: its progress, and its report, whose destinations are checked before the work."""
 
 import importlib.util
+import os
 import pickle
+import sys
 import tempfile
+import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, TextIO
 
-from hmmcos.cli.console import printing
 from hmmcos.errors import InputError
 from hmmcos.files.output import replacing, require_writable
-from hmmcos.report.formats import FORMATS, PLOT_FORMATS
-from hmmcos.report.plots.style import save_figure
-from hmmcos.report.table import Report
+from hmmcos.report.table import FORMATS, PLOT_FORMATS, Report
 
 MISLEADING_SUFFIXES = ("gz", "zip", "xlsx", "jpg")
+PATIENCE_SECONDS = 0.7
 
 
 class Destinations:
@@ -81,6 +82,8 @@ def _format_of(path: Path, formats: Sequence[str], asked_for: str | None) -> str
 
 def _write_file(report: Report, path: Path, format_name: str) -> None:
     if format_name in PLOT_FORMATS:
+        from hmmcos.report.plots.style import save_figure
+
         save_figure(report, path, format_name)
         return
     with path.open("a", encoding="utf-8", errors="backslashreplace", newline="") as out:
@@ -100,3 +103,48 @@ def _spooled(rows: Iterable[Any], cleanup: ExitStack) -> Callable[[], Iterator[A
         return (pickle.load(spool) for _ in range(count))
 
     return replay
+
+
+@contextmanager
+def printing() -> Iterator[TextIO]:
+    """A reader such as `head` that has seen enough is no error, and does not change the exit code."""
+    try:
+        yield sys.stdout
+        sys.stdout.flush()
+    except OSError as error:
+        if error.filename:  # an input, opened as the rows stream
+            raise
+        # What is still buffered would fail again when Python exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if not isinstance(error, BrokenPipeError):
+            raise
+
+
+def say(line: str) -> None:
+    with printing() as out:
+        print(line, file=out)
+
+
+@contextmanager
+def progress_bar(label: str, total: float | None = None) -> Iterator[Callable[[float], None]]:
+    """Yields a function to call with each amount of work done. Without a total, the bar just pulses.
+
+    It is shown only on a terminal, and only once the work proves slow.
+    """
+    if not sys.stderr.isatty():
+        yield lambda amount: None
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
+    task = bar.add_task(label, total=total)
+    delay = threading.Timer(PATIENCE_SECONDS, bar.start)
+    delay.start()
+    try:
+        yield lambda amount: bar.advance(task, amount)
+    finally:
+        delay.cancel()
+        delay.join()
+        if bar.live.is_started:
+            bar.stop()

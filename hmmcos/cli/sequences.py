@@ -1,3 +1,5 @@
+"""The commands that stream sequences through a model: `decode`, `score` and `sample`."""
+
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -6,12 +8,13 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from hmmcos.cli import options
+from hmmcos.cli.output import Destinations
+from hmmcos.errors import log
 
 if TYPE_CHECKING:
-    from hmmcos.cli.destinations import Destinations
     from hmmcos.model.scenario import Scenario
 
-FORMATS = (*options.TABLE_FORMATS, "bed")
+CSV_FIRST = tuple(dict.fromkeys(("csv", *options.TABLE_FORMATS)))
 
 
 @click.command(short_help="The hidden states behind your sequences.")
@@ -23,10 +26,10 @@ FORMATS = (*options.TABLE_FORMATS, "bed")
 @click.option("--trellis", is_flag=True, help="Show Viterbi's working, for sequences of up to 100 steps.")
 @click.option("--bin-size", type=options.Number(1, 10**9), help="The bases that a step covers, for BED and --steps.")
 @options.jobs
-@options.reporting(FORMATS, quiet=True)
+@options.reporting((*options.TABLE_FORMATS, "bed"), quiet=True)
 def decode(
     scenario: "Scenario",
-    destinations: "Destinations",
+    destinations: Destinations,
     data: tuple[Path, ...],
     decoder_name: str | None,
     lag: int | None,
@@ -72,3 +75,51 @@ def decode(
     else:
         rows = path_rows(decoded(), with_bed, with_figures, posteriors, trellis)
         destinations.stream(partial(decode_report, scenario, str(decoder)), rows)
+
+
+@click.command(short_help="The log-likelihood of each of your sequences.")
+@options.model
+@options.data
+@options.jobs
+@options.reporting(quiet=True)
+def score(
+    scenario: "Scenario", destinations: Destinations, data: tuple[Path, ...], jobs: int | None, **reading: Any
+) -> None:
+    """The log-likelihood under MODEL of each sequence in DATA (- for standard input).
+
+    \b
+    Example:
+      echo 6 6 1 6 | hmmcos score scenarios/casino.yaml -
+    """
+    from hmmcos.data.reading import read_batches
+    from hmmcos.inference.forward_backward import scores
+    from hmmcos.report.decode import score_report, score_rows
+
+    hmm = scenario.model
+    batches = read_batches(hmm, data, **reading)
+    rows = (row for batch in batches for row in score_rows(batch, scores(hmm, batch.data, jobs)))
+    destinations.stream(partial(score_report, scenario), rows)
+
+
+@click.command(short_help="Draw states and observations from a model.")
+@options.model
+@click.option("--count", type=options.TRIALS, default=1, help="How many sequences.")
+@click.option("--length", type=options.LENGTH, default=100, help="Steps per sequence.")
+@options.seed
+@options.reporting(CSV_FIRST, quiet=True)
+def sample(scenario: "Scenario", destinations: Destinations, count: int, length: int, seed: int) -> None:
+    """Sample MODEL, one step per row. Every command that takes DATA reads the CSV and TSV back.
+
+    \b
+    Example:
+      hmmcos sample scenarios/casino.yaml --count 100 --length 300 -o rolls.csv
+    """
+    from hmmcos.accuracy.trials import Task
+    from hmmcos.report.columns import sample_columns, sample_report
+    from hmmcos.report.wording import ASSUMED_UNIFORM
+
+    if scenario.assumed_uniform:
+        log.warning(ASSUMED_UNIFORM.lower())
+    hmm = scenario.model
+    sampled = Task(hmm, hmm, length, seed=seed).sampled(0, count)
+    destinations.stream(partial(sample_report, scenario, length, seed), sample_columns(hmm, sampled, length))

@@ -1,0 +1,151 @@
+"""The commands that judge a model: `predict`, `advise` and `evaluate`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import hmmcos
+from hmmcos import limits
+from hmmcos.cli import options
+from hmmcos.cli.output import Destinations, progress_bar
+from hmmcos.errors import log
+
+if TYPE_CHECKING:
+    from hmmcos.model.scenario import Scenario
+
+DEFAULT_LENGTHS = (10, 100, 1_000, 10_000)
+TRAINING_LENGTHS = (1_000,)
+
+
+@click.command(short_help="How accurately a model can be decoded, if it is right.")
+@options.model
+@click.option(
+    "--length",
+    "lengths",
+    type=options.LENGTH,
+    multiple=True,
+    help="Steps per sequence (repeatable).  [default: 10, 100, 1000 and 10000; with --trained-on, 1000]",
+)
+@click.option(
+    "--trained-on",
+    "sizes",
+    type=options.LENGTH,
+    multiple=True,
+    metavar="STEPS",
+    help="Decode with a model fitted to this many sampled steps (repeatable).",
+)
+@click.option("--unlabelled", is_flag=True, help="Those steps come without their true states.")
+@click.option(
+    "--precision",
+    type=options.Number(1e-9, 0.25),
+    help="The 95% half-width that a simulation aims for.  [default: 0.1%, and 2% of the error rate]",
+)
+@options.seed
+@options.jobs
+@options.reporting(plots=True)
+def predict(
+    scenario: "Scenario", destinations: Destinations, lengths: tuple[int, ...], sizes: tuple[int, ...], **settings: Any
+) -> None:
+    """How accurately Viterbi decodes sequences that follow MODEL: exactly if it can, and else by simulation.
+
+    Real data never quite follows a model, and usually decodes worse. A model that was fitted to labelled data
+    is shown with its held-out accuracy, and `evaluate` measures any model on data.
+
+    \b
+    Examples:
+      hmmcos predict scenarios/casino.yaml
+      hmmcos predict scenarios/cpg_islands.yaml --length 5000 -o confusion.png
+      hmmcos predict scenarios/casino.yaml --trained-on 300 --trained-on 3000
+    """
+    from hmmcos.report.predict import learning_curve_report, prediction_report
+
+    lengths, sizes = tuple(dict.fromkeys(lengths)), tuple(dict.fromkeys(sizes))
+    with progress_bar("Predicting"):
+        if sizes:
+            curve = []
+            for length in lengths or TRAINING_LENGTHS:
+                curve += hmmcos.predict(scenario.model, length, trained_on=sizes, **settings)
+            report = learning_curve_report(scenario, curve)
+        else:
+            predictions = [hmmcos.predict(scenario.model, length, **settings) for length in lengths or DEFAULT_LENGTHS]
+            report = prediction_report(scenario, predictions)
+    destinations.write(report)
+
+
+@click.command(short_help="Rank changes to the channels or the decoder, by model or by data.")
+@options.model
+@click.option(
+    "--data", type=options.PATH, multiple=True, metavar="DATA", help="Measure on this labelled file (repeatable)."
+)
+@click.option("--folds", type=options.Number(2, limits.FOLDS), help="Refit the model in this many folds of the data.")
+@click.option("--keep", type=options.Number(1, limits.CHANNELS), help="Rank the sets of this many channels.")
+@click.option("--assume-model", is_flag=True, help="Trust a model that its held-out accuracy shows to be far off.")
+@click.option(
+    "--objective",
+    type=click.Choice(["overall", "balanced", "groups"], case_sensitive=False),
+    default="overall",
+    help="Balanced is the mean recall of the states; groups needs only a step's group to be right.",
+)
+@click.option("--length", type=options.LENGTH, help="Steps per simulated sequence.  [default: as in the data, or 1000]")
+@click.option(
+    "--precision",
+    type=options.Number(1e-6, 0.25),
+    default="0.1%",
+    help="The 95% half-width that a simulation aims for.",
+)
+@options.reading
+@options.seed
+@options.jobs
+@options.reporting(plots=True)
+def advise(
+    scenario: "Scenario", destinations: Destinations, data: tuple[Path, ...], keep: int | None, **settings: Any
+) -> None:
+    """What dropping a channel of MODEL, observing one twice or decoding by posterior gains; or which to keep.
+
+    Without --data, the advice holds only if the model is right.
+
+    \b
+    Examples:
+      hmmcos advise scenarios/smart_home.yaml --objective balanced
+      hmmcos advise fitted.yaml --data train.csv --folds 5 --keep 2
+    """
+    from hmmcos import costs
+    from hmmcos.report.advise import advice_report
+
+    with progress_bar("Comparing", None if data or keep else costs.ADVICE_BUDGET) as advance:
+        advice = hmmcos.advise(scenario.model, sequences=data or None, keep=keep, progress=advance, **settings)
+    destinations.write(advice_report(scenario, advice))
+
+
+@click.command(short_help="Real accuracy on your data, beside the model's own figure.")
+@options.model
+@options.data
+@click.option(
+    "--match/--no-match",
+    default=None,
+    help="Match the states to the true labels, whatever their names.  [default: for a model fitted without labels]",
+)
+@options.decoder
+@options.seed
+@options.jobs
+@options.reporting(plots=True)
+def evaluate(
+    scenario: "Scenario", destinations: Destinations, data: tuple[Path, ...], decoder_name: str | None, **settings: Any
+) -> None:
+    """Decode DATA with MODEL, and set the real accuracy beside what the model expects of itself.
+
+    The true labels may be the model's states or its groups.
+
+    \b
+    Examples:
+      hmmcos evaluate tagger.yaml test.conllu
+      hmmcos evaluate guess.yaml labelled.csv --match -o confusion.png
+    """
+    from hmmcos.report.evaluate import evaluation_report, misfit_warning
+
+    with progress_bar("Evaluating"):
+        evaluation = hmmcos.evaluate(scenario.model, data, decoder=decoder_name, **settings)
+    destinations.write(evaluation_report(scenario, evaluation))
+    if evaluation.misfit and destinations.printed != "table":
+        log.warning("%s", misfit_warning(evaluation))
