@@ -82,7 +82,7 @@ def _format_of(path: Path, formats: Sequence[str], asked_for: str | None) -> str
 
 def _write_file(report: Report, path: Path, format_name: str) -> None:
     if format_name in PLOT_FORMATS:
-        from hmmcos.report.plots.style import save_figure
+        from hmmcos.report.figures import save_figure
 
         save_figure(report, path, format_name)
         return

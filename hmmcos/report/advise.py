@@ -10,7 +10,7 @@ from hmmcos.accuracy.channel_sets import ChannelSet
 from hmmcos.model.hmm import PLAIN_CHANNEL
 from hmmcos.model.scenario import Scenario
 from hmmcos.report.accuracy import BOUNDS, FLATTERED, MATCHED, estimate_cells
-from hmmcos.report.plots.accuracy import Bar, draw_advice
+from hmmcos.report.figures import Bar, draw_advice
 from hmmcos.report.table import Column, Headline, Report, Row, Table
 from hmmcos.report.wording import accuracy_percent, amount_read, assumptions, count, estimate_percent, percent, points
 

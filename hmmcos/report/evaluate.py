@@ -14,7 +14,7 @@ from hmmcos.report.accuracy import (
     outcome_figures,
     outcome_table,
 )
-from hmmcos.report.plots.accuracy import draw_real_confusions
+from hmmcos.report.figures import draw_real_confusions
 from hmmcos.report.table import Report, Row, Table, text_table
 from hmmcos.report.wording import amount_read, assumptions, count, fixed, percent
 

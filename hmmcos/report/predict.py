@@ -19,7 +19,7 @@ from hmmcos.report.accuracy import (
     outcome_figures,
     outcome_table,
 )
-from hmmcos.report.plots.accuracy import draw_predicted_confusions, draw_training_curve
+from hmmcos.report.figures import draw_predicted_confusions, draw_training_curve
 from hmmcos.report.table import Column, Headline, Report, Row, Table, text_table
 from hmmcos.report.wording import accuracy_percent, assumptions, estimate_percent, listing, percent
 

@@ -46,7 +46,7 @@ def study_report(study: Study, results: Sequence[Result], outcome: Check, only_s
     }
 
     def draw(figure: Any) -> None:
-        from hmmcos.report.plots.study import draw_study  # most runs draw nothing, and should start quickly
+        from hmmcos.report.study_figure import draw_study  # most runs draw nothing, and should start quickly
 
         draw_study(study, results, figure)
 

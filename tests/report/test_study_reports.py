@@ -101,7 +101,8 @@ def test_awkward_names_stay_text_and_inside_the_figure(figure_of):
 )
 def test_the_legend_has_each_line_that_is_drawn_once(figure_of, config, entries):
     figure = figure_of(config)
-    drawn = {look_of(line) for axes in figure.axes for line in axes.lines if line.get_linewidth() > 1}
+    lines = [line for axes in figure.axes for line in axes.lines if line.get_linestyle() != "None"]
+    drawn = {look_of(line) for line in lines if line.get_linewidth() > 1}
     assert sorted(legend_of(figure).values()) == sorted(drawn)
     assert len(drawn) == entries
 

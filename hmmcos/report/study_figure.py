@@ -11,8 +11,8 @@ import numpy as np
 from hmmcos.arrays import Floats
 from hmmcos.errors import log
 from hmmcos.intervals import margin_of_mean
-from hmmcos.report.plots import style
-from hmmcos.report.plots.style import shortened
+from hmmcos.report import figures
+from hmmcos.report.figures import shortened
 from hmmcos.report.wording import setting_text
 from hmmcos.study.grid import Study, axis_named, setting_phrase
 from hmmcos.study.results import Result
@@ -23,7 +23,6 @@ if TYPE_CHECKING:
 
 MOST_SERIES = 10
 MOST_ACCURACY_PANELS = 12
-MOST_PREDICTED_LINES = 6
 MOST_MARKED_POINTS = 25
 MOST_POINTS_WITH_INTERVALS = 60
 
@@ -43,31 +42,27 @@ def draw_study(study: Study, results: Sequence[Result], figure: "Figure") -> Non
     # Predictors know nothing of the decoder, so only the other settings can tell them apart.
     model_keys = [key for key in plot.x_keys if axis_named(key).changes != "decoder"]
     error_keys = model_keys[:2] if plot.averaged and len(study.predictors) > 1 else []
-    dashed = plot.predictors_that_fit() if facets else []
-    compared = list(study.predictors)
-    if facets and not plot.averaged and (len(dashed) > 1 or not model_keys):
-        compared = []  # the dashed lines show all that there is to compare
-
-    if not facets and not compared:
-        [panel], _ = _add_panels(figure, study, 1, 0)
-        _draw_ranking(panel, results, ["scenario", *study.varying_keys])
-    else:
-        curves, clouds = _add_panels(figure, study, len(facets) + len(error_keys), len(compared))
+    if facets or study.predictors:
+        curves, clouds = _add_panels(figure, study, len(facets) + len(error_keys), len(study.predictors))
         for panel, (values, facet) in zip(curves, facets, strict=False):
-            plot.draw_accuracy(panel, facet, dashed)
+            plot.draw_accuracy(panel, facet)
+            plot.draw_predictions(panel, facet)
             panel.set_title("\n".join(_phrases(plot.panel_keys, values)))
         for panel, key in zip(curves[len(facets) :], error_keys, strict=True):
             plot.draw_errors(panel, key)
-        for panel, name in zip(clouds, compared, strict=True):
+        for panel, name in zip(clouds, study.predictors, strict=True):
             plot.draw_agreement(panel, name)
-        style.share_percent_limits(curves[: len(facets)])
-        style.share_percent_limits(clouds, square=True)
-    style.letter_panels(figure.axes)
-    _add_title_and_legend(figure, study, plot.legend | plot.predictor_legend)
+        figures.share_percent_limits(curves[: len(facets)])
+        figures.share_percent_limits(clouds, square=True)
+    else:
+        [panel], _ = _add_panels(figure, study, 1, 0)
+        _draw_ranking(panel, results, ["scenario", *study.varying_keys])
+    figures.letter_panels(figure.axes)
+    _add_title_and_legend(figure, study, plot.legend)
 
 
 class _StudyPlot:
-    """Gives each setting that varies its part: the x axis, a colour, or a panel. Drawing fills the legends."""
+    """Gives each setting that varies its part: the x axis, a colour, or a panel. Drawing fills the legend."""
 
     def __init__(self, study: Study, results: Sequence[Result]) -> None:
         self.results = results
@@ -94,21 +89,20 @@ class _StudyPlot:
 
         # With one series, the colours are free to tell a cloud of models apart by the x axis.
         self.colour_keys = self.series_keys or (self.x_keys[:1] if self.averaged else [])
-        self.predictor_looks = dict(zip(study.predictors, style.predictor_looks(), strict=False))
+        self.predictor_looks = dict(zip(study.predictors, figures.predictor_looks(), strict=False))
         self.looks, self.listed = self._choose_looks()
         self.legend: dict[str, Look] = {}
-        self.predictor_legend: dict[str, Look] = {}
 
     def _choose_looks(self) -> tuple[dict[tuple[Any, ...], Look], list[tuple[Any, ...]]]:
         """A look for each combination of the colour keys, and those that the legend lists: of a long ramp, a sample."""
         series = list(_grouped(self.results, self.colour_keys))
         if len(series) > 2 and all(len(values) == 1 and isinstance(values[0], int | float) for values in series):
             series.sort()
-            colours = style.ordered_colours(len(series))
+            colours = figures.ordered_colours(len(series))
         else:
-            colours = style.distinct_colours(len(series), [look["color"] for look in self.predictor_looks.values()])
+            colours = figures.distinct_colours(len(series), [look["color"] for look in self.predictor_looks.values()])
         # Open markers of different shapes keep series that coincide visible.
-        markers = cycle(style.MARKERS if len(series) <= MOST_SERIES else ".")
+        markers = cycle(figures.MARKERS if len(series) <= MOST_SERIES else ".")
         looks = {
             values: {"color": colour, "marker": marker, "fillstyle": "none"}
             for values, colour, marker in zip(series, colours, markers, strict=False)
@@ -116,50 +110,39 @@ class _StudyPlot:
         evenly_spaced = np.linspace(0, len(series) - 1, MOST_SERIES).round().astype(int)
         return looks, [series[i] for i in evenly_spaced]
 
-    def _differs_between_series(self, predictor: str) -> bool:
-        """If not, one line serves them all, as the cosine's does for every chance of staying."""
-        for place in _grouped(self.results, [self.x_keys[0], *self.panel_keys]).values():
-            means = [_mean(_predicted(series, predictor)) for series in _grouped(place, self.series_keys).values()]
-            if not np.allclose(means, means[0], equal_nan=True):
-                return True
-        return False
-
-    def predictors_that_fit(self) -> list[str]:
-        """All, if their lines would not crowd a panel of accuracy, and else none."""
-        split = sum(map(self._differs_between_series, self.predictor_looks))
-        return list(self.predictor_looks) if split * len(self.looks) <= MOST_PREDICTED_LINES else []
-
-    def draw_accuracy(self, panel: "Axes", results: Sequence[Result], predictors: Sequence[str]) -> None:
+    def draw_accuracy(self, panel: "Axes", results: Sequence[Result]) -> None:
         """A line for each series. Rows to which the x axis does not apply, as a lag to Viterbi, make a level line."""
         x_key = self.x_keys[0]
-        split = set(filter(self._differs_between_series, predictors))
         for values, series in _grouped(results, self.series_keys).items():
-            look = self.looks.get(values, {"color": style.NEUTRAL, "marker": "o", "fillstyle": "none"})
+            look = self.looks.get(values, {"color": figures.NEUTRAL, "marker": "o", "fillstyle": "none"})
             names = _phrases(self.series_keys, values)
             x, groups = self._along(x_key, series)
             if groups:
-                look = _draw_line(panel, x, groups, look)
+                mean, low, high = np.array([_mean_accuracy(group) for group in groups]).T
+                every = len(x) // MOST_MARKED_POINTS + 1
+                panel.errorbar(x, mean, (mean - low, high - mean), errorevery=every, markevery=every, **look)
                 if values in self.listed or not values:
                     self.legend[", ".join(names) or "measured"] = look
             level = _grouped(series, [x_key]).get((None,))
             if level:
-                accuracy, low, high = _mean_accuracy(level)
+                mean, low, high = _mean_accuracy(level)
                 bold = {"color": look["color"], "linewidth": 2}  # to tell it from the same series' curve
-                panel.axhline(accuracy, **bold)
+                panel.axhline(mean, **bold)
                 panel.axhspan(low, high, color=look["color"], alpha=0.15, linewidth=0)
                 if groups or not names:
                     names.append(setting_phrase(x_key, ""))
                 self.legend[", ".join(names)] = bold
-            for name in predictors:
-                dashed: Look = self.predictor_looks[name] | {"marker": "", "zorder": 1.9}
-                self._list_predictor(name, dashed | {"color": style.NEUTRAL} if name in split else dashed)
-                if name in split:
-                    dashed["color"] = look["color"]
-                panel.plot(x, [_mean(_predicted(group, name)) for group in groups], **dashed)
-                if level and axis_named(x_key).changes != "decoder":
-                    panel.axhline(_mean(_predicted(level, name)), **dashed)
-        style.set_x_axis(panel, self.values[x_key])
+        figures.set_x_axis(panel, self.values[x_key])
         panel.set(xlabel=axis_named(x_key).label, ylabel="Mean accuracy (%)" if self.averaged else "Accuracy (%)")
+
+    def draw_predictions(self, panel: "Axes", results: Sequence[Result]) -> None:
+        """A dashed line for each predictor that says the same of all series, as the cosine does of every decoder."""
+        x, places = self._along(self.x_keys[0], results)
+        for name, look in self.predictor_looks.items():
+            means = [[_mean(_predicted(s, name)) for s in _grouped(at, self.series_keys).values()] for at in places]
+            if self._is_defined(name) and all(np.allclose(at, at[0], equal_nan=True) for at in means):
+                dashed = self.legend[self._full_name(name)] = look | {"marker": "", "zorder": 1.9}
+                panel.plot(x, [at[0] for at in means], **dashed)
 
     def draw_errors(self, panel: "Axes", key: str) -> None:
         """Each predictor's mean absolute error, over all the rows at each value of one setting."""
@@ -167,8 +150,9 @@ class _StudyPlot:
         for name, look in self.predictor_looks.items():
             errors = [_mean(np.abs(_predicted(group, name) - _accuracies(group)[0])) for group in groups]
             panel.plot(x, errors, clip_on=False, markevery=len(x) // MOST_MARKED_POINTS + 1, **look)
-            self._list_predictor(name, look)
-        style.set_x_axis(panel, self.values[key])
+            if self._is_defined(name):
+                self.legend[self._full_name(name)] = look
+        figures.set_x_axis(panel, self.values[key])
         panel.set(xlabel=axis_named(key).label, ylabel="Mean error (percentage points)", ylim=(0, None))
 
     def draw_agreement(self, panel: "Axes", predictor: str) -> None:
@@ -210,40 +194,21 @@ class _StudyPlot:
         forms = sorted({result.forecasts[predictor].form or "" for result in self.results} - {""})
         return shortened(predictor, 32) + (f" over {' or '.join(forms)}" if forms else "")
 
-    def _list_predictor(self, predictor: str, look: Look) -> None:
-        if self._is_defined(predictor):
-            self.predictor_legend[self._full_name(predictor)] = dict(look)
-
-
-def _draw_line(panel: "Axes", x: list[Any], groups: list[list[Result]], look: Look) -> Look:
-    """With error bars, or a band if there are many points. Returns the look that it had."""
-    accuracy, low, high = np.array([_mean_accuracy(group) for group in groups]).T
-    if len(x) <= MOST_MARKED_POINTS:
-        panel.errorbar(x, accuracy, (accuracy - low, high - accuracy), elinewidth=0.8, **look)
-        return look
-    panel.plot(x, accuracy, color=look["color"])
-    panel.fill_between(x, low, high, color=look["color"], alpha=0.2, linewidth=0)
-    return {"color": look["color"]}
-
 
 def _draw_ranking(panel: "Axes", results: Sequence[Result], keys: Sequence[str]) -> None:
-    """Where nothing is swept or predicted: each row's accuracy, or how they are spread if there are many."""
-    accuracy, low, high = _accuracies(results)
-    panel.set_xlabel("Accuracy (%)")
-    if len(results) > MOST_MARKED_POINTS:
-        panel.hist(accuracy, "sturges", color=style.PALETTE[0])
-        panel.set_ylabel("Models")
-        return
-    places = range(len(results))
-    panel.errorbar(accuracy, places, xerr=(accuracy - low, high - accuracy), fmt="o", color=style.PALETTE[0])
-    panel.set_yticks(places, ["\n".join(_phrases(keys, _setting_of(result, keys))[:2]) for result in results])
-    panel.set_ylim(len(results) - 0.5, -0.5)
+    """Where nothing is swept or predicted: each row's accuracy, best first, with its name if there is room."""
+    ranked = sorted(results, key=lambda result: -result.measured.accuracy)
+    (accuracy, low, high), places = _accuracies(ranked), range(1, len(ranked) + 1)
+    panel.errorbar(accuracy, places, xerr=(accuracy - low, high - accuracy), fmt=".", color=figures.PALETTE[0])
+    panel.set(xlabel="Accuracy (%)", ylabel="Models, best first", ylim=(len(ranked) + 0.5, 0.5))
+    if len(ranked) <= MOST_MARKED_POINTS:
+        panel.set_yticks(places, ["\n".join(_phrases(keys, _setting_of(result, keys))[:2]) for result in ranked])
 
 
 def _add_panels(figure: "Figure", study: Study, curves: int, clouds: int) -> tuple[list["Axes"], list["Axes"]]:
     """Panels of both kinds, in reading order. Unless one row holds them all, each kind has rows of its own."""
     total = curves + clouds
-    width = study.figure.width or (style.COLUMN_WIDTH if total == 1 else style.PAGE_WIDTH)
+    width = study.figure.width or (figures.COLUMN_WIDTH if total == 1 else figures.PAGE_WIDTH)
     # Each block is a number of panels, and the least width of one in inches.
     blocks = [(total, 2.2)] if total * 2.2 <= width else [(curves, 2.2), (clouds, 1.75)]
     grids, heights = [], []
@@ -268,17 +233,17 @@ def _add_title_and_legend(figure: "Figure", study: Study, legend: dict[str, Look
 
     width, lines = figure.get_figwidth(), 0
     if study.figure.title:
-        title = textwrap.wrap(shortened(study.figure.title, 200), int(width / (1.3 * style.CHARACTER)))
+        title = textwrap.wrap(shortened(study.figure.title, 200), int(width / (1.3 * figures.CHARACTER)))
         figure.suptitle("\n".join(title))
         lines += len(title)
     if list(legend) not in ([], ["measured"]):
-        entry_width = 0.55 + style.CHARACTER * max(map(len, legend))
+        entry_width = 0.55 + figures.CHARACTER * max(map(len, legend))
         rows = math.ceil(len(legend) / max(1, width // entry_width))
         handles = [Line2D([], [], **look) for look in legend.values()]
         names = [f" {name}" if name.startswith("_") else name for name in legend]  # or Matplotlib would hide it
         figure.legend(handles, names, loc="outside lower center", ncols=math.ceil(len(legend) / rows))
         lines += rows
-    figure.set_figheight(study.figure.height or figure.get_figheight() + style.LINE * lines)
+    figure.set_figheight(study.figure.height or figure.get_figheight() + figures.LINE * lines)
 
 
 def _setting_of(result: Result, keys: Sequence[str]) -> tuple[Any, ...]:
