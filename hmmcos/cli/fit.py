@@ -66,12 +66,7 @@ def _state_counts(context: click.Context, parameter: click.Parameter, text: str 
 )
 @options.seed
 @options.jobs
-@click.option(
-    "--format",
-    "format_name",
-    type=click.Choice(options.TABLE_FORMATS, case_sensitive=False),
-    help="The format of the report.  [default: table]",
-)
+@options.format_of("the report")
 def fit(
     data: tuple[Path, ...],
     output: Path,

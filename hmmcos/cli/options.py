@@ -75,25 +75,16 @@ def reporting(
     return decorate
 
 
+def format_of(what: str, formats: Sequence[str] = TABLE_FORMATS) -> Callable[[Command], Command]:
+    choices = click.Choice(formats, case_sensitive=False)
+    return click.option("--format", "format_name", type=choices, help=f"The format of {what}.  [default: {formats[0]}]")
+
+
 def outputs(formats: Sequence[str] = TABLE_FORMATS, plots: bool = False) -> Callable[[Command], Command]:
     suffixes = "; .png, .svg and .pdf give a plot" if plots else ""
-    return _together(
-        click.option(
-            "--format",
-            "format_name",
-            type=click.Choice(formats, case_sensitive=False),
-            help=f"The format of standard output.  [default: {formats[0]}]",
-        ),
-        click.option(
-            "-o",
-            "--output",
-            "paths",
-            type=PATH,
-            multiple=True,
-            metavar="FILE",
-            help=f"Write this file (repeatable). Its suffix picks the format{suffixes}.",
-        ),
-    )
+    advice = f"Write this file (repeatable). Its suffix picks the format{suffixes}."
+    files = click.option("-o", "--output", "paths", type=PATH, multiple=True, metavar="FILE", help=advice)
+    return _together(format_of("standard output", formats), files)
 
 
 scenario = click.option("--scenario", metavar="NAME", help="Which model, where the file holds several.")

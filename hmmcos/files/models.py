@@ -12,8 +12,7 @@ import numpy as np
 from hmmcos import limits
 from hmmcos.arrays import Floats
 from hmmcos.errors import InputError, ModelError, choices_hint, option, quote
-from hmmcos.files.matrix import Axis, Labels, Matrix, matrix_of, numbers_of, vector_of
-from hmmcos.files.matrix_csv import Expected, read_matrix, read_vector
+from hmmcos.files.matrices import Axis, Expected, Labels, Matrix, matrix_of, numbers_of, read_csv, vector_of
 from hmmcos.files.yaml_tree import Node, Source, read_yaml
 from hmmcos.intervals import Estimate
 from hmmcos.model import chains
@@ -187,7 +186,7 @@ class ModelReader:
 
     def _initial(self, node: Node, n: int) -> Floats | str:
         if _names_file(node):
-            vector = self._adopting_states(read_vector(node.linked_file("initial"), "initial", self._expected(n, None)))
+            vector = self._from_csv(node, "initial", n, None)
         elif isinstance(node.value, str):
             return node.choice("initial", ("uniform", "stationary"))
         else:
@@ -235,14 +234,12 @@ class ModelReader:
     def _matrix(self, node: Node, name: str, n: int | None, columns: Axis | None) -> Matrix:
         if not isinstance(node.value, str) or not node.value:
             return matrix_of(node.items(name), name, self.stand_ins)
-        return self._adopting_states(read_matrix(node.linked_file(name), name, self._expected(n, columns)))
+        return self._from_csv(node, name, n, columns)
 
-    def _expected(self, n: int | None, columns: Axis | None) -> Expected:
+    def _from_csv(self, node: Node, name: str, n: int | None, columns: Axis | None) -> Matrix:
         were_counted = bool(self.states and not self.lists_states and are_counted(self.states))
         rows = Axis(self.states, len(self.states) if self.states else n, were_counted)
-        return Expected(rows, columns, self.stand_ins, self.holds_weights)
-
-    def _adopting_states(self, matrix: Matrix) -> Matrix:
+        matrix = read_csv(node.linked_file(name), name, Expected(rows, columns, self.stand_ins, self.holds_weights))
         self.states = matrix.row_labels or self.states
         return matrix
 

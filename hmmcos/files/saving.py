@@ -28,22 +28,9 @@ def save(hmm: HMM, path: str | PathLike[str], description: str = "") -> None:
 
 def save_scenarios(scenarios: Iterable[Scenario], path: str | PathLike[str]) -> None:
     """Write one file that `run` reruns to the same rows. Parameters are written as the numbers they stand for."""
-    forms = [_scenario_form(scenario) for scenario in scenarios]
+    forms = [_model_form(scenario) for scenario in scenarios]
     require_distinct([form["name"] for form in forms if "name" in form], "the names of the scenarios")
     _write({"scenarios": forms}, Path(path))
-
-
-def _scenario_form(scenario: Scenario) -> dict[str, Any]:
-    form = _model_form(scenario)
-    if scenario.assumed_uniform:
-        del form["transition"]
-    if scenario.starts_stationary:
-        form["initial"] = "stationary"
-    if scenario.cosine != CosineRule():
-        form["cosine"] = vars(scenario.cosine)
-    if scenario.family:
-        form["family"] = dict(scenario.family)
-    return form
 
 
 def _model_form(scenario: Scenario, description: str = "") -> dict[str, Any]:
@@ -55,9 +42,13 @@ def _model_form(scenario: Scenario, description: str = "") -> dict[str, Any]:
         "states": hmm.states,
         "groups": hmm.groups,
         "columns": {role: name for role, name in hmm.columns._asdict().items() if name},
+        "cosine": scenario.cosine != CosineRule() and vars(scenario.cosine),
+        "family": dict(scenario.family),
     }
     form: dict[str, Any] = {key: value for key, value in heading.items() if value}
-    form |= {"initial": hmm.initial, "transition": hmm.transition}
+    form["initial"] = "stationary" if scenario.starts_stationary else hmm.initial
+    if not scenario.assumed_uniform:
+        form["transition"] = hmm.transition
     channels = [channel.file_form() for channel in hmm.channels]
     for channel, written in zip(channels, scenario.as_written or (), strict=False):
         if not np.array_equal(written, channel["emission"]):

@@ -12,7 +12,7 @@ from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NoReturn
 
 import msgspec
 import numpy as np
@@ -23,6 +23,8 @@ from hmmcos.arrays import Floats
 from hmmcos.errors import InputError, ModelError, choices_hint, log, not_text, quote
 from hmmcos.notation import parse_number, parse_whole
 
+# The text between the brackets of a list, and its numbers.
+Row = tuple[memoryview, Floats]
 ROW_TAG = "!hmmcos-row-"
 NULL_TAG = "!hmmcos-null"
 _LIST = msgspec.json.Decoder(list[float])
@@ -151,8 +153,6 @@ class Node:
         """The entries by lower-case key, all of them known."""
         fields: dict[str, Node] = {}
         for key, node in self.entries(name).items():
-            if key.isdigit() and not node.value:
-                node.fail(f"{name} seems to have a decimal comma; write 0.5 for 0,5")
             if key.casefold() not in known:
                 node.fail(f"unknown key {quote(key)} in {name}; {choices_hint(key, known)}")
             if fields.setdefault(key.casefold(), node) is not node:
@@ -221,11 +221,6 @@ def _syntax_error(error: yaml.MarkedYAMLError, source: Source) -> InputError:
     return InputError(problem, source.path, error.problem_mark.line + 1 if error.problem_mark else None)
 
 
-class Row(NamedTuple):
-    text: memoryview
-    numbers: Floats
-
-
 def parse_list(text: bytes) -> Floats | None:
     """Many numbers at once, if they are a list such as [0.5, 1e-3] in JSON's strict form."""
     try:
@@ -251,7 +246,7 @@ def without_rows(content: bytes) -> tuple[bytes, dict[str, Row]]:
         if numbers is None:
             continue
         tag = f"{ROW_TAG}{len(rows)}"
-        rows[tag] = Row(view[opening + 1 : closing], numbers)
+        rows[tag] = view[opening + 1 : closing], numbers
         line_breaks = text.count(b"\n") if b"\n" in text else 0  # looking for one is far faster than counting
         pieces += [content[copied:opening], tag.encode(), b" [", b"\n" * line_breaks, b"]"]
         copied = searched
@@ -262,7 +257,7 @@ def without_rows(content: bytes) -> tuple[bytes, dict[str, Row]]:
 def _require_within_limits(rest: bytes, rows: Mapping[str, Row], source: Source) -> None:
     """By counting separators, so that the parser need not get that far."""
     separators = max(map(rest.count, (b",", b"\t", b"\n")))
-    if separators + sum(len(row.numbers) for row in rows.values()) > limits.FILE_VALUES:
+    if separators + sum(len(numbers) for _, numbers in rows.values()) > limits.FILE_VALUES:
         raise InputError(f"the file is over the limit of {limits.FILE_VALUES:,} values", source.path)
     if rest.count(b",") > limits.SYMBOLS and any(part.count(b",") > limits.SYMBOLS for part in rest.split(b"]")):
         raise InputError(f"a list is over the limit of {limits.SYMBOLS:,} symbols", source.path)
@@ -336,8 +331,8 @@ class _TreeBuilder:
             node.fail(f"lists and mappings are nested deeper than the limit of {limits.NESTING}")
         elif type(event) is yaml.SequenceStartEvent and (row := self.rows.get(event.tag or "")):
             node = NumberList(*row, self.source, node.line)
-            self.values += len(row.numbers)
-            _require_at_most(node, len(row.numbers), most_items)
+            self.values += len(node.numbers)
+            _require_at_most(node, len(node.numbers), most_items)
             next(self.events)
         elif type(event) is yaml.SequenceStartEvent:
             self._fill_list(node, depth + 1, most_items)

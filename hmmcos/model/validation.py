@@ -78,8 +78,6 @@ def _explain_bad_row(rows: Floats, sums: Floats, field: str, dimensions: int) ->
         problem = f"holds {rows[invalid][0]:g}, but a probability is a number from 0 to 1"
     elif not sums[row]:
         problem = "is all zeros; give at least one entry a weight"
-        if dimensions == 2:
-            problem += ", or delete the state"
     elif dimensions == 2 and np.allclose(rows.clip(max=2).sum(axis=0), 1, atol=ROW_SUM_TOLERANCE):
         problem = f"sums to {sums[row]:g}, but the columns sum to 1: transpose the matrix (a row is a state)"
     elif rows.shape[1] % 2 == 0 and not rows[row, ::2].any() and not (rows[row] % 1).any():
@@ -87,9 +85,7 @@ def _explain_bad_row(rows: Floats, sums: Floats, field: str, dimensions: int) ->
     else:
         problem = f"sums to {sums[row]:g}, not 1; correct it, or set `normalize: true` if these are weights"
         if sums[row] < 1 and dimensions == 2:
-            problem += (
-                ". If the rest is the chance of stopping, rescaling gives another model: add an end state instead"
-            )
+            problem += ". If the rest is a chance of stopping, rescaling gives another model: add an end state"
     return ModelError(f"{name} {problem}", field, row)
 
 

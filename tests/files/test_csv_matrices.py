@@ -92,7 +92,7 @@ def test_csv_labels_are_adopted_and_matched_between_matrices(sh):
         ("symbols: [0, 1]\n", '"TRUE" "FALSE"\n"A" .9 .1\n"B" .2 .8', "are not the model's"),
         ("states: [1, 2]\n", ",a,b\nsun,.9,.1\nrain,.2,.8", "are not the model's"),
         ("", "0,8,0,2\n0,3,0,7\n", "decimal commas"),
-        ("", "0.8,O.2\n0.3,0.7\n", "b.csv:1: an entry of emission must be a number"),
+        ("", "0.8,O.2\n0.3,0.7\n", "b.csv:1: an entry of emission row 1 must be a number"),
         ("", "1,1,0\n0,0.5,0.5\n", "b.csv:1: emission row 1 sums to 2"),
         ("", "a,b\n0.8,0.2\n0.3,0.5\n", "b.csv:3: emission row 2 sums to 0.8"),
         ("", "0.8,0.2\n0.3,0.3,0.4\n", "b.csv:2: emission row 2 has 3 entries"),

@@ -38,7 +38,7 @@ BOMB = "a0: &a0 [x,x,x,x,x,x,x,x,x]\n" + "".join(f"a{i + 1}: &a{i + 1} [{f'*a{i}
         ("normalize: true\nemission:\n  - [0,5, 0,5]", 3, "decimal commas"),
         (E + "transition: [[1]]", 2, "must be 2 x 2"),
         (E + "transition: {stay: 1.5}", 2, "from 0 to 1"),
-        (E + "transition: {stay: 0,9}", 2, "decimal comma"),
+        (E + "transition: {stay: 0,9}", 2, "unknown key '9' in transition"),
         (E + "symbols: [?, NA]", 2, "in quotes"),
         pytest.param("transition:\n  - [" + "0, " * 2001, 2, "limit of 2,000", id="states"),
         (E + "transition:", 2, "transition must be"),
