@@ -6,7 +6,6 @@ from dataclasses import asdict, replace
 from functools import partial
 from typing import Any
 
-from hmmcos.arrays import Floats
 from hmmcos.errors import printable
 from hmmcos.model.scenario import Scenario, Setting
 from hmmcos.report.table import Column, Erratum, Report, Row, Table, without_blanks
@@ -135,17 +134,15 @@ def _rows_table(study: Study, results: Sequence[Result], outcome: Check) -> Tabl
 
 def _pair_columns(results: Sequence[Result], decimals: int) -> list[Column]:
     """A column for the cosine of each pair, if they are few."""
-
-    def cosines(result: Result) -> Sequence[float] | Floats:
-        pairwise = paper_formula(result).pairwise
-        return [] if pairwise is None else pairwise
-
-    def cell(pair: int, result: Result) -> str:
-        return fixed(cosines(result)[pair], decimals) if pair < len(cosines(result)) else ""
-
-    pairs = max(len(cosines(result)) for result in results)
+    cosines = [paper_formula(result).pairwise for result in results]
+    pairs = max((len(each) for each in cosines if each is not None), default=0)
     if pairs > MOST_COSINE_COLUMNS:
         return []
+
+    def cell(pair: int, result: Result) -> str:
+        own = paper_formula(result).pairwise
+        return "" if own is None or pair >= len(own) else fixed(own[pair], decimals)
+
     return [Column(f"cos{pair + 1}", partial(cell, pair)) for pair in range(pairs)]
 
 
@@ -205,10 +202,8 @@ def _meaning_of_predictions(study: Study, only_cosine: bool) -> list[str]:
 def _meaning_of_measurements(study: Study, results: Sequence[Result]) -> str:
     widest = max(result.measured.margin for result in results)
     margin = points(widest, supported_decimals(widest) + (widest < 0.1))
-    if len(results) > 1:
-        margin = f"at most {margin}"
     return (
-        f"AA is the measured accuracy, with a 95% margin of {margin} percentage points. "
+        f"AA is the measured accuracy, with a 95% margin of at most {margin} percentage points. "
         f"Each row had {_shared_settings(study)}, seed {study.seed}."
     )
 

@@ -8,7 +8,7 @@ from importlib.util import module_from_spec
 from os import PathLike
 from pathlib import Path
 from types import ModuleType
-from typing import Any, NamedTuple
+from typing import Any
 
 from hmmcos import costs
 from hmmcos.accuracy.exact import closed_form, merge_scores
@@ -81,14 +81,9 @@ def _forecasts(study: Study, progress: Progress) -> list[dict[str, Forecast]]:
     return forecasts
 
 
-class _MergeJob(NamedTuple):
-    row: int
-    task: Task
-    budget: float
-
-
-def _merge(job: _MergeJob) -> Estimate | None:
-    return merge_scores(job.task, job.budget)
+def _merge(job: tuple[int, Task, float]) -> Estimate | None:
+    _, task, budget = job
+    return merge_scores(task, budget)
 
 
 def _exact_accuracies(
@@ -104,10 +99,10 @@ def _exact_accuracies(
             share = costs.STUDY_EXACT_BUDGET / len(open_rows)
             budget = min(costs.EXACT_BUDGET, share + tallies[row].trials * task.trial_work / 2)
             if budget > 2 * costs.EXACT_STEP * task.length:
-                jobs.append(_MergeJob(row, task, budget))
+                jobs.append((row, task, budget))
         advance(len(exact) - len(jobs))
-        for job, estimate in workers.map(_merge, jobs):
-            exact[job.row] = estimate
+        for (row, _, _), estimate in workers.map(_merge, jobs):
+            exact[row] = estimate
             advance(1)
     return exact
 
