@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from hmmcos.accuracy.evaluate import evaluate as evaluate
     from hmmcos.accuracy.predict import predict as predict
     from hmmcos.accuracy.predictors import cosine_formula as cosine_formula
-    from hmmcos.accuracy.trials import simulate as simulate
+    from hmmcos.accuracy.runner import simulate as simulate
     from hmmcos.data.reading import encode as encode
     from hmmcos.errors import ImpossibleSequenceError as ImpossibleSequenceError
     from hmmcos.errors import InputError as InputError

@@ -6,7 +6,7 @@ from typing import Any, Literal
 from hmmcos import costs, limits
 from hmmcos.accuracy.channel_sets import ChannelSet, Search, choose_by_data, choose_by_model
 from hmmcos.accuracy.exact import exact_accuracy
-from hmmcos.accuracy.losses import OVERALL, Losses, MeasuredLosses, Objective, Simulator, Variant, objective_named
+from hmmcos.accuracy.losses import OVERALL, MeasuredLosses, Objective, SimulatedLosses, Variant, objective_named
 from hmmcos.accuracy.outcomes import needs_matching
 from hmmcos.accuracy.predict import TrackRecord, may_be_training_data, track_record, typical_length
 from hmmcos.accuracy.runner import PRECISION, Progress, no_progress
@@ -62,38 +62,29 @@ def possible_changes(hmm: HMM) -> dict[Variant, tuple[str, str | None]]:
     return changes
 
 
-def rank_changes(simulator: Simulator, measured: MeasuredLosses | None) -> tuple[list[Change], Losses]:
-    """The best first, and last those that the data cannot show; and the model's own losses."""
-    names = possible_changes(simulator.hmm)
-    unchanged = Variant.unchanged(simulator.hmm)
-    budget = costs.ADVICE_BUDGET
-    if measured:
-        budget *= costs.SIDE_FIGURE_SHARE
-    simulated = simulator.precisely(list(names), budget, against=unchanged)
+def rank_changes(simulated: SimulatedLosses, measured: MeasuredLosses | None) -> list[Change]:
+    """The best first, and last those that the data cannot show."""
+    names, unchanged = possible_changes(simulated.hmm), Variant.unchanged(simulated.hmm)
+    share = costs.SIDE_FIGURE_SHARE if measured else 1
+    simulated.measure([unchanged, *names], share * costs.ADVICE_BUDGET, paired=True)
     by_model = {variant: simulated.gain(variant, unchanged) for variant in names}
-
-    by_data = {}
+    gains = by_model
     if measured:
         # Data holds no second observation of a channel.
         measurable = [variant for variant, (change, _) in names.items() if change != "repeat"]
         measured.measure(measurable)
-        by_data = {variant: measured.gain(variant, unchanged) for variant in measurable}
-    gains = by_model | by_data
-    best_first = sorted(names, key=lambda variant: -gains[variant].value)
-    ranked = [variant for variant in best_first if variant in (by_data or by_model)]
+        gains = {variant: measured.gain(variant, unchanged) for variant in measurable}
+    ranked = sorted(gains, key=lambda variant: -gains[variant].value)
     ranks = dict(zip(ranked, (measured or simulated).ranks(ranked), strict=True))
-    unranked = [variant for variant in best_first if variant not in ranks]
 
     changes = []
-    for variant in ranked + unranked:
-        change, channel = names[variant]
+    for variant in sorted(names, key=lambda v: (v not in gains, -gains.get(v, by_model[v]).value)):
+        gain, margin, units = gains.get(variant, by_model[variant])
+        low, high = max(-1, gain - margin), min(1, gain + margin)
         rank, last_rank = ranks.get(variant, (None, None))
-        gain, model_gain = gains[variant], by_model[variant].value
-        basis: Basis = "data" if variant in by_data else "model"
-        changes.append(
-            Change(change, channel, gain.value, gain.low, gain.high, rank, last_rank, gain.units, basis, model_gain)
-        )
-    return changes, simulated
+        basis: Basis = "data" if measured and variant in gains else "model"
+        changes.append(Change(*names[variant], gain, low, high, rank, last_rank, units, basis, by_model[variant].value))
+    return changes
 
 
 @dataclass(frozen=True, repr=False)
@@ -173,17 +164,17 @@ def advise(
     if length is None:
         length = typical_length(dataset.data.steps, len(dataset.data)) if dataset else DEFAULT_LENGTH
     task = Task(hmm, hmm, length, seed=seed)
-    simulator = Simulator(hmm, length, goal, precision, seed, jobs, progress)
+    simulated = SimulatedLosses(hmm, length, goal, precision, seed, jobs, progress)
 
     changes: list[Change] = []
     sets: list[ChannelSet] = []
     search = None
     if keep is None:
-        changes, simulated = rank_changes(simulator, measured)
+        changes = rank_changes(simulated, measured)
     elif measured:
-        sets, search, simulated = choose_by_data(simulator, measured, keep)
+        sets, search = choose_by_data(simulated, measured, keep)
     else:
-        sets, search, simulated = choose_by_model(simulator, keep)
+        sets, search = choose_by_model(simulated, keep)
 
     unchanged = Variant.unchanged(hmm)
     expected = simulated.estimate(unchanged)

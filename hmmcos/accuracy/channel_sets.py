@@ -9,10 +9,9 @@ from statistics import NormalDist
 import numpy as np
 
 from hmmcos import costs
-from hmmcos.accuracy.losses import FEWEST_TRIALS, Losses, MeasuredLosses, Simulator, Variant
+from hmmcos.accuracy.losses import FEWEST_TRIALS, Losses, MeasuredLosses, SimulatedLosses, Variant
 from hmmcos.arrays import Flags
 from hmmcos.intervals import Z95, Estimate
-from hmmcos.model.hmm import HMM
 
 MOST_SWAPS = 10
 USUAL_SWAPS = 3
@@ -105,35 +104,30 @@ class ChannelSet(Estimate):
         return self.rank != self.last_rank
 
 
-# The best sets, the search that found them, and the model's own losses for those sets and for all the channels.
-Choice = tuple[list[ChannelSet], Search, Losses]
-
-
-def choose_by_model(simulator: Simulator, keep: int) -> Choice:
+def choose_by_model(losses: SimulatedLosses, keep: int) -> tuple[list[ChannelSet], Search]:
     """The search has trials of its own, and the best sets that it finds are then compared on fresh ones."""
-    hmm = simulator.hmm
-    trial_work = simulator.decoding_work(Variant(tuple(range(keep))))
-    fewest = max(FEWEST_TRIALS, STEPS_TO_SCREEN // simulator.length)
+    hmm = losses.hmm
+    trial_work = losses.work(Variant(tuple(range(keep))))
+    fewest = max(FEWEST_TRIALS, STEPS_TO_SCREEN // losses.length)
     search = Search(len(hmm.channels), keep, costs.CHOOSING_BUDGET / (costs.model_setup(hmm) + fewest * trial_work))
     trials = max(fewest, int(costs.CHOOSING_BUDGET / search.sets_to_try / trial_work))
 
-    def screened(variants: Sequence[Variant]) -> list[float]:
+    def screened(variants: Sequence[Variant]) -> Iterable[float]:
         if search.possible_sets <= MOST_SETS and search.is_exhaustive:
             return [0] * len(variants)  # all of them are compared in any case
-        rough = simulator.roughly(variants, trials)
-        return [float(rough[variant].mean()) for variant in variants]
+        return losses.roughly(variants, trials)
 
     best = search.run(screened)[:MOST_SETS]
-    losses = simulator.precisely([*best, Variant.unchanged(hmm)], costs.CHOOSING_BUDGET, skip=trials)
+    losses.measure([*best, Variant.unchanged(hmm)], costs.CHOOSING_BUDGET, skip=trials)
 
     def in_order(units: Flags | slice) -> list[Variant]:
         return sorted(best, key=lambda variant: losses[variant][units].mean())
 
-    return _ranked(hmm, in_order, losses, losses), search, losses
+    return _ranked(in_order, losses, losses), search
 
 
-def choose_by_data(simulator: Simulator, losses: MeasuredLosses, keep: int) -> Choice:
-    hmm = simulator.hmm
+def choose_by_data(simulated: SimulatedLosses, losses: MeasuredLosses, keep: int) -> tuple[list[ChannelSet], Search]:
+    hmm = simulated.hmm
     search = Search(len(hmm.channels), keep, costs.ADVICE_BUDGET / losses.work(Variant(tuple(range(keep)))))
 
     def in_order(blocks: Flags | slice) -> list[Variant]:
@@ -143,13 +137,12 @@ def choose_by_data(simulator: Simulator, losses: MeasuredLosses, keep: int) -> C
 
         return search.run(measured)[:MOST_SETS]
 
-    budget = costs.SIDE_FIGURE_SHARE * costs.CHOOSING_BUDGET
-    simulated = simulator.precisely([*in_order(slice(None)), Variant.unchanged(hmm)], budget)
-    return _ranked(hmm, in_order, losses, simulated), search, simulated
+    simulated.measure([*in_order(slice(None)), Variant.unchanged(hmm)], costs.SIDE_FIGURE_SHARE * costs.CHOOSING_BUDGET)
+    return _ranked(in_order, losses, simulated), search
 
 
 def _ranked(
-    hmm: HMM, in_order: Callable[[Flags | slice], list[Variant]], losses: Losses, simulated: Losses
+    in_order: Callable[[Flags | slice], list[Variant]], losses: Losses, simulated: SimulatedLosses
 ) -> list[ChannelSet]:
     """`in_order` gives the best sets by some of the units.
 
@@ -173,7 +166,7 @@ def _ranked(
         luck = max(0, held_out_loss - float(losses[variant].mean()))
         raw_rates = raw.error_rate, raw.fewest_errors, raw.most_errors
         error_rate, fewest, most = (min(1, rate + luck) for rate in raw_rates)
-        names = [hmm.channels[c].name for c in variant.columns]
+        names = [simulated.hmm.channels[c].name for c in variant.columns]
         by_model = simulated.estimate(variant).accuracy
         sets.append(ChannelSet(error_rate, fewest, most, raw.method, names, *ranks, raw.accuracy, by_model))
     return sets

@@ -2,17 +2,17 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from hmmcos import costs
 from hmmcos.accuracy.outcomes import Outcomes, labelling_for, labels_present, needs_matching
 from hmmcos.accuracy.predict import may_be_training_data
-from hmmcos.accuracy.runner import Experiment, PerTrial, Stopping
+from hmmcos.accuracy.runner import in_chunks
 from hmmcos.accuracy.trials import occupancy, sampler_for
-from hmmcos.arrays import Flags, Floats, Ints
+from hmmcos.arrays import Floats, Ints
 from hmmcos.data.reading import read_labelled
 from hmmcos.data.sequences import Sequences, offsets_of
 from hmmcos.errors import InputError
@@ -25,65 +25,47 @@ from hmmcos.model.hmm import HMM
 FEWEST_REPLICATES, MOST_REPLICATES = 4, 200_000
 
 
-@dataclass(frozen=True)
-class Replicates(Experiment[PerTrial]):
-    """A trial samples a whole data set, with the lengths and the missing observations of `data`.
+class _Replicates(NamedTuple):
+    """Means over the steps of each data set that was sampled. `unordered` is as in `_unordered`."""
 
-    Its figures are means over the steps: "accuracy", "log_likelihood" and "unordered".
-    With `group_of`, a step is right if its group is.
-    """
+    accuracy: Floats
+    log_likelihood: Floats
+    unordered: Floats
 
-    hmm: HMM
-    data: Sequences
-    decoder: Decoder
-    seed: int
-    group_of: Ints | None = None
 
-    def simulate(self, jobs: int | None) -> PerTrial:
-        affordable = int(costs.REPLICATES_BUDGET / self.trial_work)
-        count = min(MOST_REPLICATES, max(FEWEST_REPLICATES, affordable))
-        return self.run_until(Stopping(count), jobs)
+def _replicate(
+    hmm: HMM, data: Sequences, decoder: Decoder, group_of: Ints | None, seed: int, jobs: int | None
+) -> _Replicates:
+    """Samples data sets with the lengths and the gaps of `data`. With `group_of`, a step is right if its group is."""
+    missing = [channel.is_missing(column) for channel, column in zip(hmm.channels, data.observations.T, strict=True)]
+    longest = int(data.lengths.max())
 
-    @property
-    def trial_work(self) -> float:
-        return self.data.steps * (6 + self.decoder.step_work(self.hmm) + VITERBI.step_work(self.hmm))
-
-    def nothing(self) -> PerTrial:
-        return PerTrial()
-
-    def run(self, first: int, stop: int) -> PerTrial:
+    def run(first: int, stop: int) -> Floats:
         count = stop - first
-        offsets = offsets_of(np.tile(self.data.lengths, count))
-        states, drawn = sampler_for(self.hmm, self.seed).sequences(first * len(self.data), offsets)
-        by_replicate = drawn.observations.reshape(count, self.data.steps, -1)
-        for c, channel in enumerate(self.hmm.channels):
-            by_replicate[:, self._missing[c], c] = channel.missing
-        path = self.decoder.paths(self.hmm, drawn)
-        if self.group_of is not None:
-            states, path = self.group_of[states], self.group_of[path]
+        states, drawn = sampler_for(hmm, seed).sequences(first * len(data), offsets_of(np.tile(data.lengths, count)))
+        by_replicate = drawn.observations.reshape(count, data.steps, -1)
+        for c, channel in enumerate(hmm.channels):
+            by_replicate[:, missing[c], c] = channel.missing
+        path = decoder.paths(hmm, drawn)
+        if group_of is not None:
+            states, path = group_of[states], group_of[path]
+        figures = path == states, scores(hmm, drawn).log_likelihood, _unordered(hmm, drawn, longest)
+        return np.array([values.reshape(count, -1).sum(axis=1) for values in figures]) / data.steps
 
-        def per_step(values: Flags | Floats) -> Floats:
-            return values.reshape(count, -1).sum(axis=1) / self.data.steps
+    work = data.steps * (6 + decoder.step_work(hmm) + VITERBI.step_work(hmm))
+    replicates = min(MOST_REPLICATES, max(FEWEST_REPLICATES, int(costs.REPLICATES_BUDGET / work)))
+    return _Replicates(*np.hstack(list(in_chunks(run, 0, replicates, work, jobs))))
 
-        figures = {
-            "accuracy": per_step(path == states),
-            "log_likelihood": per_step(scores(self.hmm, drawn).log_likelihood),
-            "unordered": per_step(self.unordered_log_likelihoods(drawn)),
-        }
-        return PerTrial.of(first, stop, figures)
 
-    def unordered_log_likelihoods(self, data: Sequences) -> Floats:
-        """Each step's, if it were drawn by itself at the model's overall frequencies."""
-        return scores(self._at_a_random_step, Sequences(data.observations, np.arange(data.steps + 1))).log_likelihood
+def _unordered(hmm: HMM, data: Sequences, length: int) -> Floats:
+    """Each step's log-likelihood, if it were drawn by itself from a random place in a sequence of this length."""
+    single_steps = Sequences(data.observations, np.arange(data.steps + 1))
+    return scores(_at_a_random_step(hmm, length), single_steps).log_likelihood
 
-    @cached_property
-    def _at_a_random_step(self) -> HMM:
-        return self.hmm.replace(initial=occupancy(self.hmm, int(self.data.lengths.max())).clip(min=1e-300))
 
-    @cached_property
-    def _missing(self) -> list[Flags]:
-        columns = zip(self.hmm.channels, self.data.observations.T, strict=True)
-        return [channel.is_missing(column) for channel, column in columns]
+@lru_cache(maxsize=1)
+def _at_a_random_step(hmm: HMM, length: int) -> HMM:
+    return hmm.replace(initial=occupancy(hmm, length).clip(min=1e-300))
 
 
 # Data fits much worse if it is this many margins, and this many nats per step, below the model's own samples.
@@ -184,12 +166,11 @@ def evaluate(
             _, group_of = hmm.grouping()
     elif match:
         raise InputError("the data has no true states to match", dataset.file)
-    replicates = Replicates(hmm, data, chosen_decoder, seed, group_of)
-    replicated = replicates.simulate(jobs)
+    replicated = _replicate(hmm, data, chosen_decoder, group_of, seed, jobs)
 
     measured = outcomes = matching = None
     if labelling:
-        most_positions = _positions_in_one(replicated["accuracy"])
+        most_positions = _positions_in_one(replicated.accuracy)
         measured = measured_in_blocks(labelling.right(path), labelling.labelled, data.offsets, most_positions)
         outcomes = labelling.outcomes(path, data.offsets)
         matching = labelling.matching
@@ -203,7 +184,7 @@ def evaluate(
         usable = data.take(possible) if impossible else data
         label_free = _label_free(Decoding(hmm, usable, path[has_path], chosen_decoder, jobs), group_of)
         log_likelihood = float(scores(hmm, usable, jobs).log_likelihood.sum() / usable.steps)
-        unordered = float(replicates.unordered_log_likelihoods(usable).mean())
+        unordered = float(_unordered(hmm, usable, int(data.lengths.max())).mean())
         failed_tests += _failed_tests(log_likelihood, unordered, replicated)
 
     return Evaluation(
@@ -211,10 +192,10 @@ def evaluate(
         outcomes=outcomes,
         matching=matching,
         by_group=group_of is not None,
-        predicted=_predicted(replicated["accuracy"], len(data)),
+        predicted=_predicted(replicated.accuracy, len(data)),
         label_free=label_free,
         log_likelihood=log_likelihood,
-        expected_log_likelihood=float(replicated["log_likelihood"].mean()),
+        expected_log_likelihood=float(replicated.log_likelihood.mean()),
         failed_tests=tuple(failed_tests),
         sequences=len(data),
         impossible=impossible,
@@ -236,12 +217,12 @@ def _label_free(decoding: Decoding, group_of: Ints | None) -> float:
     return float(total / decoding.data.steps)
 
 
-def _failed_tests(log_likelihood: float, unordered: float, replicated: PerTrial) -> list[str]:
+def _failed_tests(log_likelihood: float, unordered: float, replicated: _Replicates) -> list[str]:
     failed = []
-    if _far_below(log_likelihood, replicated["log_likelihood"]):
+    if _far_below(log_likelihood, replicated.log_likelihood):
         failed.append("likelihood")
     from_order = log_likelihood - unordered
-    expected_from_order = replicated["log_likelihood"] - replicated["unordered"]
+    expected_from_order = replicated.log_likelihood - replicated.unordered
     if _far_below(from_order, expected_from_order) and from_order < LEAST_ORDER_SHARE * expected_from_order.mean():
         failed.append("order")
     return failed

@@ -1,6 +1,7 @@
 """Accuracies that are computed, not simulated: by closed form, or by merging score vectors (docs/methods.md)."""
 
 from collections.abc import Sized
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ from hmmcos.model.emissions.numeric import Numeric, Quadratic
 from hmmcos.model.hmm import HMM
 
 
+@lru_cache(maxsize=8)
 def is_memoryless(hmm: HMM) -> bool:
     """Whether all transition rows are equal, as far as the decoder's rounded scores can tell."""
     scores = (scores_of(rows) for rows in (hmm.transition[:2], hmm.transition))

@@ -3,13 +3,13 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from hmmcos import costs, limits
 from hmmcos.accuracy.outcomes import labelling_for
-from hmmcos.accuracy.runner import PRECISION, Experiment, PerTrial, Stopping
+from hmmcos.accuracy.runner import PRECISION, Stopping, in_chunks
 from hmmcos.accuracy.trials import Task, hits_by_trial, sampler_for
 from hmmcos.arrays import Floats, Ints
 from hmmcos.data.dataset import Dataset
@@ -51,11 +51,8 @@ class Trained(Estimate):
 
 
 @dataclass(frozen=True)
-class TrainingTrials(Experiment[PerTrial]):
-    """Both sets are in sequences of the task's length; the last one of a training set may be shorter.
-
-    A trial's "shortfall" is from the true model on the same test set, and "noise" is its variance over test sets.
-    """
+class TrainingTrials:
+    """Both sets are in sequences of the task's length; the last one of a training set may be shorter."""
 
     task: Task
     steps: int
@@ -63,43 +60,43 @@ class TrainingTrials(Experiment[PerTrial]):
 
     def __post_init__(self) -> None:
         limits.require_between("trained_on", self.steps, 1, limits.LENGTH // len(self.task.source.channels))
-        if FEWEST_SETS * self.trial_work > costs.TRAINING_LIMIT:
+        if FEWEST_SETS * self._work > costs.TRAINING_LIMIT:
             raise InputError(f"fitting this model {FEWEST_SETS} times would take hours; give fewer steps to train on")
 
     def simulate(self, true_model: "Prediction", precision: float | None, jobs: int | None) -> Trained:
         budget = costs.UNLABELLED_TRAINING_BUDGET if self.unlabelled else costs.TRAINING_BUDGET
         if precision is not None:
             budget *= costs.ASKED_PRECISION_FACTOR
-        stopping = Stopping(max(FEWEST_SETS, int(budget / self.trial_work)), precision or PRECISION)
-        found = self.run_until(stopping, jobs if self._fit_work > costs.CHUNK else 1)  # small fits are mostly Python
-        shortfalls = found["shortfall"]
+        if self._fit_work <= costs.CHUNK:
+            jobs = 1  # small fits are mostly Python
+        stopping = Stopping(max(FEWEST_SETS, int(budget / self._work)), precision or PRECISION)
+        found = np.empty((0, 2))
+        for stop in stopping.checkpoints():
+            found = np.vstack([found, *in_chunks(self._run, len(found), stop, self._work, jobs)])
+            shortfalls, noise = found.T
+            if margin_of_mean(shortfalls) <= (precision or PRECISION):
+                break
         error_rate = true_model.error_rate + float(shortfalls.mean())
         margin = math.hypot(margin_of_mean(shortfalls), true_model.margin)
-        unlucky, lucky = np.clip(1 - error_rate - _deviations(shortfalls, found["noise"]), 0, 1).tolist()
+        unlucky, lucky = np.clip(1 - error_rate - _deviations(shortfalls, noise), 0, 1).tolist()
         return Trained(
             **vars(around(error_rate, margin, "simulated")),
             length=self.task.length,
             trained_on=self.steps,
             unlabelled=self.unlabelled,
-            training_sets=found.trials,
+            training_sets=len(found),
             training_spread=(unlucky, lucky),
             true_model=true_model,
         )
 
     @property
-    def trial_work(self) -> float:
+    def _work(self) -> float:
         return self._fit_work + self._tests * self._test_work
 
-    def nothing(self) -> PerTrial:
-        return PerTrial()
-
-    def run(self, first: int, stop: int) -> PerTrial:
+    def _run(self, first: int, stop: int) -> Floats:
+        """For each trial, its shortfall from the true model on the same test set, and the variance over test sets."""
         shortfalls = np.array([self._shortfalls(trial) for trial in range(first, stop)])
-        noise = shortfalls.var(axis=1, ddof=1) / self._tests
-        return PerTrial.of(first, stop, {"shortfall": shortfalls.mean(axis=1), "noise": noise})
-
-    def continued(self, found: PerTrial, stopping: Stopping) -> Self | None:
-        return self if margin_of_mean(found["shortfall"]) > (stopping.precision or 0) else None
+        return np.column_stack([shortfalls.mean(axis=1), shortfalls.var(axis=1, ddof=1) / self._tests])
 
     @cached_property
     def _fit_work(self) -> float:

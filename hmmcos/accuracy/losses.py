@@ -3,17 +3,17 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import combinations
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hmmcos import costs
 from hmmcos.accuracy.outcomes import labelling_for, labels_present, names_a_group, needs_matching, true_indices
-from hmmcos.accuracy.runner import FIRST_CHECKPOINT, Experiment, PerTrial, Progress, Stopping
+from hmmcos.accuracy.runner import FIRST_CHECKPOINT, Progress, Stopping, in_chunks
 from hmmcos.accuracy.trials import Task, episodes, hits_by_trial, occupancy, unseen_scatter
 from hmmcos.arrays import Flags, Floats, Ints
 from hmmcos.data.dataset import Dataset
@@ -90,14 +90,6 @@ class Gain(NamedTuple):
     margin: float
     units: int
 
-    @property
-    def low(self) -> float:
-        return max(-1, self.value - self.margin)
-
-    @property
-    def high(self) -> float:
-        return min(1, self.value + self.margin)
-
 
 class Losses(ABC):
     """Each variant's loss in each unit. All variants share the units, so that their differences are paired."""
@@ -138,9 +130,9 @@ def unseen_share(differences: Floats) -> float:
 FEWEST_TRIALS, MOST_TRIALS = 8, 4_000_000
 
 
-@dataclass(frozen=True)
-class Simulator:
-    """How advice samples a model, and scores each trial."""
+@dataclass
+class SimulatedLosses(Losses):
+    """Losses in each trial that is sampled from the model."""
 
     hmm: HMM
     length: int
@@ -149,25 +141,75 @@ class Simulator:
     seed: int
     jobs: int | None
     progress: Progress
+    _losses: dict[Variant, Floats] = field(default_factory=dict)
 
-    def precisely(
-        self, variants: Sequence[Variant], budget: float, against: Variant | None = None, skip: int = 0
-    ) -> Losses:
-        """Until each loss, or else each gain `against` that variant, is known to the precision."""
-        comparison = self._comparison(variants, against, budget, skip)
-        first_round = Stopping.within(budget / 2, comparison.trial_work, FEWEST_TRIALS)
+    def __getitem__(self, variant: Variant) -> Floats:
+        return self._losses[variant]
+
+    def estimate(self, variant: Variant) -> Estimate:
+        return around(float(self[variant].mean()), self._margin_of(self[variant]), "simulated")
+
+    def measure(self, variants: Sequence[Variant], budget: float, paired: bool = False, skip: int = 0) -> None:
+        """On the trials after the first `skip`, until each loss is known to the precision or the budget is spent.
+
+        If `paired`, that is asked of each gain on the first variant instead, and one that has it sits the rest out.
+        """
+        source, first = self._source(variants), variants[0]
+        running = {variant: self.work(variant) for variant in variants}
+        self._losses = dict.fromkeys(running, np.empty(0))
+        first_round = Stopping.within(budget / 2, self._trial_work(source, running), FEWEST_TRIALS)
         most = MOST_TRIALS if first_round.trials > FIRST_CHECKPOINT else first_round.trials
-        return self._run(comparison, Stopping(most, self.precision, first_round.fewest))
+        for stop in Stopping(most, self.precision, first_round.fewest).checkpoints():
+            done = len(self[first])
+            for variant, losses in zip(running, self._run(source, running, skip + done, skip + stop), strict=True):
+                self._losses[variant] = np.concatenate([self[variant], losses])
+            budget -= (stop - done) * self._trial_work(source, running)
+            if paired:
+                doubtful = [v for v in running if v != first and self.gain(v, first).margin > self.precision]
+                running = {variant: running[variant] for variant in (first, *doubtful)}
+            else:
+                doubtful = [v for v in running if self._margin_of(self[v]) > self.precision]
+            # A round adds at most half as many trials again.
+            if not doubtful or stop / 2 * self._trial_work(source, running) > budget:
+                return
 
-    def roughly(self, variants: Sequence[Variant], trials: int) -> Losses:
-        return self._run(self._comparison(variants, None, math.inf, 0), Stopping(trials))
+    def roughly(self, variants: Sequence[Variant], trials: int) -> Floats:
+        """Each one's mean loss in the first trials, which are not kept."""
+        return self._run(self.hmm, {variant: self.work(variant) for variant in variants}, 0, trials).mean(axis=1)
 
-    def decoding_work(self, variant: Variant) -> float:
-        """In one trial."""
+    def work(self, variant: Variant) -> float:
+        """Decoding one trial."""
         step = costs.SAMPLED_STEP + variant.decoder.step_work(variant.model(self.hmm))
         return self.length * step + costs.PER_TRIAL_FIGURE
 
-    def losses(self, variant: Variant, states: Ints, data: Sequences) -> Floats:
+    def _trial_work(self, source: HMM, work_of: dict[Variant, float]) -> float:
+        return self.length * (costs.SAMPLED_STEP + 2 * len(source.channels)) + sum(work_of.values())
+
+    def _source(self, variants: Sequence[Variant]) -> HMM:
+        """The model that emits all the columns that they observe."""
+        n = len(self.hmm.channels)
+        if all(max(variant.columns) < n for variant in variants):
+            return self.hmm
+        try:
+            return Variant(tuple(range(2 * n))).model(self.hmm)
+        except InputError as error:
+            raise InputError(f"advise observes every channel twice, and then {error}") from None
+
+    def _run(self, source: HMM, work_of: dict[Variant, float], first: int, stop: int) -> Floats:
+        """losses[variant, trial]."""
+        task, work = Task(source, source, self.length, seed=self.seed), self._trial_work(source, work_of)
+
+        def run(first: int, stop: int) -> Floats:
+            return np.hstack([[self._losses_in(v, *block) for v in work_of] for block in task.sampled(first, stop)])
+
+        setup = len(work_of) * costs.model_setup(self.hmm)  # each chunk builds every variant's model again
+        chunks = []
+        for losses in in_chunks(run, first, stop, work, self.jobs, setup):
+            chunks.append(losses)
+            self.progress(losses.shape[1] * work)
+        return np.hstack(chunks)
+
+    def _losses_in(self, variant: Variant, states: Ints, data: Sequences) -> Floats:
         """For each trial, a figure whose expectation is 1 minus the objective."""
         path = variant.decoder.paths(*variant.applied(self.hmm, data))
         if self.objective.balanced:
@@ -177,7 +219,10 @@ class Simulator:
             states, path = group_of[states], group_of[path]
         return 1 - hits_by_trial(states, path, self.length) / self.length
 
-    def margin(self, values: Floats) -> float:
+    def _margin(self, variant: Variant, other: Variant, differences: Floats) -> float:
+        return self._margin_of(differences)
+
+    def _margin_of(self, values: Floats) -> float:
         """The 95% half-width of their mean, allowing for rare states that the trials have hardly met."""
         trials = len(values)
         if self.objective.balanced:
@@ -198,89 +243,6 @@ class Simulator:
     def _weights(self) -> Floats:
         """An error weighs by the rarity of its state, so that each state counts alike."""
         return 1 / (np.maximum(self._shares, 1e-100) * np.count_nonzero(self._shares))
-
-    def _comparison(
-        self, variants: Sequence[Variant], against: Variant | None, budget: float, skip: int
-    ) -> "_Comparison":
-        source, n = self.hmm, len(self.hmm.channels)
-        if any(max(variant.columns) >= n for variant in variants):
-            try:
-                source = Variant(tuple(range(2 * n))).model(self.hmm)
-            except InputError as error:
-                raise InputError(f"advise observes every channel twice, and then {error}") from None
-        if against:
-            variants = [against, *variants]
-        tried = {variant: self.decoding_work(variant) for variant in variants}
-        return _Comparison(self, Task(source, source, self.length, seed=self.seed), tried, against, budget, skip)
-
-    def _run(self, comparison: "_Comparison", stopping: Stopping) -> Losses:
-        found = comparison.run_until(stopping, self.jobs, self.progress)
-        return _SimulatedLosses(self, {variant: found[variant] for variant in comparison.tried})
-
-
-@dataclass(frozen=True)
-class _SimulatedLosses(Losses):
-    simulator: Simulator
-    by_variant: dict[Variant, Floats]
-
-    def __getitem__(self, variant: Variant) -> Floats:
-        return self.by_variant[variant]
-
-    def estimate(self, variant: Variant) -> Estimate:
-        return around(float(self[variant].mean()), self.simulator.margin(self[variant]), "simulated")
-
-    def _margin(self, variant: Variant, other: Variant, differences: Floats) -> float:
-        return self.simulator.margin(differences)
-
-
-@dataclass(frozen=True)
-class _Comparison(Experiment[PerTrial]):
-    """Each variant's loss in each trial after the first `skip`.
-
-    `tried` has each variant's work in a trial, and `budget` is what was left when `trials` had been run.
-    """
-
-    simulator: Simulator
-    task: Task
-    tried: dict[Variant, float]
-    against: Variant | None
-    budget: float
-    skip: int
-    trials: int = 0
-
-    @property
-    def trial_work(self) -> float:
-        sampling = costs.SAMPLED_STEP + 2 * len(self.task.source.channels)
-        return self.task.length * sampling + sum(self.tried.values())
-
-    @property
-    def chunk_trials(self) -> int:
-        """Each chunk builds every variant's model again."""
-        setup = len(self.tried) * costs.model_setup(self.simulator.hmm)
-        return max(super().chunk_trials, math.ceil(10 * setup / self.trial_work))
-
-    def nothing(self) -> PerTrial:
-        return PerTrial()
-
-    def run(self, first: int, stop: int) -> PerTrial:
-        blocks = self.task.sampled(self.skip + first, self.skip + stop)
-        by_block = [[self.simulator.losses(variant, *block) for variant in self.tried] for block in blocks]
-        return PerTrial.of(first, stop, dict(zip(self.tried, np.hstack(by_block), strict=True)))
-
-    def continued(self, found: PerTrial, stopping: Stopping) -> Self | None:
-        """A variant whose gain is precise enough sits the rest out. With nothing to gain on, all go on together."""
-        baseline = found[self.against] if self.against else 0
-        margins = {v: self.simulator.margin(baseline - found[v]) for v in self.tried if v != self.against}
-        doubtful = {variant for variant, margin in margins.items() if margin > (stopping.precision or 0)}
-        if not doubtful:
-            return None
-        tried = self.tried
-        if self.against:
-            tried = {variant: work for variant, work in tried.items() if variant in doubtful or variant == self.against}
-        budget = self.budget - (found.trials - self.trials) * self.trial_work
-        rest = replace(self, tried=tried, budget=budget, trials=found.trials)
-        # A round adds at most half as many trials again.
-        return rest if found.trials / 2 * rest.trial_work <= budget else None
 
 
 # More blocks would hardly narrow an interval, and neighbouring sequences may resemble each other.

@@ -32,11 +32,6 @@ class Outcomes:
     segments_hit: Ints
 
     @classmethod
-    def empty(cls, labels: tuple[str, ...]) -> "Outcomes":
-        no_cells, no_segments = np.zeros(0, np.int64), np.zeros(len(labels), np.int64)
-        return cls(labels, no_cells, no_cells, no_segments, no_segments)
-
-    @classmethod
     def of(cls, labels: tuple[str, ...], states: Ints, path: Ints, offsets: Ints) -> "Outcomes":
         n = len(labels)
         confusion, segments, hit = np.zeros((n, n), np.int64), np.zeros(n, np.int64), np.zeros(n, np.int64)

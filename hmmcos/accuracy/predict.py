@@ -1,10 +1,10 @@
 """The Viterbi accuracy that a model expects of itself, and what to judge that by."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import Self, TypedDict, Unpack, overload
+from functools import cached_property, reduce
+from operator import add
+from typing import NamedTuple, TypedDict, Unpack, overload
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from hmmcos.accuracy.exact import exact_accuracy, is_memoryless
 from hmmcos.accuracy.learning_curve import Trained, TrainingTrials
 from hmmcos.accuracy.outcomes import FEWEST_SEGMENTS, Outcomes
 from hmmcos.accuracy.predictors import each_position_alone, switching
-from hmmcos.accuracy.runner import Experiment, Stopping
+from hmmcos.accuracy.runner import Stopping, in_chunks, tally_of
 from hmmcos.accuracy.trials import Task, hits_by_trial, occupancy
 from hmmcos.arrays import Ints
 from hmmcos.data.sequences import Sequences
@@ -38,7 +38,7 @@ def expected_accuracy(task: Task, jobs: int | None, precision: float | None = No
     certain = exact_accuracy(task, share * costs.EXACT_BUDGET)
     if certain and (certain.method != "bounded" or stopping.is_precise(certain)):
         return certain
-    simulated = task.estimate(task.run_until(stopping, jobs))
+    simulated = task.estimate(tally_of(task, stopping, jobs))
     return certain if certain and certain.margin <= simulated.margin else simulated
 
 
@@ -88,104 +88,77 @@ FILTERING = Posterior(lag=0)
 class Details:
     """What simulated trials show of Viterbi's errors, by state and by group (None without groups).
 
-    The counters say how many trials had each number of right steps. The other decoders' hits are on the same trials.
+    `spread` is the 5th and 95th percentile of one sequence's accuracy. The gains are over Viterbi, on the same trials.
     """
 
-    length: int
+    trials: int
     states: Outcomes
+    spread: tuple[float, float]
     groups: Outcomes | None
-    tally: Tally = Tally()  # noqa: RUF009
-    trials_by_hits: Counter[int] = field(default_factory=Counter)
-    trials_by_group_hits: Counter[int] = field(default_factory=Counter)
-    posterior_hits: int = 0
-    filtering_hits: int = 0
-
-    def __add__(self, other: "Details") -> "Details":
-        return Details(
-            self.length,
-            self.states + other.states,
-            self.groups + other.groups if self.groups and other.groups else None,
-            self.tally + other.tally,
-            self.trials_by_hits + other.trials_by_hits,
-            self.trials_by_group_hits + other.trials_by_group_hits,
-            self.posterior_hits + other.posterior_hits,
-            self.filtering_hits + other.filtering_hits,
-        )
+    group_spread: tuple[float, float] | None
+    posterior_gain: float
+    filtering_gain: float
 
     def __repr__(self) -> str:
         return f"<Details of {self.trials:,} trials: .states, .groups, .spread, .group_spread>"
 
-    @property
-    def trials(self) -> int:
-        return self.tally.trials
 
-    @property
-    def spread(self) -> tuple[float, float]:
-        """The 5th and 95th percentile of one sequence's accuracy."""
-        return self._percentiles(self.trials_by_hits)
+class _Decoded(NamedTuple):
+    """A block of trials. `hits` and `group_hits` are Viterbi's in each trial; the other hits are totals."""
 
-    @property
-    def group_spread(self) -> tuple[float, float] | None:
-        return self._percentiles(self.trials_by_group_hits) if self.groups else None
+    hits: Ints
+    states: Outcomes
+    group_hits: Ints
+    groups: Outcomes
+    posterior_hits: int
+    filtering_hits: int
 
-    def gain(self, hits: int) -> float:
-        """Over Viterbi's accuracy, of a decoder that had this many hits."""
-        return (hits - self.tally.hits) / (self.trials * self.length)
 
-    def _percentiles(self, trials_by_hits: Counter[int]) -> tuple[float, float]:
-        hits, trials = np.array(sorted(trials_by_hits.items())).T
-        low, high = np.quantile(hits, [0.05, 0.95], method="inverted_cdf", weights=trials) / self.length
+def _decoded(task: Task, states: Ints, data: Sequences) -> _Decoded:
+    hmm = task.source
+    path = VITERBI.paths(hmm, data)
+    hits = group_hits = hits_by_trial(states, path, task.length)
+    by_state = by_group = Outcomes.of(hmm.states, states, path, data.offsets)
+    if hmm.groups:
+        names, group_of = hmm.grouping()
+        true_groups, decoded_groups = group_of[states], group_of[path]
+        group_hits = hits_by_trial(true_groups, decoded_groups, task.length)
+        by_group = Outcomes.of(names, true_groups, decoded_groups, data.offsets)
+    posterior_hits = filtering_hits = int(hits.sum())
+    if not is_memoryless(hmm):  # without memory, all three decoders agree
+        posterior_hits = int(np.count_nonzero(POSTERIOR.paths(hmm, data) == states))
+        filtering_hits = int(np.count_nonzero(FILTERING.paths(hmm, data) == states))
+    return _Decoded(hits, by_state, group_hits, by_group, posterior_hits, filtering_hits)
+
+
+def _details(task: Task, jobs: int | None) -> Details:
+    def run(first: int, stop: int) -> list[_Decoded]:
+        return [_decoded(task, *block) for block in task.sampled(first, stop)]
+
+    def spread(hits: list[Ints]) -> tuple[float, float]:
+        low, high = np.quantile(np.concatenate(hits), [0.05, 0.95], method="inverted_cdf") / task.length
         return float(low), float(high)
 
-
-@dataclass(frozen=True)
-class _DetailedTrials(Experiment[Details]):
-    task: Task
-    memoryless: bool
-
-    @property
-    def trial_work(self) -> float:
-        decoding = sum(decoder.step_work(self.task.source) for decoder in (VITERBI, POSTERIOR, FILTERING))
-        return self.task.length * (2 * costs.SAMPLED_STEP + decoding)
-
-    @property
-    def chunk_trials(self) -> int:
-        """Each chunk scans a whole confusion matrix."""
-        return max(super().chunk_trials, int(10 * self.task.source.transition.size / self.trial_work))
-
-    def nothing(self) -> Details:
-        hmm = self.task.source
-        groups = Outcomes.empty(hmm.grouping()[0]) if hmm.groups else None
-        return Details(self.task.length, Outcomes.empty(hmm.states), groups)
-
-    def run(self, first: int, stop: int) -> Details:
-        return sum((self._details(*block) for block in self.task.sampled(first, stop)), self.nothing())
-
-    def continued(self, found: Details, stopping: Stopping) -> Self | None:
-        return self if self.task.continued(found.tally, stopping) else None
-
-    def _details(self, states: Ints, data: Sequences) -> Details:
-        hmm, length = self.task.source, self.task.length
-        path = VITERBI.paths(hmm, data)
-        hits = hits_by_trial(states, path, length)
-        groups, group_hits = None, hits[:0]
-        if hmm.groups:
-            names, group_of = hmm.grouping()
-            true_groups, decoded_groups = group_of[states], group_of[path]
-            groups = Outcomes.of(names, true_groups, decoded_groups, data.offsets)
-            group_hits = hits_by_trial(true_groups, decoded_groups, length)
-        posterior_hits = filtering_hits = int(hits.sum())
-        if not self.memoryless:  # without memory, all three decoders agree
-            posterior_hits = int(np.count_nonzero(POSTERIOR.paths(hmm, data) == states))
-            filtering_hits = int(np.count_nonzero(FILTERING.paths(hmm, data) == states))
-        by_state = Outcomes.of(hmm.states, states, path, data.offsets)
-        counters = _histogram(hits), _histogram(group_hits)
-        return Details(length, by_state, groups, Tally.of(hits, length), *counters, posterior_hits, filtering_hits)
-
-
-def _histogram(values: Ints) -> Counter[int]:
-    distinct, counts = np.unique(values, return_counts=True)
-    return Counter(dict(zip(distinct.tolist(), counts.tolist(), strict=True)))
+    hmm, blocks, tally = task.source, [], Tally()
+    work = task.length * (2 * costs.SAMPLED_STEP + sum(d.step_work(hmm) for d in (VITERBI, POSTERIOR, FILTERING)))
+    stopping = Stopping.within(costs.BREAKDOWN_BUDGET, work, 1)
+    for stop in stopping.checkpoints():
+        # Each chunk scans a whole confusion matrix.
+        for chunk in in_chunks(run, tally.trials, stop, work, jobs, setup=hmm.transition.size):
+            blocks += chunk
+            tally = sum((Tally.of(block.hits, task.length) for block in chunk), tally)
+        if stopping.is_precise(task.estimate(tally)):
+            break
+    steps = tally.trials * task.length
+    return Details(
+        trials=tally.trials,
+        states=reduce(add, [block.states for block in blocks]),
+        spread=spread([block.hits for block in blocks]),
+        groups=reduce(add, [block.groups for block in blocks]) if hmm.groups else None,
+        group_spread=spread([block.group_hits for block in blocks]) if hmm.groups else None,
+        posterior_gain=(sum(block.posterior_hits for block in blocks) - tally.hits) / steps,
+        filtering_gain=(sum(block.filtering_hits for block in blocks) - tally.hits) / steps,
+    )
 
 
 @dataclass(frozen=True, repr=False)
@@ -215,8 +188,7 @@ class Prediction(Estimate):
 
     @cached_property
     def details(self) -> Details:
-        trials = _DetailedTrials(self.task, is_memoryless(self.task.source))
-        return trials.run_until(Stopping.within(costs.BREAKDOWN_BUDGET, trials.trial_work, 1), self.jobs)
+        return _details(self.task, self.jobs)
 
     @cached_property
     def each_position_alone(self) -> float:
@@ -234,7 +206,7 @@ class Prediction(Estimate):
     @property
     def posterior_error_rate(self) -> float:
         """The two decoders are compared on the same trials, which is far tighter than simulating each."""
-        gain = max(0, self.details.gain(self.details.posterior_hits))  # a loss is noise: no decoder does better
+        gain = max(0, self.details.posterior_gain)  # a loss is noise: no decoder does better
         simulated = max(0, self.error_rate - gain)
         simpler_rules = 1 - max(self.commonest_state, self.each_position_alone)
         return simpler_rules if simpler_rules < simulated - 1e-12 else simulated
@@ -242,7 +214,7 @@ class Prediction(Estimate):
     @property
     def filtering_error_rate(self) -> float:
         """Filtering sees more than each position alone does, and less than smoothing."""
-        simulated = self.error_rate - self.details.gain(self.details.filtering_hits)
+        simulated = self.error_rate - self.details.filtering_gain
         return max(self.posterior_error_rate, min(simulated, 1 - self.each_position_alone))
 
     @property

@@ -1,17 +1,16 @@
-"""The one loop that runs trials: in chunks, on any workers, until there are enough or the answer is precise enough."""
+"""Running trials: in chunks, on any workers, until there are enough or the answer is precise enough."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, Generic, NamedTuple, Protocol, Self, TypeVar
-
-import numpy as np
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
 from hmmcos import costs, limits
-from hmmcos.arrays import Floats
+from hmmcos.accuracy.trials import Task
 from hmmcos.errors import InputError
-from hmmcos.intervals import Estimate
-from hmmcos.parallel import Workers, threads
+from hmmcos.inference.decoders import decoder_named
+from hmmcos.intervals import Estimate, Tally
+from hmmcos.model.hmm import HMM, aligned_with
+from hmmcos.parallel import Result, Workers, threads
 
 FIRST_CHECKPOINT = 128
 PRECISION = 0.001
@@ -23,38 +22,6 @@ Progress = Callable[[float], None]
 
 def no_progress(work: float) -> None:
     pass
-
-
-class Statistic(Protocol):
-    """What some trials showed. Statistics add up to the same in any order."""
-
-    @property
-    def trials(self) -> int: ...
-
-    def __add__(self, other: Self) -> Self: ...
-
-
-Found = TypeVar("Found", bound=Statistic)
-
-
-@dataclass(frozen=True)
-class PerTrial:
-    """A statistic that keeps named figures of every trial, by the first trial of their chunk."""
-
-    trials: int = 0
-    chunks: Mapping[int, Mapping[Hashable, Floats]] = field(default_factory=dict)
-
-    @classmethod
-    def of(cls, first: int, stop: int, figures: Mapping[Any, Floats]) -> "PerTrial":
-        """One chunk, in which each of the figures has an entry for each trial."""
-        return cls(stop - first, {first: figures})
-
-    def __add__(self, other: "PerTrial") -> "PerTrial":
-        return PerTrial(self.trials + other.trials, {**self.chunks, **other.chunks})
-
-    def __getitem__(self, name: Hashable) -> Floats:
-        """In order of trial, as far as this figure was taken."""
-        return np.concatenate([figures[name] for _, figures in sorted(self.chunks.items()) if name in figures])
 
 
 @dataclass(frozen=True)
@@ -95,41 +62,24 @@ class Stopping:
         return self.relative is None or estimate.margin <= self.relative * estimate.error_rate
 
 
-class Experiment(ABC, Generic[Found]):
-    """What is done in each trial, and what is counted. Trial i must depend on i alone, not on its chunk."""
+def in_chunks(
+    run: Callable[[int, int], Result], first: int, stop: int, trial_work: float, jobs: int | None, setup: float = 0
+) -> Iterator[Result]:
+    """`run(first, stop)` for each chunk of these trials, in order, on threads. Each call has `setup` work to do.
 
-    __slots__ = ()
-
-    @property
-    @abstractmethod
-    def trial_work(self) -> float: ...
-
-    @property
-    def chunk_trials(self) -> int:
-        return max(1, int(costs.CHUNK / 2 / self.trial_work))
-
-    @abstractmethod
-    def nothing(self) -> Found:
-        """The statistic of no trials."""
-
-    @abstractmethod
-    def run(self, first: int, stop: int) -> Found: ...
-
-    def continued(self, found: Found, stopping: Stopping) -> Self | None:
-        """What to run after a checkpoint: itself, a part of itself that is still in doubt, or nothing."""
-        return self
-
-    def run_until(self, stopping: Stopping, jobs: int | None, progress: Progress = no_progress) -> Found:
-        """By itself, on this many threads."""
-        with threads(jobs) as workers:
-            return run_trials([self], stopping, workers, progress=progress)[0]
+    Trial i must depend on i alone, not on its chunk.
+    """
+    size = max(1, int(max(costs.CHUNK / 2, 10 * setup) / trial_work))
+    with threads(jobs) as workers:
+        for _, result in workers.map(lambda start: run(start, min(stop, start + size)), range(first, stop, size)):
+            yield result
 
 
 class Chunk(NamedTuple):
-    """The trials from `first` to `stop` of the experiment in this row of a study."""
+    """The trials from `first` to `stop` of the task in this row of a study."""
 
     row: int
-    task: Any
+    task: Task
     first: int
     stop: int
 
@@ -141,11 +91,11 @@ class Chunk(NamedTuple):
 class Ledger:
     """Remembers finished chunks. This one forgets them at once; a store keeps them on disk."""
 
-    def saved(self, task: Any) -> Sequence[tuple[int, Any]]:
-        """The first trial and statistic of each finished chunk, in order of first trial, longest first."""
+    def saved(self, task: Task) -> Sequence[tuple[int, Tally]]:
+        """The first trial and tally of each finished chunk, in order of first trial, longest first."""
         return ()
 
-    def save(self, finished: Iterable[tuple[Chunk, Any]]) -> None:
+    def save(self, finished: Iterable[tuple[Chunk, Tally]]) -> None:
         pass
 
 
@@ -163,10 +113,8 @@ class Shard(NamedTuple):
         return place % self.parts == self.number - 1
 
 
-def _plan(
-    row: int, task: Experiment[Found], first: int, stop: int, ledger: Ledger, size: int
-) -> Iterator[Chunk | Found]:
-    """Covers the trials from `first` to `stop` exactly once, with saved statistics and with chunks to run."""
+def _plan(row: int, task: Task, first: int, stop: int, ledger: Ledger, size: int) -> Iterator[Chunk | Tally]:
+    """Covers the trials from `first` to `stop` exactly once, with saved tallies and with chunks to run."""
     for start, found in ledger.saved(task):
         if first <= start and start + found.trials <= stop:
             yield from _chunks(row, task, first, start, size)
@@ -175,7 +123,7 @@ def _plan(
     yield from _chunks(row, task, first, stop, size)
 
 
-def _chunks(row: int, task: Experiment[Found], first: int, stop: int, size: int) -> Iterator[Chunk]:
+def _chunks(row: int, task: Task, first: int, stop: int, size: int) -> Iterator[Chunk]:
     """They end at multiples of `size`, so that every run and every shard cuts in the same places."""
     while first < stop:
         end = min(stop, (first // size + 1) * size)
@@ -184,20 +132,20 @@ def _chunks(row: int, task: Experiment[Found], first: int, stop: int, size: int)
 
 
 def run_trials(
-    experiments: Sequence[Experiment[Found]],
+    tasks: Sequence[Task],
     stopping: Stopping,
     workers: Workers,
     ledger: Ledger = Ledger(),  # noqa: B008
     shard: Shard = Shard(),  # noqa: B008
     progress: Progress = no_progress,
-) -> list[Found]:
-    """Each experiment's statistic."""
-    totals = [experiment.nothing() for experiment in experiments]
-    running = dict(enumerate(experiments))
-    if workers.share_the_gil and all(stopping.trials * task.trial_work < costs.CHUNK_OVERHEAD for task in experiments):
-        workers = Workers()  # such experiments are mostly Python, for which threads would only queue
+) -> list[Tally]:
+    """Each task's tally."""
+    totals = [Tally()] * len(tasks)
+    running = dict(enumerate(tasks))
+    if workers.share_the_gil and all(stopping.trials * task.trial_work < costs.CHUNK_OVERHEAD for task in tasks):
+        workers = Workers()  # such tasks are mostly Python, for which threads would only queue
 
-    def credit(row: int, found: Found) -> None:
+    def credit(row: int, found: Tally) -> None:
         totals[row] += found
         progress(found.trials * running[row].trial_work)
 
@@ -222,19 +170,16 @@ def run_trials(
             break
         for row, task in list(running.items()):
             is_ours = totals[row].trials == done
-            rest = task.continued(totals[row], stopping) if is_ours else None
-            if rest:
-                running[row] = rest
-            else:
+            if not is_ours or stopping.is_precise(task.estimate(totals[row])):
                 del running[row]
                 progress((stopping.trials - done) * task.trial_work)
     return totals
 
 
-def trials_to_run(row: int, task: Experiment[Found], stopping: Stopping, ledger: Ledger, shard: Shard) -> int:
+def trials_to_run(row: int, task: Task, stopping: Stopping, ledger: Ledger, shard: Shard) -> int:
     """The most trials of this row that `run_trials` would run."""
     size = task.chunk_trials if shard.parts > 1 else stopping.trials
-    saved, missing, done = task.nothing(), 0, 0
+    saved, missing, done = Tally(), 0, 0
     for checkpoint in stopping.checkpoints():
         for part in _plan(row, task, done, checkpoint, ledger, size):
             if not isinstance(part, Chunk):
@@ -242,7 +187,7 @@ def trials_to_run(row: int, task: Experiment[Found], stopping: Stopping, ledger:
             elif shard.owns(part, stopping):
                 missing += part.stop - part.first
         done = checkpoint
-        if saved.trials == done and not task.continued(saved, stopping):
+        if saved.trials == done and stopping.is_precise(task.estimate(saved)):
             break
     return missing
 
@@ -260,5 +205,42 @@ def _bundles(chunks: Iterable[Chunk]) -> Iterator[list[Chunk]]:
         yield bundle
 
 
-def _run_chunks(bundle: list[Chunk]) -> list[Any]:
+def _run_chunks(bundle: list[Chunk]) -> list[Tally]:
     return [chunk.task.run(chunk.first, chunk.stop) for chunk in bundle]
+
+
+def tally_of(task: Task, stopping: Stopping, jobs: int | None) -> Tally:
+    """One task by itself, on this many threads."""
+    with threads(jobs) as workers:
+        return run_trials([task], stopping, workers)[0]
+
+
+@dataclass(frozen=True, repr=False)
+class Simulation(Estimate):
+    """An accuracy, with the 95% interval that this many `trials` give."""
+
+    trials: int
+
+
+def simulate(
+    hmm: HMM,
+    trials: int = 1000,
+    length: int = 15,
+    seed: int = 0,
+    *,
+    decoder: str | None = None,
+    lag: int | None = None,
+    decode_with: HMM | None = None,
+    precision: float | None = None,
+    jobs: int | None = None,
+) -> Simulation:
+    """Sample `trials` sequences of `length` steps, decode them, and give the share of steps that are right.
+
+    `decoder` is "viterbi" or "posterior", and `lag` decides each step by posterior, that many steps late.
+    `decode_with` is the model that decodes, if it is not `hmm`. With `precision`, the trials stop as soon as the 95%
+    half-width is within it. The result depends on `seed`, and never on the number of threads, `jobs`.
+    """
+    believed = aligned_with(decode_with, hmm) if decode_with else hmm
+    task = Task(hmm, believed, length, decoder_named(decoder, lag=lag), seed)
+    tally = tally_of(task, Stopping(trials, precision), jobs)
+    return Simulation(**vars(task.estimate(tally)), trials=tally.trials)

@@ -5,22 +5,20 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Self
 
 import numpy as np
 
 from hmmcos import costs, limits
-from hmmcos.accuracy.runner import Experiment, Stopping
 from hmmcos.arrays import Floats, Ints
 from hmmcos.data.sequences import Sequences
 from hmmcos.errors import ImpossibleSequenceError, InputError, quote
-from hmmcos.inference.decoders import VITERBI, Decoder, decoder_named
+from hmmcos.inference.decoders import VITERBI, Decoder
 from hmmcos.inference.sampling import Sampler
 from hmmcos.inference.viterbi import LANES, LaneDecoder, fits_lanes
 from hmmcos.intervals import Estimate, Tally
 from hmmcos.kernels.counting import count_hits
 from hmmcos.model import chains
-from hmmcos.model.hmm import HMM, aligned_with
+from hmmcos.model.hmm import HMM
 
 # Past a few times this many episodes in a state, the spread between trials speaks for itself.
 ENOUGH_EPISODES = 4
@@ -79,7 +77,7 @@ sampler_for = lru_cache(maxsize=8)(Sampler)
 
 
 @dataclass(frozen=True, slots=True)
-class Task(Experiment[Tally]):
+class Task:
     """Sample from `source`, and decode with `believed`, which is the same model or one `aligned_with` it."""
 
     source: HMM
@@ -139,12 +137,6 @@ class Task(Experiment[Tally]):
         except ImpossibleSequenceError:
             raise self._undecodable() from None
 
-    def nothing(self) -> Tally:
-        return Tally()
-
-    def continued(self, found: Tally, stopping: Stopping) -> Self | None:
-        return None if stopping.is_precise(self.estimate(found)) else self
-
     def estimate(self, tally: Tally) -> Estimate:
         return tally.estimate(self.length, unseen_scatter(self.source, self.length, tally.trials))
 
@@ -175,34 +167,3 @@ def hits_by_trial(states: Ints, path: Ints, length: int) -> Ints:
     hits = np.empty((len(states) // length, states.shape[1]), np.int64)
     count_hits(states, path, hits, (0,) * states.shape[1])
     return hits.ravel()
-
-
-@dataclass(frozen=True, repr=False)
-class Simulation(Estimate):
-    """An accuracy, with the 95% interval that this many `trials` give."""
-
-    trials: int
-
-
-def simulate(
-    hmm: HMM,
-    trials: int = 1000,
-    length: int = 15,
-    seed: int = 0,
-    *,
-    decoder: str | None = None,
-    lag: int | None = None,
-    decode_with: HMM | None = None,
-    precision: float | None = None,
-    jobs: int | None = None,
-) -> Simulation:
-    """Sample `trials` sequences of `length` steps, decode them, and give the share of steps that are right.
-
-    `decoder` is "viterbi" or "posterior", and `lag` decides each step by posterior, that many steps late.
-    `decode_with` is the model that decodes, if it is not `hmm`. With `precision`, the trials stop as soon as the 95%
-    half-width is within it. The result depends on `seed`, and never on the number of threads, `jobs`.
-    """
-    believed = aligned_with(decode_with, hmm) if decode_with else hmm
-    task = Task(hmm, believed, length, decoder_named(decoder, lag=lag), seed)
-    tally = task.run_until(Stopping(trials, precision), jobs)
-    return Simulation(**vars(task.estimate(tally)), trials=tally.trials)
