@@ -4,7 +4,7 @@ import math
 import reprlib
 import traceback
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import lru_cache, reduce
 from numbers import Real
@@ -45,24 +45,18 @@ ONE_STATE = "there is only one state"
 
 
 @dataclass(frozen=True, slots=True)
-class Cosines:
-    """The cosine of each pair of vectors (None for very many), their `mean`, and the accuracy that it predicts.
+class Cosines(Forecast):
+    """The cosine of each pair of vectors (None for very many), their `mean`, and the accuracy that is `predicted`.
 
     Where the formula does not apply, `undefined` says why, and the rest are None.
     """
 
     pairwise: Floats | None = None
     mean: float | None = None
-    predicted: float | None = None
-    undefined: str | None = None
 
-
-@dataclass(frozen=True, slots=True)
-class CosineForecast(Forecast):
-    """With the working that the paper's tables show."""
-
-    pairwise: Floats | None = None
-    mean: float | None = None
+    @property
+    def predicted(self) -> float | None:
+        return self.accuracy
 
 
 @lru_cache(maxsize=16)
@@ -105,7 +99,7 @@ def _of_pairs(n: int, similarity: Floats, order: str = "lexical") -> Cosines:
 
 
 def _formula(n: int, mean: float, pairwise: Floats | None) -> Cosines:
-    return Cosines(pairwise, mean, (1 - mean) * (n - 1) / n + 1 / n)
+    return Cosines((1 - mean) * (n - 1) / n + 1 / n, pairwise=pairwise, mean=mean)
 
 
 def cosine_formula(hmm: HMM, over: str = "rows") -> Cosines:
@@ -118,12 +112,11 @@ def cosine_formula(hmm: HMM, over: str = "rows") -> Cosines:
     return cosines(hmm, over)
 
 
-def cosine(scenario: Scenario, length: int) -> CosineForecast:
+def cosine(scenario: Scenario, length: int) -> Cosines:
     """By the scenario's cosine rule. Its forms are over rows and over columns."""
     rule, entries = scenario.cosine, scenario.cosine_entries
     found = {over: cosines(scenario.model, over, rule.order, entries) for over in COSINE_CHOICES["over"]}
-    chosen, forms = found[rule.over], {over: form.predicted for over, form in found.items()}
-    return CosineForecast(chosen.predicted, chosen.undefined, rule.over, forms, chosen.pairwise, chosen.mean)
+    return replace(found[rule.over], form=rule.over, forms={over: form.accuracy for over, form in found.items()})
 
 
 def bhattacharyya(scenario: Scenario, length: int) -> Forecast:

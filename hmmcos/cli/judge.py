@@ -142,7 +142,7 @@ def evaluate(
       hmmcos evaluate tagger.yaml test.conllu
       hmmcos evaluate guess.yaml labelled.csv --match -o confusion.png
     """
-    from hmmcos.report.evaluate import evaluation_report, misfit_warning
+    from hmmcos.report.accuracy import evaluation_report, misfit_warning
 
     with progress_bar("Evaluating"):
         evaluation = hmmcos.evaluate(scenario.model, data, decoder=decoder_name, **settings)

@@ -5,8 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from functools import partial
 
-from hmmcos.accuracy.advise import Advice, Change
-from hmmcos.accuracy.channel_sets import ChannelSet
+from hmmcos.accuracy.advise import Advice, Change, ChannelSet
 from hmmcos.model.hmm import PLAIN_CHANNEL
 from hmmcos.model.scenario import Scenario
 from hmmcos.report.accuracy import BOUNDS, FLATTERED, MATCHED, estimate_cells

@@ -22,9 +22,8 @@ if TYPE_CHECKING:
 
     from hmmcos.accuracy.advise import Advice
     from hmmcos.accuracy.evaluate import Evaluation
-    from hmmcos.accuracy.learning_curve import Trained
     from hmmcos.accuracy.outcomes import Outcomes
-    from hmmcos.accuracy.predict import Prediction
+    from hmmcos.accuracy.predict import Prediction, Trained
 
 
 STYLE: dict[Any, Any] = {

@@ -4,9 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from hmmcos.accuracy.learning_curve import Trained
 from hmmcos.accuracy.outcomes import Outcomes
-from hmmcos.accuracy.predict import Prediction, TrackRecord
+from hmmcos.accuracy.predict import Prediction, TrackRecord, Trained
 from hmmcos.accuracy.predictors import Cosines, cosines, each_position_alone
 from hmmcos.intervals import Estimate
 from hmmcos.model.scenario import Scenario

@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from hmmcos.accuracy.exact import is_memoryless
-from hmmcos.accuracy.predictors import CosineForecast, Forecast, cosine, pairs
+from hmmcos.accuracy.predictors import Cosines, Forecast, cosine, pairs
 from hmmcos.arrays import Floats
 from hmmcos.intervals import Estimate, Tally
 from hmmcos.model.scenario import Published, Setting
@@ -31,10 +31,10 @@ class Result:
         return None if forecast.accuracy is None else abs(forecast.accuracy - self.measured.accuracy)
 
 
-def paper_formula(result: Result) -> CosineForecast:
+def paper_formula(result: Result) -> Cosines:
     """Published figures are the cosine's, and every row has its fields, whichever predictors were chosen."""
     found = result.forecasts.get("cosine")
-    return found if isinstance(found, CosineForecast) else cosine(result.case.scenario, result.case.task.length)
+    return found if isinstance(found, Cosines) else cosine(result.case.scenario, result.case.task.length)
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import pytest
 
 import hmmcos
 from hmmcos import HMM, Gaussian, InputError
-from hmmcos.accuracy.channel_sets import Search
+from hmmcos.accuracy.advise import Search
 from hmmcos.model import chains
 from tests import oracles
 from tests.oracles import CASINO
