@@ -2,9 +2,7 @@
 
 import importlib.util
 import os
-import pickle
 import sys
-import tempfile
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -92,6 +90,9 @@ def _write_file(report: Report, path: Path, format_name: str) -> None:
 
 def _spooled(rows: Iterable[Any], cleanup: ExitStack) -> Callable[[], Iterator[Any]]:
     """Stores the rows, and returns a function that gives them anew at each call."""
+    import pickle
+    import tempfile
+
     spool: IO[bytes] = cleanup.enter_context(tempfile.SpooledTemporaryFile(2**24))  # noqa: SIM115
     count = 0
     for row in rows:

@@ -1,7 +1,6 @@
 """Writing files whole or not at all."""
 
 import os
-import secrets
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -68,4 +67,4 @@ def _is_device(path: Path) -> bool:
 
 
 def _draft_of(path: Path) -> Path:
-    return Path(os.path.realpath(path)).with_name(f".hmmcos-{secrets.token_hex(6)}.tmp")
+    return Path(os.path.realpath(path)).with_name(f".hmmcos-{os.urandom(6).hex()}.tmp")
