@@ -117,20 +117,23 @@ class Head:
         if self.encoder.options.columns:
             return self._given_header()
         lines = [line for number in range(1, TITLE_LINES + 1) if (line := self._as_header(number))]
-        naming = [line for line in lines if self._names_a_channel(line, is_top=line is lines[0])]
+        naming = [line for line in lines if self._count(line, self.channels)]
+        if not lines or (self.encoder.coders and not naming and not self.is_table):
+            return None
+        top = next(filter(self._spans, lines), None)
+        naming = [line for line in naming if self._holds_names(line, is_top=line in (lines[0], top))]
         found = [line for line in naming if self._spans(line)] or [line for line in naming if not line.is_spaced]
         if found:
             return self._matched_to_rows(self._best(found))
         if self.encoder.coders and not self.is_table:
             return None
-        top = next((line for line in lines if self._spans(line)), None)
         if top is None:
-            return self._word_above_numbers(lines)
-        if not self._holds_names(top) or self._may_be_text(top):
+            return self._word_above_numbers(lines[0])
+        if not self._holds_names(top, is_top=True) or self._may_be_text(top):
             return None
-        rivals = [line for line in lines if self._count(line, self.roles) > self._count(top, self.roles)]
-        rivals = [line for line in rivals if self._is_all_words(line) and self._holds_names(line) and self._spans(line)]
-        return self._matched_to_rows(self._best(rivals) if rivals else top._replace(is_guessed=True))
+        with_roles = [line for line in lines if self._count(line, self.roles) and self._holds_names(line, is_top=False)]
+        found = [line for line in with_roles if self._spans(line)] or [top._replace(is_guessed=True)]
+        return self._matched_to_rows(self._best(found))
 
     def _given_header(self) -> Header:
         """Titles are the lines above the first that has as many cells as there are names."""
@@ -171,40 +174,24 @@ class Head:
         names = Names(line.names)
         return sum(names.has(selection) for selection in selections)
 
-    def _names_a_channel(self, line: Header, is_top: bool) -> bool:
-        """Only the table's top line may have numbers among its names, or words that recur."""
-        if not is_top and not self._is_all_words(line) and not self.encoder.options.wide:
-            return self._count(line, self.channels) > 0 and self._is_first_to_span(line) and self._holds_names(line)
-        if not self._count(line, self.channels):
-            return False
-        if self._holds_names(line):
-            return True
-        words = line._replace(names=[name for name in line.names if not NUMBER_OR_DATE.fullmatch(name)])
-        is_named = bool(self.asked.intersection(Names(words.names).folded))
-        return is_named and (is_top or self._is_first_to_span(line)) and (self.is_table or not line.is_spaced)
-
-    def _is_first_to_span(self, line: Header) -> bool:
-        above = (row for number, row in self.rows(line.dialect).items() if number < line.line)
-        return not any(_is_as_wide(row, len(line.names)) and row[len(line.names) - 1] for row in above)
-
-    def _is_all_words(self, line: Header) -> bool:
-        return not any(map(NUMBER_OR_DATE.fullmatch, line.names))
-
-    def _holds_names(self, line: Header) -> bool:
-        """Words that no other row has, unless they were asked for. Beside them, numbers must count or be asked for."""
-        names = [name.casefold() for name in line.names if name]
-        words = [name for name in names if not NUMBER_OR_DATE.fullmatch(name)]
+    def _holds_names(self, line: Header, is_top: bool) -> bool:
+        """Distinct words that no other row has. The table's top line may have anything beside a name asked for."""
+        names = [name for name in Names(line.names).folded if name]
         numbers = [name for name in names if NUMBER_OR_DATE.fullmatch(name)]
-        is_asked_for = bool(self.encoder.options.wide or (words and self._count(line, self.channels)))
-        if len(set(names)) < len(names) or not (
-            is_asked_for or _are_counted(numbers, least=2 if words or "" in line.names else 3)
+        words, is_wide = set(names) - set(numbers), bool(self.encoder.options.wide)
+        if is_top and words & self.asked and self._count(line, self.channels) and (self.is_table or not line.is_spaced):
+            return True
+        if (
+            numbers
+            and not is_wide
+            and not (is_top and (_are_counted(numbers) or (words and self._count(line, self.channels))))
         ):
             return False
-        own, rows = set(words) - self.asked, self.rows(line.dialect)
-        others = (row for row in rows.values() if row != rows.get(line.line) and _is_as_wide(row, len(line.names)))
-        if not self.is_table:
-            others = (row for number, row in rows.items() if number > line.line and row != rows.get(line.line))
-        return all(own.isdisjoint(row) for row in others)
+        own, rows = words - self.asked, self.rows(line.dialect)
+        others = [row for row in rows.values() if row != rows.get(line.line)]
+        if self.is_table or not line.is_spaced:
+            others = [row for row in others if _is_as_wide(row, len(line.names))]
+        return len(set(names)) == len(names) and all(own.isdisjoint(row) for row in others)
 
     def _spans(self, line: Header) -> bool:
         """Whether most rows have as many cells. In what may be text, the lines above it count too."""
@@ -223,21 +210,17 @@ class Head:
             raise self.encoder.error(f"this line could be a header or a sequence; {fix}", line.line)
         return True
 
-    def _word_above_numbers(self, lines: list[Header]) -> Header | None:
+    def _word_above_numbers(self, line: Header) -> Header | None:
         """A lone column that nobody named."""
-        if not self.is_table or not lines or not self._is_all_words(lines[0]):
-            return None
-        cells = [line.strip().strip('"') for line in self.lines[lines[0].line :]]
-        cells = [cell for cell in cells if cell not in MISSING_NUMBERS]
-        if len(lines[0].names) == 1 and cells and all(map(NUMBER_OR_DATE.fullmatch, cells)):
-            return self._matched_to_rows(lines[0])
-        return None
+        cells = {text.strip().strip('"') for text in self.lines[line.line :]} - set(MISSING_NUMBERS)
+        is_word = self.is_table and len(line.names) == 1 and not NUMBER_OR_DATE.fullmatch(line.names[0])
+        return self._matched_to_rows(line) if is_word and cells and all(map(NUMBER_OR_DATE.fullmatch, cells)) else None
 
     def _best(self, lines: list[Header]) -> Header:
         counts = [self._count(line, {*self.channels, *self.roles}) for line in lines]
         first, *others = (line for line, count in zip(lines, counts, strict=True) if count == max(counts))
         for rival in others:
-            if rival.names != first.names and self._is_all_words(rival) and self.asked & {*Names(rival.names).folded}:
+            if rival.names != first.names and self.asked & {*Names(rival.names).folded}:
                 problem = f"this line and line {rival.line} could each be the header; delete the one that is not"
                 raise self.encoder.error(problem, first.line)
         return first
@@ -293,9 +276,9 @@ def _is_as_wide(row: Sequence[str], width: int) -> bool:
     return len(row) >= width and not any(row[width:])
 
 
-def _are_counted(numbers: Sequence[str], least: int) -> bool:
-    """None, or whole numbers that rise evenly: 0 1 2, or 2001 2002 2003."""
-    if not all(map(str.isdecimal, numbers)) or any(len(number) > 9 for number in numbers):
+def _are_counted(numbers: Sequence[str]) -> bool:
+    """Whole numbers that rise evenly, as names do: 0 1, 2001 2002, or 400 410 420."""
+    if not all(number.isdecimal() and len(number) < 10 for number in numbers):
         return False
     rises = {int(second) - int(first) for first, second in pairwise(numbers)}
-    return not numbers or (len(rises) == 1 and min(rises) > 0 and (len(numbers) >= least or numbers == ["0", "1"]))
+    return rises == {1} or (len(numbers) > 2 and len(rises) == 1 and min(rises) > 0)
