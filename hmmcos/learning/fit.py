@@ -108,7 +108,7 @@ class Fitter:
     def unlabelled(self, shape: HMM, data: Sequences) -> Fit:
         """The best optimum that is found. The commonest state comes first."""
         with self.watcher.ending_its_threads():
-            run, agreement = search.search_unlabelled(shape, self._problem(shape, data), self.restarts, self.seed)
+            run, agreement = search.search_unlabelled(shape, self.problem(shape, data), self.restarts, self.seed)
         fit, shares = self._with_unknown(_fit_of(run, shape), run.counts()), run.counts().shares
         order = np.argsort(-shares, kind="stable").tolist()
         model = fit.model.reordered(order).replace(states=shape.states)
@@ -139,15 +139,12 @@ class Fitter:
         fit, held_out = self._cross_validated(fit, refit, data, truth)
         return self._recorded(fit, PARTLY_LABELLED, data, held_out=held_out)
 
-    def plain(self, start: HMM, data: Sequences) -> Fit:
-        """The textbook iteration, and nothing else."""
-        return _fit_of(em.EMRun(self._problem(start, data), start, accelerated=False).advance(), start)
-
     def folds_like(self, hmm: HMM, data: Sequences, truth: Ints) -> Iterator[Fold]:
         """For each fold, a model of the same shape that is fitted to the labels of the others."""
         return folds_of(self._refit(em.blank_like(hmm, data)), data, truth, self.folds)
 
-    def _problem(self, shape: HMM, data: Sequences, truth: Ints | None = None) -> em.Problem:
+    def problem(self, shape: HMM, data: Sequences, truth: Ints | None = None) -> em.Problem:
+        """What EM is given under these settings."""
         priors = em.priors_for(shape, data, self.pseudocount)
         return em.Problem(data, priors, self.iterations, truth, self.frozen, self.jobs, self.watcher)
 
@@ -159,7 +156,7 @@ class Fitter:
         return lambda rest, labels: self._unwatched()._from_labels(shape, rest, labels).model
 
     def _from_labels(self, shape: HMM, data: Sequences, truth: Ints) -> Fit:
-        problem = self._problem(shape, data, truth)
+        problem = self.problem(shape, data, truth)
         if (truth == MISSING).any():
             run = search.search_partly_labelled(shape, problem, truth, self.restarts, self.seed)
             return self._with_unknown(_fit_of(run, shape), run.counts())
@@ -170,7 +167,7 @@ class Fitter:
         return self._with_unknown(fit, counts)
 
     def _from_start(self, start: HMM, data: Sequences, truth: Ints | None) -> Fit:
-        run = em.EMRun(self._problem(start, data, truth), start, accelerated=False).advance()
+        run = em.EMRun(self.problem(start, data, truth), start, accelerated=False).advance()
         remarks = []
         if run.converged and "emission" not in self.frozen:
             for states in search.symmetric_states(start, run.hmm):
@@ -249,7 +246,8 @@ def baum_welch(
     `freeze` names parts to keep: "initial", "transition" or "emission". Other keywords say how to read `sequences`.
     """
     fitter = Fitter(iterations, pseudocount, frozen=_parts(freeze), jobs=jobs)
-    return fitter.plain(hmm, read_observations(hmm, sequences, **reading))
+    problem = fitter.problem(hmm, read_observations(hmm, sequences, **reading))
+    return _fit_of(em.EMRun(problem, hmm, accelerated=False).advance(), hmm)
 
 
 def fit(

@@ -54,7 +54,11 @@ class Agreement(NamedTuple):
 def search_unlabelled(shape: HMM, problem: Problem, restarts: int | None, seed: int) -> tuple[EMRun, Agreement]:
     """The best run that is found, for a model with the states, channels and zeros of `shape`."""
     n, sample = len(shape.states), _on_a_sample(problem, shape)
-    restarts, followed, patience = _effort(shape, sample, restarts)
+    usual_restarts, followed, patience = 24, 2, 1
+    if sample.iteration_work(shape) < costs.CHEAP_ITERATION:
+        usual_restarts, followed, patience = 48, 3, 2
+    if restarts is None:
+        restarts = usual_restarts if n > 1 else 1
     starts, unassigned = Starts(shape, sample), np.zeros(sample.data.steps, np.int32)
     # Short iterations are mostly Python, for which threads would only queue.
     gains_from_threads = sample.iteration_work(shape) > 2 * costs.em_iteration(shape, 0)
@@ -71,18 +75,7 @@ def search_unlabelled(shape: HMM, problem: Problem, restarts: int | None, seed: 
         # Where the sample leaves a doubt, all the data decides.
         rivals = [best] if agreed == len(finalists) else finalists
         best = max((EMRun(problem, run.hmm).advance(ROUNDS[1]) for run in rivals), key=EMRun.merit)
-    return best.advance(), Agreement(restarts, followed, agreed)
-
-
-def _effort(shape: HMM, problem: Problem, restarts: int | None) -> tuple[int, int, int]:
-    """The number of starts, how many are followed to the end, and their patience in splitting and merging."""
-    if problem.iteration_work(shape) < costs.CHEAP_ITERATION:
-        usual_restarts, followed, patience = 48, 3, 2
-    else:
-        usual_restarts, followed, patience = 24, 2, 1
-    if restarts is None:
-        restarts = usual_restarts if len(shape.states) > 1 else 1
-    return restarts, min(restarts, followed), patience
+    return best.advance(), Agreement(restarts, len(finalists), agreed)
 
 
 def search_partly_labelled(shape: HMM, problem: Problem, labels: Ints, restarts: int | None, seed: int) -> EMRun:

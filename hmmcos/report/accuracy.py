@@ -1,6 +1,5 @@
 """The report of `evaluate`, and what it shares with the others: estimates, held-out figures and confusions."""
 
-from collections.abc import Iterable
 from functools import partial
 
 import numpy as np
@@ -17,6 +16,8 @@ from hmmcos.report.table import Column, Headline, Report, Row, Shaded, Table, te
 from hmmcos.report.wording import accuracy_percent, amount_read, assumptions, count, estimate_percent, fixed, percent
 
 MOST_STATES_SHOWN = 8
+BOUNDS = ("95% low", "95% high")
+HEADERS = ("", "Accuracy", *BOUNDS)
 FLATTERED = "This seems to be the data that the model was fitted to, which flatters it"
 MATCHED = (
     "States were matched one to one to the labels, in the way that makes the most steps of this data right. "
@@ -75,9 +76,6 @@ def _rows_to_show(outcomes: Outcomes, kind: str, most: int) -> tuple[Ints, str]:
     return judged[worst], f"The {most} well-sampled {kind}s with the lowest recall"
 
 
-BOUNDS = ("95% low", "95% high")
-
-
 def estimate_cells(estimate: Estimate) -> list[str]:
     """The accuracy and its bounds. A figure from real data stands out; only the others may need more digits."""
     if estimate.method == "measured":
@@ -88,17 +86,15 @@ def estimate_cells(estimate: Estimate) -> list[str]:
     return [estimate_percent(estimate, 2), low, high]
 
 
-def estimates_table(title: str, lines: Iterable[list[str]]) -> Table:
-    return text_table(["", "Accuracy", *BOUNDS], lines, title)
+def with_bounds(name: str, estimate: Estimate | None) -> Row:
+    """The fields for an accuracy and its interval."""
+    figures = (estimate.accuracy, estimate.low, estimate.high) if estimate else (None, None, None)
+    return dict(zip((name, f"{name}_low", f"{name}_high"), figures, strict=True))
 
 
 def held_out_figures(record: TrackRecord | None) -> Row:
-    return {
-        "held_out": record and record.held_out.accuracy,
-        "held_out_low": record and record.held_out.low,
-        "held_out_high": record and record.held_out.high,
-        "agrees_with_held_out": record and record.agrees,
-    }
+    held_out = record.held_out if record else None
+    return {**with_bounds("held_out", held_out), "agrees_with_held_out": record and record.agrees}
 
 
 def held_out_table(hmm: HMM, record: TrackRecord) -> Table:
@@ -108,7 +104,7 @@ def held_out_table(hmm: HMM, record: TrackRecord) -> Table:
         [f"Held out, in {folds}", *estimate_cells(record.held_out)],
         [f"If the model is right, at length {record.length:,}", *estimate_cells(record.expected)],
     ]
-    table = estimates_table(f"{hmm.name}: {estimate_percent(record.held_out, 2)} accurate on held-out data", lines)
+    table = text_table(HEADERS, lines, f"{hmm.name}: {estimate_percent(record.held_out, 2)} accurate on held-out data")
     if record.agrees:
         table.notes.append("The two agree, within the doubt that this much data leaves.")
     else:
@@ -157,9 +153,7 @@ def _row(name: str, evaluation: Evaluation) -> Row:
         "accuracy": evaluation.accuracy,
         "low": measured and measured.low,
         "high": measured and measured.high,
-        "predicted": evaluation.predicted.accuracy,
-        "predicted_low": evaluation.predicted.low,
-        "predicted_high": evaluation.predicted.high,
+        **with_bounds("predicted", evaluation.predicted),
         "label_free": evaluation.label_free,
         "log_likelihood_per_step": evaluation.log_likelihood,
         "expected_log_likelihood_per_step": evaluation.expected_log_likelihood,
@@ -183,7 +177,7 @@ def _accuracy_table(scenario: Scenario, evaluation: Evaluation, kind: str) -> Ta
     lines.append(["If the model is right (simulated)", *estimate_cells(evaluation.predicted)])
     lines.append(["The model's confidence on this data", percent(evaluation.label_free, 2), "", ""])
     data = amount_read(evaluation.steps, evaluation.sequences, evaluation.subjects)
-    table = estimates_table(f"{hmm.name} on {data}, {evaluation.decoder} decoder", lines)
+    table = text_table(HEADERS, lines, f"{hmm.name} on {data}, {evaluation.decoder} decoder")
     table.notes += assumptions(scenario) + _verdicts(evaluation)
     if evaluation.may_be_training_data and hmm.fitted and hmm.fitted.held_out:
         table.notes.append(f"{FLATTERED}. Its held-out accuracy was {percent(hmm.fitted.held_out.accuracy, 2)}.")

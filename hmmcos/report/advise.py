@@ -8,7 +8,7 @@ from functools import partial
 from hmmcos.accuracy.advise import Advice, Change, ChannelSet
 from hmmcos.model.hmm import PLAIN_CHANNEL
 from hmmcos.model.scenario import Scenario
-from hmmcos.report.accuracy import BOUNDS, FLATTERED, MATCHED, estimate_cells
+from hmmcos.report.accuracy import BOUNDS, FLATTERED, MATCHED, estimate_cells, with_bounds
 from hmmcos.report.figures import Bar, draw_advice
 from hmmcos.report.table import Column, Headline, Report, Row, Table
 from hmmcos.report.wording import accuracy_percent, amount_read, assumptions, count, estimate_percent, percent, points
@@ -26,9 +26,7 @@ def advice_report(scenario: Scenario, advice: Advice) -> Report:
         "length": advice.length,
         "objective": advice.objective.name,
         "seed": advice.seed,
-        "baseline": advice.baseline.accuracy,
-        "baseline_low": advice.baseline.low,
-        "baseline_high": advice.baseline.high,
+        **with_bounds("baseline", advice.baseline),
         "assumed_uniform_transitions": scenario.assumed_uniform,
         "conclusion": conclusion,
         "basis": "data" if advice.on_data else "model",
