@@ -1,8 +1,6 @@
 """How accurately can this hidden Markov model be decoded? See docs/python.md."""
 
-import re
 from importlib import import_module
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 __version__ = "0.2.0"
@@ -35,8 +33,26 @@ if TYPE_CHECKING:
     from hmmcos.study.run import run as run
 
 # The imports above are made when first used, so that `hmmcos --help` loads neither NumPy nor Numba.
-_IMPORTS = re.findall(r"from (hmmcos\S+) import (\w+) as", Path(__file__).read_text("utf-8"))
-_MODULE_OF = {name: module for module, name in _IMPORTS}
+_NAMES = {
+    "accuracy.advise": "advise",
+    "accuracy.evaluate": "evaluate",
+    "accuracy.predict": "predict",
+    "accuracy.predictors": "cosine_formula",
+    "accuracy.runner": "simulate",
+    "data.reading": "encode",
+    "errors": "ImpossibleSequenceError InputError",
+    "files.models": "load",
+    "files.saving": "save",
+    "inference.decoding": "backward decode forward log_likelihood posterior score viterbi",
+    "inference.sampling": "sample",
+    "learning.fit": "baum_welch fit",
+    "model.emissions.categorical": "Channel",
+    "model.emissions.gaussian": "Gaussian",
+    "model.emissions.poisson": "Poisson",
+    "model.hmm": "HMM",
+    "study.run": "run",
+}
+_MODULE_OF = {name: f"hmmcos.{module}" for module, names in _NAMES.items() for name in names.split()}
 __all__ = list(_MODULE_OF)
 
 

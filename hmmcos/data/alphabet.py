@@ -19,7 +19,7 @@ from hmmcos.notation import unguard
 
 UNDECLARED = -2
 # Missing among numbers and among states. Among words, they are words.
-NOT_AVAILABLE = frozenset(["NA", "NaN", "nan", "NAN", "n/a", "N/A", "#N/A", "<NA>"])
+NOT_AVAILABLE = frozenset(["NA", "NaN", "nan", "NAN", "n/a", "N/A", "#N/A", "<NA>", "NULL"])
 MISSING_NUMBERS = ("", "?", *NOT_AVAILABLE)
 BOOLEANS = {"false": "0", "true": "1", "0": "0", "1": "1"}
 
@@ -126,7 +126,8 @@ class Alphabet:
         self.labels, self.unknown, self.is_open = list(labels), unknown, is_open
         self.index = {label: i for i, label in enumerate(labels)}
         self.missing_marks = {"", "?", *map(plain_spelling, missing_marks)}
-        if not is_open and are_numbers_or_booleans(self.index.keys() - {unknown}):
+        self.are_numbers = not is_open and are_numbers_or_booleans(self.index.keys() - {unknown})
+        if self.are_numbers:
             self.missing_marks |= NOT_AVAILABLE
         self._declared_floats = {plain_spelling(label): i for label, i in self.index.items() if "." in label}
         # What a note tells at the end of each source.
@@ -138,7 +139,8 @@ class Alphabet:
     def read(self, column: Column, as_typed: bool = False) -> Ints:
         """`as_typed` is for the words of a text, among which a new `2.0` is not `2`."""
         cells = cells_of(column)
-        texts = cells.texts if as_typed and self.is_open else self._with_known_booleans(cells.texts)
+        as_typed = as_typed and not self.are_numbers
+        texts = cells.texts if as_typed else self._with_known_booleans(cells.texts)
         known = self.index
         codes = np.array([known[text] if text in known else self._code(text, as_typed) for text in texts], np.int32)
         indices = codes.take(cells.which)
@@ -174,7 +176,7 @@ class Alphabet:
         if typed in self.index:
             return self.index[typed]
         typed = unicodedata.normalize("NFC", typed)
-        label = typed if as_typed and self.is_open else plain_spelling(typed)
+        label = typed if as_typed else plain_spelling(typed)
         for spelling in (typed, label):
             if spelling in self.index:
                 return self.index[spelling]
@@ -209,7 +211,7 @@ class Numbers:
 
     def __init__(self, name: str, kind: type[Numeric], missing_marks: Collection[str] = ()) -> None:
         self.name, self.kind, self.family = name, kind, kind.family
-        self.missing_marks = {*MISSING_NUMBERS, "na", "null", "NULL", *missing_marks}
+        self.missing_marks = {*MISSING_NUMBERS, "na", "null", *missing_marks}
         self.missing_codes = numeric_codes(missing_marks)
         self.expect(".", None)
 
@@ -229,7 +231,7 @@ class Numbers:
         if wrong.any():
             step = int(wrong.argmax())
             if values[step] in CODES_OF_NINES:
-                rule += f"; if it stands for a missing value, give {option('missing', text_of(values[step]))}"
+                rule += f"; if it stands for a missing value, give {option('missing', CODES_OF_NINES[values[step]])}"
             raise BadStep(step, f"channel {quote(self.name)} holds {values[step]:.15g}", rule)
         return values
 
@@ -275,16 +277,22 @@ class Numbers:
 def numeric_codes(missing_marks: Collection[str]) -> list[float]:
     """-9999 also stands for -9999.0."""
     texts = [mark.replace(",", ".") for mark in missing_marks if NUMBER.fullmatch(mark)]
-    return [float(text) for text in texts if text.count(".") < 2]
+    return [value for text in texts if text.count(".") < 2 for value in _in_both_precisions(text)]
+
+
+def _in_both_precisions(text: str) -> tuple[float, float]:
+    """A column may have been stored as float32."""
+    with np.errstate(over="ignore"):
+        return float(text), float(np.float32(text))
 
 
 # What loggers and surveys write for a missing value: -99, 999, -999.9, 9999 and so on.
-CODES_OF_NINES = frozenset(
-    float(f"{sign}{'9' * whole}.{'9' * decimals}")
-    for sign in "+-"
-    for whole in range(2, 10)
-    for decimals in range(4)
-    if whole + decimals > 2 or sign == "-"
-)
+_NINES = [f"{'9' * whole}.{'9' * decimals}".rstrip(".") for whole in range(2, 10) for decimals in range(4)]
+CODES_OF_NINES = {
+    value: text
+    for text in [*_NINES[1:], *(f"-{text}" for text in _NINES)]
+    for value in _in_both_precisions(text)
+    if value % 10
+}
 
 Coder = Alphabet | Numbers

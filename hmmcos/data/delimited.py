@@ -184,7 +184,10 @@ class Head:
         if (
             numbers
             and not is_wide
-            and not (is_top and (_are_counted(numbers) or (words and self._count(line, self.channels))))
+            and not (
+                is_top
+                and (_are_counted(numbers) or line.names == ["", "0"] or (words and self._count(line, self.channels)))
+            )
         ):
             return False
         own, rows = words - self.asked, self.rows(line.dialect)

@@ -200,7 +200,7 @@ class Encoder:
         table = np.empty((steps, len(columns)), float if self.has_numbers else np.int32)
         for c, ((name, coder), column) in enumerate(zip(self.coders.items(), columns, strict=True)):
             values: Observations = np.array([coder.missing]) if column is None else coder.read(column, as_typed)
-            if self.hmm and isinstance(coder, Numbers) and not self.columns.missing:
+            if self.hmm and isinstance(coder, Numbers) and "" not in self.columns.missing:
                 _refuse_unexplained_code(self.hmm.channels[c], values)
             elif name in self._undeclared and isinstance(coder, Alphabet) and len(coder.labels) > 1000:
                 # There is no need to read a long file of measurements to its end.
@@ -233,9 +233,11 @@ class Encoder:
             if isinstance(coder, Alphabet):
                 channels.append(Channel.blank(name, 1, symbols))
                 continue
-            code = None if self.columns.missing else _far_code(column)
+            code = None if "" in self.columns.missing else _far_code(column)
             if code is not None:
-                raise self.error(f"channel {quote(name)} holds {text_of(code)}, far from all else; {_code_hint(code)}")
+                raise self.error(
+                    f"channel {quote(name)} holds {CODES_OF_NINES[code]}, far from all else; {_code_hint(code)}"
+                )
             channels.append(coder.kind.blank(name, 1, column))
         return replace(dataset, channels=tuple(channels))
 
@@ -328,12 +330,12 @@ def _far_code(values: Floats) -> float | None:
 def _refuse_unexplained_code(channel: Family, values: Floats) -> None:
     for code in _extreme_codes(values):
         if channel.log_likelihoods(np.array([code])).max() < UNEXPLAINED:
-            problem = f"channel {quote(channel.name)} holds {text_of(code)}, which no state explains,"
+            problem = f"channel {quote(channel.name)} holds {CODES_OF_NINES[code]}, which no state explains,"
             raise BadStep(int((values == code).argmax()), problem, _code_hint(code))
 
 
 def _code_hint(code: float) -> str:
     return (
-        f"give {option('missing', text_of(code))} if it stands for a missing value, "
+        f"give {option('missing', CODES_OF_NINES[code])} if it stands for a missing value, "
         f"or {option('missing', '')} if it was measured"
     )

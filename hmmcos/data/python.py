@@ -14,7 +14,7 @@ from hmmcos import limits
 from hmmcos.arrays import Flags, Ints, Observations
 from hmmcos.data.alphabet import BadStep, Cells, numeric_codes
 from hmmcos.data.encoder import Encoder
-from hmmcos.data.roles import Names
+from hmmcos.data.roles import Names, could_have_a_role
 from hmmcos.data.sequences import LogLikelihoods, Sequences, join, offsets_of
 from hmmcos.data.tables import Block, Request
 from hmmcos.errors import InputError, quote
@@ -53,14 +53,16 @@ class FrameRows:
             raise InputError("a sequence must have at least one step")
         self.keys = list(frame.columns) if is_frame(frame) else [*range((*self.frame.shape, 1)[1])]
         names = [str(key) for key in self.keys]
-        # Columns that nobody named go to the channels in order.
-        if self.keys == list(range(len(names))) and not encoder.options.roles and not encoder.options.wide:
-            if not encoder.options.channels and len(names) == len(encoder.coders):
+        # A lone column, and columns that nobody named, go to the channels in order.
+        is_unnamed = self.keys == list(range(len(names))) or (len(names) == 1 and encoder.hmm is not None)
+        if is_unnamed and not encoder.options.wide and not encoder.options.channels:
+            if len(names) == len(encoder.coders) and not could_have_a_role(names[0], encoder):
                 names = list(encoder.coders)
-            elif len(names) == 1 and not encoder.coders and not is_frame(frame):
+            elif not encoder.coders and len(names) == 1 and not is_frame(frame):
                 names = [PLAIN_CHANNEL]
-        self.levels = [name for name in getattr(getattr(frame, "index", None), "names", ()) if name is not None]
-        self.levels = [name for name in self.levels if str(name).casefold() not in map(str.casefold, names)]
+        levels = getattr(getattr(frame, "index", None), "names", ())
+        levels = [level for level in levels if level is not None and could_have_a_role(str(level), encoder)]
+        self.levels = [level for level in levels if str(level) not in Names(names)]
         self.names: Sequence[str] = [*encoder.renamed(names), *map(str, self.levels)]
 
     def blocks(self, request: Request) -> Iterator[Block]:

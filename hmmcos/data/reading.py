@@ -18,7 +18,7 @@ from hmmcos import limits
 from hmmcos.arrays import Ints, Observations
 from hmmcos.data import python
 from hmmcos.data.alphabet import NUMBER, Alphabet, BadStep, Cells, cells_of
-from hmmcos.data.dataset import Batch, Dataset
+from hmmcos.data.dataset import Batch, Dataset, Place
 from hmmcos.data.encoder import Encoder, Options
 from hmmcos.data.formats import STANDARD_INPUT, read_file
 from hmmcos.data.sequences import Sequences, offsets_of
@@ -74,7 +74,7 @@ def read_for_new_model(
     **reading: Any,
 ) -> Dataset:
     """The channels, their symbols and the states are those that the data holds, unless they are declared."""
-    declared = tuple(map(str, state_labels or ()))
+    declared = () if state_labels is None else tuple(map(str, state_labels))
     require_distinct(declared, "state_labels")
     dataset, encoder = _read(None, sequences, states, declared if with_states else None, reading, declared or None)
     if 2 < len(dataset.data) == dataset.data.steps and encoder.options.input_format != "text":
@@ -114,7 +114,11 @@ def encode(hmm: HMM, labels: Iterable[object], **reading: Any) -> Observations:
         if isinstance(labels, str) and " " in labels and not (isinstance(first, Channel) and " " in first.symbols):
             labels = labels.split()
         is_plain = isinstance(labels, np.ndarray) and labels.dtype != object
-        steps = np.asanyarray(labels) if is_plain else np.array(list(labels), object)
+        steps = (
+            np.asanyarray(labels)
+            if is_plain
+            else np.array(list(labels) if isinstance(labels, Iterable) else labels, object)
+        )
         if steps.shape[1:] != (count,) and (count > 1 or steps.ndim != 1):
             raise InputError(f"each step must hold {count} label(s), one for each channel")
         columns = list(steps.reshape(len(steps), count).T)
@@ -212,10 +216,11 @@ def _batches(paths: Sequence[Path], encoder: Encoder, extras: Extras) -> Iterato
 
 def _batches_of_frames(frames: Sequence[Any], encoder: Encoder) -> Iterator[Batch]:
     for number, frame in enumerate(frames, 1):
-        if not python.is_labelled(frame) and not encoder.options.columns:
-            raise InputError("give the sequences all as arrays, or all as frames or Series")
         try:
-            yield from read_table(python.FrameRows(frame, encoder), encoder)
+            if encoder.hmm and not python.is_labelled(frame) and not encoder.options.columns:
+                yield Batch(Place("", [], [], []), python.checked_arrays(encoder.hmm, [frame], encoder.columns.missing))
+            else:
+                yield from read_table(python.FrameRows(frame, encoder), encoder)
         except InputError as error:
             raise (InputError(str(error), f"frame {number}") if len(frames) > 1 else error) from None
 

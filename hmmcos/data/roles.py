@@ -30,9 +30,17 @@ TIMES = (
     "wave",
     "visit",
 )
+TIMES_TOGETHER = (
+    ("date", "time"),
+    ("year", "month", "day", "time"),
+    ("month", "day", "time"),
+    ("day", "time"),
+    ("year", "month", "day"),
+    ("year", "month"),
+)
 FEWEST_WIDE_STEPS = 3
 
-_WHEN = "|".join([*TIMES, "step", "quarter", "hour", "minute", "second", "period"])
+_WHEN = "|".join([*TIMES, "step", "quarter", "hour", "minute", "second", "period", "clock", "hr", "season"])
 _WHO = "subject|subj|participant|patient|person|individual|respondent|user|customer|household|animal|session|trial"
 _TIME_WITH_UNIT = re.compile(
     r"(date[ _./-]?time|time[ _]?stamp|date|time)"
@@ -175,12 +183,22 @@ class Roles:
         return f"give {named} if that tells recordings apart, or {' '.join(waiver)} if the rows do follow one another"
 
 
+def could_have_a_role(name: str, encoder: Encoder) -> bool:
+    """By its name, for the level of a frame's index, which is never taken for observations unasked."""
+    options = encoder.options
+    named = [*options.roles.values(), *encoder.columns, *encoder.coders, *(each for each, _ in options.channels)]
+    is_named = name.casefold() in {"state", "sequence", *(str(each).casefold() for each in named)}
+    return is_named or bool(_LIKE_ID.fullmatch(name) or _WHERE_OR_WHEN.fullmatch(name.casefold()))
+
+
 def roles_of(typed_names: Sequence[str], encoder: Encoder) -> Roles:
     """A new model's channels are added to the encoder by its first table."""
     names, options = Names(typed_names), encoder.options
     chosen = {role: names.required(name) for role, name in options.roles.items()}
     # A channel that is named outright takes no role by its name.
-    outright = [part for selection, _ in options.channels for part in (str(selection), *str(selection).split(","))]
+    outright = [
+        part for selection, _ in options.channels for part in (str(selection), *re.split("[,:]", str(selection)))
+    ]
     outright = outright or [*encoder.coders]
     taken = {names.required(name) for name in outright if name in names} | set(chosen.values())
 
@@ -213,17 +231,19 @@ def roles_of(typed_names: Sequence[str], encoder: Encoder) -> Roles:
 
 
 def _time_columns(names: Names, named: int | None, taken: Collection[int]) -> list[int]:
-    """A date or a day goes together with a `time`, which may be the clock."""
+    """From coarse to fine. A date, or its parts, go together with a `time`."""
     found: dict[str, int] = {}
     for c, name in enumerate(names.folded):
         if with_unit := _TIME_WITH_UNIT.fullmatch(name):
             name = re.sub("[^a-z]", "", with_unit[1])
-        if name in TIMES and (c == named or c not in taken):
+        # A capital T is a temperature or a base more often than a time.
+        if name in TIMES and names.typed[c] != "T" and (c == named or c not in taken):
             found.setdefault(name, c)
     first = next((found[name] for name in TIMES if name in found), None) if named is None else named
-    pair = [found.get("date", found.get("day", -1)), found.get("time", -1)]
-    if first in pair and -1 not in pair and named != pair[1]:
-        return pair
+    for group in TIMES_TOGETHER:
+        columns = [found.get(name, -1) for name in group]
+        if first in columns and -1 not in columns and named != columns[-1]:
+            return columns
     return [] if first is None else [first]
 
 

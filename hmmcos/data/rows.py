@@ -49,7 +49,7 @@ class TextRows:
             if text and len((block := self._at_once(text, request) or self._row_by_row(text, request)).lines):
                 yield block
             text = next(self.texts, None)
-        if 0 not in request.labels:  # among labels, `total` is a word like any other
+        if 0 in request.keys or 0 not in request.labels:  # among symbols and states, `total` is a word like any other
             self._refuse_totals(last)
 
     def _refuse_second_header(self) -> None:
@@ -58,7 +58,7 @@ class TextRows:
             return
         first, *others = self.sample
         cells = set(first) - set(MISSING_NUMBERS)
-        if not cells or any(map(NUMBER_OR_DATE.match, cells)) or any(cells.intersection(row) for row in others):
+        if not cells or any(map(NUMBER_OR_DATE.fullmatch, cells)) or any(cells.intersection(row) for row in others):
             return
         columns = [column for cell, *column in zip(*self.sample, strict=True) if cell in cells]
         are_units = cells != {"-"} and all(map(_UNIT.fullmatch, cells))
@@ -193,7 +193,7 @@ class TextRows:
         if self.gap and width == 1:
             problem = "a blank line in a one-column file could be a missing observation or a gap"
             raise encoder.error(f"{problem}; write ? there, or delete the line", self.gap)
-        if self.gap and not request.has_sequences:
+        if self.gap and not (request.keys or encoder.options.wide):
             encoder.note("blank rows are skipped; only a `sequence` column separates sequences", self.gap)
         if (len(row) < needed and not encoder.options.wide) or "".join(row[width:]).strip():
             fix = f"write ? for a missing observation, and quote any {self.header.dialect.separator!r} in a cell"
@@ -272,9 +272,9 @@ def _parquet_column(array: Any, is_labels: bool) -> Column:
         array = array.cast(timestamp("s"))
     elif types.is_time(kind):
         array = array.cast("string")
-    elif (types.is_integer(kind) or types.is_floating(kind)) and not is_labels:
+    elif types.is_float16(kind) or (types.is_integer(kind) and not is_labels):
         array = array.cast("float64", safe=False)
-    if types.is_temporal(array.type) or array.type == "float64":
+    if types.is_temporal(array.type) or types.is_floating(array.type):
         return _column(array)
     if types.is_primitive(array.type) or types.is_string(array.type) or types.is_large_string(array.type):
         return _column(array.dictionary_encode("encode"))
@@ -290,7 +290,7 @@ def _column(array: Any) -> Column:
     """From the buffers: Arrow's own `to_numpy` imports pandas wherever it is installed, which takes half a second."""
     if hasattr(array, "indices"):
         return Cells(_texts(array.dictionary), np.asarray(np.from_dlpack(array.indices), np.int32))
-    dtype = np.dtype(float)
+    dtype = np.dtype(f"f{array.type.byte_width}")
     if hasattr(array.type, "unit"):
         dtype = np.dtype(f"{'M' if hasattr(array.type, 'tz') else 'm'}8[{array.type.unit}]")
     valid, buffer = array.buffers()

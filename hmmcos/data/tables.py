@@ -37,7 +37,8 @@ FEWEST_SHARING = 8
 class Request(NamedTuple):
     """The columns to read, by what they will be taken as. A source may give any of them as text.
 
-    Those in `watched` are only checked, and the list may shrink from one block to the next.
+    `keys` are the labels that name sequences. Those in `watched` are only checked, and that list may
+    shrink from one block to the next.
     """
 
     labels: Collection[int]
@@ -45,7 +46,7 @@ class Request(NamedTuple):
     times: Collection[int] = ()
     watched: Collection[int] = ()
     empty_rows_are_steps: bool = False
-    has_sequences: bool = True
+    keys: Collection[int] = ()
 
     @property
     def columns(self) -> list[int]:
@@ -126,7 +127,7 @@ def _stretches(
         times=roles.times if times else (),
         watched=splitter.watched,
         empty_rows_are_steps=len(coders) == len(table.names),
-        has_sequences=bool(splitter.keys),
+        keys=splitter.keys,
     )
     before = 0
     for block in table.blocks(request):
@@ -292,17 +293,18 @@ def _one_sequence_per_row(table: Table, encoder: Encoder) -> Iterator[Batch]:
     with _at_header(table, encoder):
         if options.state_column or options.time_column:
             raise InputError(f"with {option('wide')}, a row has no place for true states or times")
-        steps = names.selected(options.wide or "")
         for name in options.roles.values():
             names.required(name)
         sequence, subject = (
             names.find(encoder.columns.sequence, "sequence", "id"),
             names.find(encoder.columns.subject, "subject"),
         )
+        keys = [c for c in (sequence, subject) if c is not None]
+        steps = names.selected(options.wide or "", keys)
     no_value = {"", *NOT_AVAILABLE, *encoder.columns.missing}
     no_value -= set(coder.labels) if isinstance(coder, Alphabet) else set()
     count = 0
-    for block in table.blocks(Request(labels=[c for c in (*steps, sequence, subject) if c is not None])):
+    for block in table.blocks(Request(labels=[*steps, *keys], keys=keys)):
         columns = [cells_of(block.columns[c]) for c in steps]
         texts, codes = Cells.of([text for column in columns for text in column.texts])
         firsts = offsets_of([len(column.texts) for column in columns])

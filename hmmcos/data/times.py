@@ -9,7 +9,7 @@ from functools import lru_cache
 import numpy as np
 
 from hmmcos.arrays import Flags, Floats, Ints
-from hmmcos.data.alphabet import MISSING_NUMBERS, BadStep, Cells, Column, cells_of
+from hmmcos.data.alphabet import GROUPED, MISSING_NUMBERS, BadStep, Cells, Column, cells_of
 from hmmcos.errors import quote
 
 # This many usual steps are a gap, as this many unknown bases are in FASTA.
@@ -18,6 +18,16 @@ SECONDS_A_DAY, UNIX_EPOCH = 86_400, date(1970, 1, 1).toordinal()
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 # Where the year, the month and the day may stand: 2020-01-31, 31/01/2020, 01/31/2020.
 ORDERS = ((0, 1, 2), (2, 1, 0), (2, 0, 1))
+# The fields of times that are written as one number, from the right: what their digits could hold, their first value,
+# and the least and the most that their last can be.
+_DATE, _HOUR, _SIXTY = [(100, 1, 28, 31), (100, 1, 12, 12)], (100, 0, 23, 23), (100, 0, 59, 59)
+COMPACT_TIMES = [
+    [_SIXTY, _SIXTY, _HOUR, *_DATE],
+    [_SIXTY, _HOUR, *_DATE],
+    [_HOUR, *_DATE],
+    _DATE,
+    [(1000, 1, 365, 366)],
+]
 NO_DATE = (np.nan,) * len(ORDERS)
 
 _CLOCK = re.compile(
@@ -29,25 +39,37 @@ _MONTH_NAME = re.compile("|".join(MONTHS))
 
 
 class Times:
-    """Follows the time through the blocks of a table.
-
-    A date may have several readings, such as day first and month first. It is enough that one of them rises.
-    """
+    """Follows the time through the blocks of a table. `is_strict` refuses a cell that is no time."""
 
     def __init__(self, name: str, ways_out: str, is_strict: bool) -> None:
-        self.name, self.ways_out, self.is_strict = name, ways_out, is_strict
-        self.rising = np.ones(len(ORDERS), bool)
-        self.last = np.full((1, 1), np.nan)
+        self.is_strict = is_strict
+        self.calendar, self.within_days = (_Order(name, ways_out) for _ in range(2))
 
     def intervals(self, columns: Sequence[Column], begins: Flags) -> Floats:
         """The time since the row above; NaN where that is not known, or a sequence `begins`.
 
-        `columns` is the time, or a date and what may be a clock.
+        `columns` go from coarse to fine: the time alone, or a date or its parts, and then perhaps a time of day.
         """
-        moments, kind = _moments(columns[-1], self.is_strict and len(columns) == 1)
-        if len(columns) == 2 and kind != "dates":
-            days, day_kind = _moments(columns[0], self.is_strict)
-            moments, kind = (days + moments, "dates") if kind == "clock" else (days, day_kind)
+        *coarse, (moments, kind) = (_moments(column, self.is_strict) for column in columns)
+        if not coarse or kind == "dates":
+            return self.calendar.intervals(moments, kind, begins)
+        # Months of equal length keep the order, and lengthen a step by three days at most.
+        days = sum((part * size for (part, _), size in zip(coarse[::-1], (1, 31, 372), strict=False)), np.zeros(1))
+        if kind == "clock":
+            return self.calendar.intervals(days + moments, "dates", begins)
+        is_new_day = self.calendar.intervals(days, "numbers", begins) > 0
+        return self.within_days.intervals(moments, kind, begins | is_new_day)
+
+
+class _Order:
+    """A date may have several readings, such as day first and month first. It is enough that one of them rises."""
+
+    def __init__(self, name: str, ways_out: str) -> None:
+        self.name, self.ways_out = name, ways_out
+        self.rising = np.ones(len(ORDERS), bool)
+        self.last = np.full((1, 1), np.nan)
+
+    def intervals(self, moments: Floats, kind: str, begins: Flags) -> Floats:
         if self.last.shape[1] != moments.shape[1]:
             self.last, moments = (np.broadcast_to(part, (len(part), len(ORDERS))) for part in (self.last, moments))
         is_known = ~np.isnan(moments).all(axis=1)
@@ -65,6 +87,8 @@ class Times:
         if kind == "dates" and falls.any():
             falls &= ~_repeats_an_hour(known, rises)
         rises[rises < 0] = np.nan
+        if kind == "numbers" and rises.shape[1] == 1:
+            _shorten_carries(known[:, 0], rises[:, 0])
         if kind != "clock":
             self._drop_readings(falls | np.isnan(known), rises, rows)
         intervals[rows] = np.fmin.reduce(rises, axis=1) / np.diff(rows, prepend=rows[:1] - 1)
@@ -110,13 +134,14 @@ def _moments(column: Column, is_strict: bool) -> tuple[Floats, str]:
     if not isinstance(column, Cells):
         if column.dtype.kind in "Mm":
             origin = np.zeros((), column.dtype)
-            return ((column - origin) / np.timedelta64(1, "D"))[:, None], "dates"
+            return ((column - origin) / np.timedelta64(1, "D"))[
+                :, None
+            ], "dates" if column.dtype.kind == "M" else "numbers"
         if column.dtype.kind in "iuf":
-            return _numbers(column.astype(float, copy=False)), "numbers"
+            return np.where(np.isinf(column), np.nan, column)[:, None].astype(float), "numbers"
     texts, which = cells_of(column)
     with suppress(ValueError):
-        numbers = ["nan" if text.strip() in MISSING_NUMBERS else text.replace(",", ".") for text in texts]
-        return _numbers(np.array(numbers, float)[which]), "numbers"
+        return _moments(np.array([_as_number(text) for text in texts])[which], is_strict)
     if _ISO.fullmatch(texts[0]):
         with suppress(ValueError):
             return _moments(np.array(texts, "M8[us]")[which], is_strict)
@@ -139,20 +164,29 @@ def _moments(column: Column, is_strict: bool) -> tuple[Floats, str]:
     return moments[which], kind
 
 
-def _numbers(values: Floats) -> Floats:
-    """Numbers such as 20201231 or 202012312359 are also read as dates, in which a new year is no gap."""
-    values = np.where(np.isinf(values), np.nan, values)
-    first = np.fmin.reduce(values)
-    digits = next((digits for digits in (8, 10, 12, 14) if 19 <= first / 10 ** (digits - 2) < 21), None)
-    if digits is None:
-        return values[:, None]
-    stamps = values * 10.0 ** (14 - digits)
-    year, month, day, hour, minute, second = (stamps // 10**power for power in (10, 8, 6, 4, 2, 0))
-    month, day, hour, minute, second = (field % 100 for field in (month, day, hour, minute, second))
-    # Months of equal length keep the order, and lengthen a step by three days at most.
-    days = (year * 12 + month) * 31 + day + (hour * 3600 + minute * 60 + second) / SECONDS_A_DAY
-    days[(month < 1) | (month > 12) | (day < 1) | (day > 31)] = np.nan
-    return np.column_stack([values, days, days])
+def _as_number(text: str) -> float:
+    """A comma that could group thousands leaves the time unknown."""
+    if text.strip() in MISSING_NUMBERS or ("," in text and GROUPED[","].fullmatch(text)):
+        return np.nan
+    return float(text.replace(",", "."))
+
+
+def _shorten_carries(values: Floats, rises: Floats) -> None:
+    """From 095959 to 100000, or from 20201231 to 20210101, is a short step and no gap."""
+    rows = np.flatnonzero((rises >= GAP) & (values >= 10_000))
+    for fields in COMPACT_TIMES if len(rows) else ():
+        rest, count, unit = np.array([values[rows] - rises[rows], values[rows]]), np.zeros((2, len(rows))), 1
+        for written, first, least, most in fields:
+            if not rest.any():
+                break
+            rest, field = np.divmod(rest, written)
+            is_valid = (first <= field) & (field <= most)
+            field[0, (field[0] >= least) & (field[1] == first)] = most
+            count, unit = np.where(is_valid, count + unit * field, np.nan), unit * (most - first + 1)
+        before, after = count + unit * rest
+        is_carry = 20 * (after - before) < rises[rows]
+        rises[rows[is_carry]] = (after - before)[is_carry]
+        rows = rows[~is_carry]
 
 
 def _days(text: str) -> tuple[float, ...]:
@@ -161,7 +195,10 @@ def _days(text: str) -> tuple[float, ...]:
     fields = re.findall(r"\d{1,9}", text)
     if name := _MONTH_NAME.search(text):
         month = str(MONTHS.index(name[0]) + 1)
-        fields = [fields[0], month, fields[1]] if len(fields) == 2 else [*fields, month, "1"]
+        if len(fields) == 2:
+            fields.insert(1, month)
+        elif len("".join(fields)) == 4:  # two digits beside a month could be its day or its year
+            fields += [month, "1"]
     elif len(fields) == 1 and len(fields[0]) == 8:
         fields = [fields[0][:4], fields[0][4:6], fields[0][6:]]
     elif re.fullmatch(r"\s*-?\d{1,9}(\.\d+)?( days?,?)?\s*", text):

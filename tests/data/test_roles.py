@@ -232,6 +232,11 @@ def test_time_does_not_run_backwards(times):
         (["Dec 2019", "Jan 2020", "Feb 2020"], [3]),
         (["1/2/20 11:59 AM", "1/2/20 12:00 PM", "1/2/20 1:00 PM"], [3]),
         ([20201229, 20201230, 20201231, 20210101], [4]),
+        (["095957", "095958", "095959", "100000"], [4]),
+        ([2012312357, 2012312358, 2012312359, 2101010000], [4]),
+        ([202102282357, 202102282358, 202102282359, 202103010000], [4]),
+        ([2020364, 2020365, 2020366, 2021001, 2022001], [4, 1]),
+        (["30-Dec", "31-Dec", "01-Jan"], [3]),
         (["noon", "dusk", "dawn"], [3]),
         (["2020-01-01 01:00", "2020-01-01 02:00", "2020-01-01 03:00", "2021-01-01 03:00"], [3, 1]),
         (["2020-01-01 00:00", "2020-01-01 00:01", "2020-01-01 00:02", "2020-01-01 01:42", "2020-01-01 03:21"], [3, 2]),
@@ -324,3 +329,34 @@ def test_parquet_columns_of_any_type(sh):
         assert [row["log_likelihood"] for row in rows] == [row["log_likelihood"] for row in expected]
         assert rows[1]["sequence"] == str(uuid.UUID(int=2))
     assert sh.rows("decode", "scenarios/casino.yaml", "d.parquet", "--steps")[1]["date"] == "2020-01-02"
+
+
+@pytest.mark.parametrize(
+    ("names", "rows"),
+    [
+        ("year,month,day,time", ["2020,12,31,23:59", "2021,1,1,00:00", "2021,1,1,00:01"]),
+        ("year,month,day", ["2020,1,31", "2020,2,1", "2020,2,2"]),
+        ("date,time", ["2020-01-01,80", "2020-01-02,1", "2020-01-02,2"]),
+    ],
+)
+def test_the_parts_of_a_time_count_together(names, rows):
+    assert every_way(timed(*rows, name=names))["lengths"] == [3]
+    for order in ([0, 2, 1], [1, 0, 2]):
+        assert "runs backwards" in every_way(timed(*(rows[i] for i in order), name=names))
+
+
+def test_a_capital_t_and_the_ends_of_a_range_are_no_time():
+    assert list(every_way("A,C,G,T\n1,2,3,4\n4,3,2,1\n", None, poisson="A:T")["channels"]) == list("ACGT")
+    assert list(every_way("x,day\n1,4\n4,1\n", None, gaussian="x:day")["channels"]) == ["x", "day"]
+
+
+def test_an_index_is_never_a_channel():
+    frame = pd.DataFrame({"v": [0.5, 1.5, 3]}, index=pd.Index([7, 8, 9], name="sample"))
+    assert list(outcome(frame, None, {"gaussian": True})["channels"]) == ["v"]
+    assert outcome(frame.rename_axis("date"), TWO, {})["values"] == [[0.5], [1.5], [3]]
+
+
+def test_a_code_in_single_precision_or_beside_another_spelling():
+    frame = pd.DataFrame({"x": np.array([0.5, 3, -999.9], np.float32)})
+    assert "missing='-999.9'" in every_way(frame, missing="void")
+    assert every_way(frame, missing=-999.9)["values"] == [[0.5], [3], [None]]

@@ -135,6 +135,7 @@ def table(header, rows):
         ("t,symbol\n1,2\n2,3\nTotal,5\n\n", "<stdin>:4: this row seems to sum up"),
         (table("mouse,day,symbol", [(t % 3, t // 3, "a") for t in range(30)]), "--sequence-column mouse"),
         ("GM\tchr1\nK4\tK9\n0\t1\n", "--input-format chromhmm"),
+        ("sequence,symbol\nann,1\nann,2\nTotal,3\n", "<stdin>:4: this row seems to sum up"),
         ("-1.5\n2.25\n", "look like single steps"),
         ("apple\npear\nplum\nfig\n", "look like single steps"),
         (table("time,symbol\ns,code", enumerate("abab")), "<stdin>:2: this row seems to give units"),
