@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from hmmcos.model.emissions import NUMERIC_FAMILIES
+
 __version__ = "0.2.0"
 
 if TYPE_CHECKING:
@@ -47,10 +49,9 @@ _NAMES = {
     "inference.sampling": "sample",
     "learning.fit": "baum_welch fit",
     "model.emissions.categorical": "Channel",
-    "model.emissions.gaussian": "Gaussian",
-    "model.emissions.poisson": "Poisson",
     "model.hmm": "HMM",
     "study.run": "run",
+    **{f"model.emissions{listed.module}": listed.class_name for listed in NUMERIC_FAMILIES.values()},
 }
 _MODULE_OF = {name: f"hmmcos.{module}" for module, names in _NAMES.items() for name in names.split()}
 __all__ = list(_MODULE_OF)

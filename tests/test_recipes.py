@@ -8,12 +8,10 @@ import numpy as np
 import pytest
 
 import hmmcos
-from hmmcos import Poisson
 from hmmcos.cli.output import Destinations
 from hmmcos.inference.decoders import DECODERS, Decoder
-from hmmcos.model.emissions import NUMERIC_FAMILIES
-from hmmcos.model.emissions.family import Draws
-from hmmcos.model.emissions.numeric import Quadratic
+from hmmcos.model.emissions import NUMERIC_FAMILIES, Listed
+from hmmcos.model.emissions.numeric import POSITIVE, Numeric, PerState, parameter
 from hmmcos.report.table import FORMATS, Format, Report
 
 
@@ -32,31 +30,36 @@ def test_adding_a_decoder(sh, monkeypatch):
     assert (rows[1]["measured"], rows[1]["exact"]) == (pytest.approx(0.525, abs=0.04), None)
 
 
-@dataclass(frozen=True, init=False, eq=False, repr=False)
-class Geometric(Poisson):
-    """Failures before a success, by their mean `rate`, for which Poisson's M-step is right too."""
+@dataclass(frozen=True, eq=False, repr=False)
+class Exponential(Numeric):
+    family = "exponential"
 
-    family = "geometric"
+    mean: PerState = parameter(POSITIVE)
 
-    def quadratic(self):
-        zeros = np.zeros(len(self.rate))
-        return Quadratic(zeros, -np.log1p(self.rate), np.log(self.rate / (1 + self.rate)), zeros)
+    def log_density(self, observed):
+        return -np.log(self.mean) - observed[:, None] / self.mean
 
-    def log_base(self, observed):
-        return None
+    def fitted(self, observed, weights, prior):
+        return self.replace(mean=observed @ weights / weights.sum(axis=0))
 
-    def draws(self):
-        return Draws(table=np.exp(self.log_likelihoods(np.arange(500.0))).T)
+    def sample(self, states, noise):
+        return -self.mean[states] * np.log(noise.uniform())
 
 
 def test_adding_an_emission_family(sh, monkeypatch):
-    monkeypatch.setitem(NUMERIC_FAMILIES, "geometric", Geometric)
-    sh.write("g.yaml", "transition: {stay: 0.9}\nchannels: [{name: wait, geometric: {rate: [1, 9]}}]")
-    [row] = sh.rows("score", "g.yaml", "-", stdin="wait\n2\n")
-    assert row["log_likelihood"] == pytest.approx(math.log((0.5**3 + 0.1 * 0.9**2) / 2))
-    sh("sample", "g.yaml", "--length", 20_000, "-o", "d.csv")
-    sh("fit", "d.csv", "--start", "g.yaml", "-o", "f.yaml")
-    assert hmmcos.load("f.yaml").channels[0].rate == pytest.approx([1, 9], rel=0.06)
+    monkeypatch.setitem(NUMERIC_FAMILIES, "exponential", Listed(__name__, "Exponential", "waiting times"))
+    sh.write("e.yaml", "transition: {stay: 0.95}\nchannels: [{name: wait, exponential: {mean: [1, 9]}}]")
+    [row] = sh.rows("score", "e.yaml", "-", stdin="wait\n2\n")
+    assert row["log_likelihood"] == pytest.approx(math.log((math.exp(-2) + math.exp(-2 / 9) / 9) / 2))
+    assert hmmcos.cosine_formula(hmmcos.load("e.yaml")).mean == pytest.approx(2 * 3 / (1 + 9), abs=1e-3)
+    sh("sample", "e.yaml", "--length", 20_000, "-o", "d.csv")
+    for states in ("state", 2):
+        fitted = hmmcos.fit(Path("d.csv"), states, exponential="wait").model
+        assert sorted(fitted.channels[0].mean) == pytest.approx([1, 9], rel=0.06)
+    hmmcos.save(fitted, "f.yaml")
+    assert sh.rows("evaluate", "f.yaml", "d.csv")[0]["accuracy"] == pytest.approx(
+        sh.rows("predict", "e.yaml", "--length", 1000, "--precision", "1%")[0]["accuracy"], abs=0.02
+    )
 
 
 def write_lines(report, out):

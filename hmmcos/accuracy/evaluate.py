@@ -37,14 +37,14 @@ def _replicate(
     hmm: HMM, data: Sequences, decoder: Decoder, group_of: Ints | None, seed: int, jobs: int | None
 ) -> _Replicates:
     """Samples data sets with the lengths and the gaps of `data`. With `group_of`, a step is right if its group is."""
-    missing = [channel.is_missing(column) for channel, column in zip(hmm.channels, data.observations.T, strict=True)]
+    missing = [channel.is_missing(column) for channel, column in zip(hmm.owners, data.observations.T, strict=True)]
     longest = int(data.lengths.max())
 
     def run(first: int, stop: int) -> Floats:
         count = stop - first
         states, drawn = sampler_for(hmm, seed).sequences(first * len(data), offsets_of(np.tile(data.lengths, count)))
         by_replicate = drawn.observations.reshape(count, data.steps, -1)
-        for c, channel in enumerate(hmm.channels):
+        for c, channel in enumerate(hmm.owners):
             by_replicate[:, missing[c], c] = channel.missing
         path = decoder.paths(hmm, drawn)
         if group_of is not None:

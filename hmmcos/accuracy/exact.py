@@ -15,7 +15,7 @@ from hmmcos.intervals import Estimate, around
 from hmmcos.kernels import survivors as kernels
 from hmmcos.model import chains
 from hmmcos.model.emissions.categorical import multiply_out
-from hmmcos.model.emissions.numeric import Numeric, Quadratic
+from hmmcos.model.emissions.numeric import Quadratic, QuadraticFamily
 from hmmcos.model.hmm import HMM
 
 
@@ -73,7 +73,7 @@ def errors_deciding_alone(source: HMM, visits: Floats, believed: HMM, prior: Flo
 def _cells(source: HMM, believed: HMM, prior: Floats) -> tuple[Floats, Floats] | None:
     """As `joint_symbols`, for one numeric channel: its line is cut wherever the decision could change."""
     emitted, expected = source.channels[0], believed.channels[0]
-    if len(source.channels) > 1 or not (isinstance(emitted, Numeric) and isinstance(expected, Numeric)):
+    if len(source.channels) > 1 or not (isinstance(emitted, QuadraticFamily) and isinstance(expected, QuadraticFamily)):
         return None
     cells = emitted.cells(_crossings(expected.quadratic(), prior))
     return cells and (cells[1], expected.log_likelihoods(cells[0]).T)

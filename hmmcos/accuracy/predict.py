@@ -282,7 +282,7 @@ class TrainingTrials:
     unlabelled: bool
 
     def __post_init__(self) -> None:
-        limits.require_between("trained_on", self.steps, 1, limits.LENGTH // len(self.task.source.channels))
+        limits.require_between("trained_on", self.steps, 1, limits.LENGTH // len(self.task.source.column_names))
         if FEWEST_SETS * self._work > costs.TRAINING_LIMIT:
             raise InputError(f"fitting this model {FEWEST_SETS} times would take hours; give fewer steps to train on")
 

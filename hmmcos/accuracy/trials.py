@@ -87,7 +87,7 @@ class Task:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        limits.require_length(self.length, len(self.source.channels))
+        limits.require_length(self.length, len(self.source.column_names))
         limits.require_between("seed", self.seed, 0, limits.SEED)
 
     @property
@@ -118,7 +118,7 @@ class Task:
 
     def _blocks(self, first: int, stop: int, lanes: int) -> Iterator[tuple[int, int, Ints]]:
         """Runs of trials small enough to hold at once: the first, their number, and the sampler's offsets."""
-        size = lanes * max(1, BLOCK_OBSERVATIONS // (self.length * len(self.source.channels) * lanes))
+        size = lanes * max(1, BLOCK_OBSERVATIONS // (self.length * len(self.source.column_names) * lanes))
         for start in range(first, stop, size):
             count = min(size, stop - start)
             yield start, count, np.arange(math.ceil(count / lanes) + 1) * self.length

@@ -9,6 +9,7 @@ import click
 
 from hmmcos import limits
 from hmmcos.cli.output import Destinations
+from hmmcos.model.emissions import NUMERIC_FAMILIES
 from hmmcos.notation import parse_number, parse_whole
 from hmmcos.report.table import FORMATS, PLOT_FORMATS
 
@@ -107,8 +108,15 @@ def _wide(context: click.Context, parameter: click.Parameter, value: str | None)
     return value
 
 
-def _columns_of(family: str, what: str) -> Callable[[Any], Any]:
-    return click.option(f"--{family}", metavar="COLUMNS", multiple=True, help=f"Channels of {what}.")
+def _columns_of(family: str, what: str, is_joint: bool = False) -> Callable[[Any], Any]:
+    """Each use of a joint family's option makes one channel, which Python says by a list of lists."""
+    return click.option(
+        f"--{family.replace('_', '-')}",
+        metavar="COLUMNS",
+        multiple=True,
+        callback=lambda context, parameter, given: tuple((each,) for each in given) if is_joint else given,
+        help=f"{'One channel' if is_joint else 'Channels'} of {what}.",
+    )
 
 
 def _column_of(role: str, what: str) -> Callable[[Any], Any]:
@@ -130,8 +138,7 @@ reading = _together(
         "options that take it can be repeated.",
     ),
     _columns_of("categorical", "labels, even if they are numbers"),
-    _columns_of("gaussian", "measurements"),
-    _columns_of("poisson", "counts"),
+    *(_columns_of(family, listed.holds, listed.is_joint) for family, listed in NUMERIC_FAMILIES.items()),
     _column_of("state", "of true states"),
     _column_of("sequence", "that tells sequences apart"),
     _column_of("subject", "that says whose a sequence is"),

@@ -9,7 +9,7 @@ from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
 from hmmcos.data.alphabet import MISSING_NUMBERS
-from hmmcos.data.encoder import Encoder
+from hmmcos.data.encoder import Encoder, Selection
 from hmmcos.data.roles import Names
 from hmmcos.errors import InputError, option
 from hmmcos.model.hmm import PLAIN_CHANNEL
@@ -107,7 +107,7 @@ class Head:
         self.channels = [options.wide] if options.wide else [selection for selection, _ in options.channels]
         self.channels = self.channels or [*encoder.coders, remembered.symbol or PLAIN_CHANNEL, PLAIN_CHANNEL]
         self.roles = {*options.roles.values(), remembered.state or "state", remembered.sequence or "sequence"}
-        self.asked = {str(name).casefold() for name in (*self.channels, *self.roles)}
+        self.asked = {str(name).casefold() for name in (*self.channels, *options.names_typed, *self.roles)}
 
     def header(self) -> Header | None:
         """The line that has the most of the columns asked for, and is as wide as the rows beneath it.
@@ -170,7 +170,7 @@ class Head:
     def _rows_beneath(self, line: Header) -> list[list[str]]:
         return [row for number, row in self.rows(line.dialect).items() if 0 < number - line.line <= TITLE_LINES]
 
-    def _count(self, line: Header, selections: Iterable[str | int]) -> int:
+    def _count(self, line: Header, selections: Iterable[Selection]) -> int:
         names = Names(line.names)
         return sum(names.has(selection) for selection in selections)
 

@@ -22,6 +22,7 @@ from hmmcos.data.alphabet import (
     text_of,
 )
 from hmmcos.data.dataset import Dataset
+from hmmcos.data.sequences import offsets_of
 from hmmcos.errors import InputError, choices_hint, option, quote, warn
 from hmmcos.model.emissions import NUMERIC_FAMILIES
 from hmmcos.model.emissions.categorical import MISSING, Channel
@@ -32,7 +33,6 @@ from hmmcos.model.validation import require_distinct
 
 INPUT_FORMATS = ("text", "csv", "fasta", "conllu", "chromhmm")
 DECIMAL_MARKS = {"point": ".", "comma": ",", ".": ".", ",": ","}
-FAMILIES = (Channel.family, *NUMERIC_FAMILIES)
 MOST_WHOLE_NUMBERS, FEW_LABELS = 20, 8
 # A sentence may have no known word. A column may not, nor a longer text.
 LONGEST_UNKNOWN_TEXT = 10
@@ -43,7 +43,8 @@ _WHOLE = re.compile(r"[+-]?\d+([.,]0*)?")
 DATE = re.compile(r"(\d{4}-\d\d|\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|\d\d?:\d\d)\b.*|\d{4}-\d\d-\d\dT.*")
 
 # COLUMNS: a name, a list, a range or a pattern; in Python also a column's number, or True for all.
-Selection = str | int
+# A joint family's channel is a tuple of these.
+Selection = str | int | tuple[str | int, ...]
 
 
 @dataclass(frozen=True)
@@ -69,11 +70,14 @@ class Options:
 
     @classmethod
     def of(cls, keywords: Mapping[str, Any]) -> Self:
-        known = [*FAMILIES, *(field.name for field in fields(cls) if field.name != "kinds")]
+        families = (Channel.family, *NUMERIC_FAMILIES)
+        known = [*families, *(field.name for field in fields(cls) if field.name != "kinds")]
         given = {key: value for key, value in keywords.items() if value is not None and value is not False}
         for key in keywords.keys() - known:
             raise InputError(f"there is no keyword {key!r}; {choices_hint(key, known)}")
-        given["kinds"] = tuple((each, family) for family in FAMILIES for each in _listed(given.pop(family, ())))
+        given["kinds"] = tuple(
+            (each, family) for family in families for each in _selections(given.pop(family, ()), family)
+        )
         given["symbol_column"] = tuple(map(str, _listed(given.get("symbol_column", ()))))
         given["missing"] = tuple(text_of(mark).strip() for mark in _listed(given.get("missing", ())))
         names = given.get("columns", ())
@@ -94,6 +98,12 @@ class Options:
         return [*((column, Channel.family) for column in self.symbol_column), *self.kinds]
 
     @property
+    def names_typed(self) -> list[str]:
+        """What could be a column's name among the channels: each as it stands, and the parts of lists and ranges."""
+        typed = [str(each) for selection, _ in self.channels for each in _listed(selection)]
+        return [*typed, *(part for text in typed for part in re.split("[,:]", text))]
+
+    @property
     def roles(self) -> dict[str, str]:
         """The columns that were named for the other roles."""
         named = {role: getattr(self, f"{role}_column") for role in ("state", "sequence", "subject", "time")}
@@ -105,8 +115,17 @@ def _listed(value: Any) -> list[Any]:
     return [each.item() if isinstance(each, np.generic) else each for each in values]
 
 
+def _selections(given: Any, family: str) -> list[Selection]:
+    """For a joint family, a list of columns is one channel, and a list of lists several."""
+    listed = _listed(given)
+    if not (listed and family in NUMERIC_FAMILIES and NUMERIC_FAMILIES[family].is_joint):
+        return listed
+    is_nested = any(isinstance(each, list | tuple) for each in listed)
+    return [tuple(_listed(each)) for each in listed] if is_nested else [tuple(listed)]
+
+
 class Encoder:
-    """Serves all the sources of one call. `coders` has one for each channel, by its name.
+    """Serves all the sources of one call. `coders` has one for each observed column, by its name.
 
     Without a model, the first source supplies the channels. `states` are the true labels to expect, beside which
     others are learnt; None if true states are not wanted. `file` is the source being read, or empty for Python's own.
@@ -121,11 +140,13 @@ class Encoder:
         self.columns = _columns_to_remember(options, hmm.columns if hmm else Columns())
         self.coders: dict[str, Coder] = {}
         self.states = None if states is None else self.state_alphabet(states)
-        for channel in hmm.channels if hmm else ():
+        for name, channel in zip(hmm.column_names, hmm.owners, strict=True) if hmm else ():
             if isinstance(channel, Channel):
-                self.coders[channel.name] = Alphabet(channel.symbols, channel.unknown, False, self.columns.missing)
+                self.coders[name] = Alphabet(channel.symbols, channel.unknown, False, self.columns.missing)
             elif isinstance(channel, Numeric):
-                self.coders[channel.name] = Numbers(channel.name, type(channel), self.columns.missing)
+                self.coders[name] = Numbers(name, type(channel), self.columns.missing)
+        # The columns of each channel of a new model.
+        self._channels: list[list[str]] = []
         # New channels that nobody declared categorical, and whether each was at least called a column of symbols.
         self._undeclared: dict[str, bool] = {}
         self._noted: set[tuple[str, str]] = set()
@@ -139,14 +160,21 @@ class Encoder:
         require_distinct(symbols or (), "symbols")
         return symbols
 
-    def add_channel(self, name: str, family: str | None = None, symbols: Sequence[str] | None = None) -> None:
-        """Without a family it is categorical, unless it turns out to hold measurements, which is refused."""
-        if name.casefold() in map(str.casefold, self.coders):
-            raise InputError(f"the column {quote(name)} is named as a channel twice")
-        limits.require_between("the number of channels", len(self.coders) + 1, 1, limits.CHANNELS)
+    def add_channel(
+        self, names: Sequence[str], family: str | None = None, symbols: Sequence[str] | None = None
+    ) -> None:
+        """Of these columns. Without a family it is categorical, unless it holds measurements, which is refused."""
+        for name in names:
+            if name.casefold() in map(str.casefold, self.coders):
+                raise InputError(f"the column {quote(name)} is named as a channel twice")
+        limits.require_between("the number of columns", len(self.coders) + len(names), 1, limits.CHANNELS)
+        self._channels.append(list(names))
         if family in NUMERIC_FAMILIES:
-            self.coders[name] = Numbers(name, NUMERIC_FAMILIES[family], self.columns.missing)
+            self.coders |= {
+                name: Numbers(name, NUMERIC_FAMILIES[family].load(), self.columns.missing) for name in names
+            }
             return
+        [name] = names
         symbols = symbols or self.declared_symbols(name)
         self.coders[name] = Alphabet(symbols or (), is_open=symbols is None, missing_marks=self.columns.missing)
         if family is None and symbols is None:
@@ -156,9 +184,9 @@ class Encoder:
         """For a format with one channel and no names. An option such as `--gaussian depth` then names the channel."""
         if not self.coders:
             for name, family in self.options.kinds:
-                self.add_channel(name if isinstance(name, str) else PLAIN_CHANNEL, family)
+                self.add_channel([name if isinstance(name, str) else PLAIN_CHANNEL], family)
         if not self.coders:
-            self.add_channel(PLAIN_CHANNEL)
+            self.add_channel([PLAIN_CHANNEL])
         if len(self.coders) > 1:
             problem = f"reads as {format_name}, but needs a column for each channel ({quote(', '.join(self.coders))})"
             raise self.error(f"{problem}; give it a header, or name its columns with {option('columns')}", 1)
@@ -201,7 +229,7 @@ class Encoder:
         for c, ((name, coder), column) in enumerate(zip(self.coders.items(), columns, strict=True)):
             values: Observations = np.array([coder.missing]) if column is None else coder.read(column, as_typed)
             if self.hmm and isinstance(coder, Numbers) and "" not in self.columns.missing:
-                _refuse_unexplained_code(self.hmm.channels[c], values)
+                _refuse_unexplained_code(self.hmm.owners[c], name, values)
             elif name in self._undeclared and isinstance(coder, Alphabet) and len(coder.labels) > 1000:
                 # There is no need to read a long file of measurements to its end.
                 self._require_labels(name, coder.labels[:1000], limits.LENGTH)
@@ -224,22 +252,25 @@ class Encoder:
         for name in self.symbols.keys() - self.alphabets.keys() if isinstance(self.symbols, Mapping) else ():
             hint = choices_hint(str(name), self.alphabets)
             raise InputError(f"symbols names no categorical channel {quote(str(name))}; {hint}")
-        channels: list[Family] = []
-        for (name, coder), column in zip(self.coders.items(), dataset.data.observations.T, strict=True):
-            if isinstance(coder, Alphabet):
-                symbols = self._symbols(name, coder, column)
-            if (column == MISSING if isinstance(coder, Alphabet) else np.isnan(column)).all():
-                raise self.error(f"every observation of {quote(name)} is missing")
-            if isinstance(coder, Alphabet):
-                channels.append(Channel.blank(name, 1, symbols))
-                continue
-            code = None if "" in self.columns.missing else _far_code(column)
-            if code is not None:
-                raise self.error(
-                    f"channel {quote(name)} holds {CODES_OF_NINES[code]}, far from all else; {_code_hint(code)}"
-                )
-            channels.append(coder.kind.blank(name, 1, column))
+        observations, channels = dataset.data.observations, []
+        for names, first in zip(self._channels, offsets_of([*map(len, self._channels)]), strict=False):
+            channels.append(self._blank(names, observations[:, first : first + len(names)]))
         return replace(dataset, channels=tuple(channels))
+
+    def _blank(self, names: list[str], observed: Observations) -> Family:
+        coder = self.coders[names[0]]
+        if isinstance(coder, Alphabet):
+            symbols = self._symbols(names[0], coder, observed[:, 0])
+            if (observed == MISSING).all():
+                raise self.error(f"every observation of {quote(names[0])} is missing")
+            return Channel.blank(names[0], 1, symbols)
+        for name, column in zip(names, observed.T, strict=True):
+            if np.isnan(column).all():
+                raise self.error(f"every observation of {quote(name)} is missing")
+            if "" not in self.columns.missing and (code := _far_code(column)) is not None:
+                problem = f"channel {quote(name)} holds {CODES_OF_NINES[code]}, far from all else"
+                raise self.error(f"{problem}; {_code_hint(code)}")
+        return coder.kind.blank(names, 1, observed if coder.kind.is_joint else observed[:, 0])
 
     def _symbols(self, name: str, alphabet: Alphabet, column: Observations) -> Sequence[str]:
         if not alphabet.is_open:
@@ -327,10 +358,11 @@ def _far_code(values: Floats) -> float | None:
     return None
 
 
-def _refuse_unexplained_code(channel: Family, values: Floats) -> None:
+def _refuse_unexplained_code(channel: Family, name: str, values: Floats) -> None:
     for code in _extreme_codes(values):
-        if channel.log_likelihoods(np.array([code])).max() < UNEXPLAINED:
-            problem = f"channel {quote(channel.name)} holds {CODES_OF_NINES[code]}, which no state explains,"
+        alone = np.where([np.equal(channel.column_names, name)], code, np.nan)
+        if channel.log_likelihoods(alone if channel.is_joint else alone[0]).max() < UNEXPLAINED:
+            problem = f"channel {quote(name)} holds {CODES_OF_NINES[code]}, which no state explains,"
             raise BadStep(int((values == code).argmax()), problem, _code_hint(code))
 
 

@@ -93,7 +93,7 @@ def _read_text(blocks: Iterator[str], encoder: Encoder, extras: Extras) -> Itera
 
 def _no_header(encoder: Encoder) -> InputError:
     options = encoder.options
-    wanted = options.wide or ", ".join(map(str, [name for name, _ in options.channels] or encoder.coders)) or "symbol"
+    wanted = options.wide or ", ".join(dict.fromkeys(options.names_typed or encoder.coders)) or "symbol"
     fix = f"add one, name the columns with {option('columns')}, or for one sequence per line give"
     return encoder.error(f"no header names the observations ({wanted}); {fix} {option('input_format', 'text')}", 1)
 
@@ -127,7 +127,7 @@ def _read_chromhmm(blocks: Iterator[str], encoder: Encoder) -> Iterator[Batch]:
     header = Header(2, dialect, dialect.cells(head[1]))
     if not encoder.coders and not encoder.options.kinds:
         for mark in encoder.options.symbol_column or header.names:
-            encoder.add_channel(mark)
+            encoder.add_channel([mark])
     for alphabet in encoder.alphabets.values() if "_signal.txt" not in encoder.file.lower() else ():
         alphabet.missing_marks.add("2")
         for call in "01" if alphabet.is_open else "":

@@ -14,7 +14,7 @@ from hmmcos import limits
 from hmmcos.arrays import Flags, Ints, Observations
 from hmmcos.data.alphabet import BadStep, Cells, numeric_codes
 from hmmcos.data.encoder import Encoder
-from hmmcos.data.roles import Names, could_have_a_role
+from hmmcos.data.roles import Names, could_have_a_role, named_channels
 from hmmcos.data.sequences import LogLikelihoods, Sequences, join, offsets_of
 from hmmcos.data.tables import Block, Request
 from hmmcos.errors import InputError, quote
@@ -141,7 +141,7 @@ def refuse_one_hot(hmm: HMM, sequences: Any) -> None:
 def checked_arrays(hmm: HMM, sequences: Iterable[ArrayLike], missing_marks: Collection[str] = ()) -> Sequences:
     """The direct route, for arrays that are in a model's terms already: symbols as indices, and numbers."""
     data, mask = joined(sequences)
-    _require_columns(data, len(hmm.channels), "symbol" if hmm.is_categorical else "observation")
+    _require_columns(data, len(hmm.column_names), "symbol" if hmm.is_categorical else "observation")
     if hmm.is_categorical:
         return Sequences(_checked_indices(hmm, data.observations, mask), data.offsets)
     try:
@@ -152,7 +152,7 @@ def checked_arrays(hmm: HMM, sequences: Iterable[ArrayLike], missing_marks: Coll
         values = np.where(np.isin(values, numeric_codes(missing_marks)), np.nan, values)
     if mask is not None or any(isinstance(channel, Channel) for channel in hmm.channels):
         values = np.where(False if mask is None else mask, np.nan, values)
-    for channel, column in zip(hmm.channels, values.T, strict=True):
+    for name, channel, column in zip(hmm.column_names, hmm.owners, values.T, strict=True):
         if isinstance(channel, Numeric):
             wrong, rule = channel.invalid(column)
         else:
@@ -160,7 +160,7 @@ def checked_arrays(hmm: HMM, sequences: Iterable[ArrayLike], missing_marks: Coll
             rule = f"a symbol's index is from 0 to {channel.width - 1}"
             column[np.isnan(column)] = MISSING
         if wrong.any():
-            raise _wrong_value(data, column, wrong, f"channel {quote(channel.name)}", rule)
+            raise _wrong_value(data, column, wrong, f"channel {quote(name)}", rule)
     return Sequences(values, data.offsets)
 
 
@@ -223,19 +223,22 @@ def encoded_for_new_model(values: Sequences, encoder: Encoder) -> Sequences:
     names = Names([PLAIN_CHANNEL] if count == 1 else default_labels("C", count))
     if isinstance(encoder.symbols, Mapping) and len(encoder.symbols) == count:
         names = Names(encoder.symbols)
-    families: dict[int, str] = {}
-    for selection, kind in sorted(options.channels, key=lambda pair: pair[0] is not True):
-        families |= dict.fromkeys(range(count) if selection is True else names.selected(selection), kind)
+    channels: dict[tuple[int, ...], str | None] = {**named_channels(names, options, ())}
+    named = {c for channel in channels for c in channel}
+    channels |= {(c,): None for c in range(count) if c not in named}
+    if [c for channel in sorted(channels) for c in channel] != list(range(count)):
+        raise InputError("in an array, the columns of one channel must be neighbours")
     columns = list(values.observations.T)
-    for c, name in enumerate(names.typed):
-        family, symbols = families.get(c), encoder.declared_symbols(name)
-        if columns[c].dtype.kind == "f" and not (families or encoder.symbols):
+    for channel, family in sorted(channels.items()):
+        c = channel[0]
+        symbols: Sequence[str] | None = encoder.declared_symbols(names.typed[c])
+        if columns[c].dtype.kind == "f" and not (named or encoder.symbols):
             fix = "give the kind of each column with gaussian=, poisson= or categorical="
             raise InputError(f"a sequence holds whole-number symbol indices or labels; {fix}")
         if family in (None, Channel.family) and are_indices(columns[c]):
             columns[c] = as_labels(columns[c], symbols, "E", values.offsets)
             symbols = columns[c].texts[:-1]
-        encoder.add_channel(name, family, symbols)
+        encoder.add_channel([names.typed[c] for c in channel], family, symbols)
     return Sequences(encoded(encoder, columns, values.offsets), values.offsets)
 
 

@@ -107,7 +107,7 @@ def encode(hmm: HMM, labels: Iterable[object], **reading: Any) -> Observations:
     With several channels, a step is a tuple or a row of a frame. Labels become indices. None, NaN, "" and "?" are
     missing: masked, or NaN if the model has a numeric channel.
     """
-    count, first = len(hmm.channels), hmm.channels[0]
+    count, first = len(hmm.column_names), hmm.channels[0]
     if python.is_labelled(labels):
         table = read_observations(hmm, [labels], **reading | {"one_sequence": True}).observations
     else:
@@ -124,7 +124,7 @@ def encode(hmm: HMM, labels: Iterable[object], **reading: Any) -> Observations:
         columns = list(steps.reshape(len(steps), count).T)
         table = python.encoded(Encoder(Options.of(reading), hmm), columns, np.array([0, len(steps)]))
     if not hmm.is_categorical:
-        is_symbol = np.array([isinstance(channel, Channel) for channel in hmm.channels])
+        is_symbol = np.array([isinstance(channel, Channel) for channel in hmm.owners])
         table = np.where(is_symbol & (table == MISSING), np.nan, table)
     elif (table == MISSING).any():
         table = np.ma.masked_equal(table.astype(np.int64), MISSING)

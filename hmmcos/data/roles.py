@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from itertools import groupby
 
 from hmmcos.data.alphabet import NUMBER
-from hmmcos.data.encoder import DATE, Encoder, Selection
+from hmmcos.data.encoder import DATE, Encoder, Options, Selection
 from hmmcos.errors import InputError, choices_hint, log, option, quote
 from hmmcos.model.hmm import PLAIN_CHANNEL
 
@@ -97,6 +97,8 @@ class Names:
 
     def has(self, selection: Selection) -> bool:
         """Whether these COLUMNS, or some of a list of them, are here."""
+        if isinstance(selection, tuple):
+            return any(map(self.has, selection))
         text = str(selection)
         if text in self or not re.search(r"[*?:\[,]", text):
             return text in self or not isinstance(selection, str)
@@ -118,6 +120,8 @@ class Names:
 
     def selected(self, selection: Selection, passed_over: Collection[int] = ()) -> list[int]:
         """COLUMNS: a name, or else `a,b`, `FIRST:LAST` or a pattern. The last two skip what is `passed_over`."""
+        if isinstance(selection, tuple):
+            return [c for part in selection for c in self.selected(part, passed_over)]
         if selection is True:
             return self.observed(passed_over)
         if str(selection) in self:
@@ -186,7 +190,7 @@ class Roles:
 def could_have_a_role(name: str, encoder: Encoder) -> bool:
     """By its name, for the level of a frame's index, which is never taken for observations unasked."""
     options = encoder.options
-    named = [*options.roles.values(), *encoder.columns, *encoder.coders, *(each for each, _ in options.channels)]
+    named = [*options.roles.values(), *encoder.columns, *encoder.coders, *options.names_typed]
     is_named = name.casefold() in {"state", "sequence", *(str(each).casefold() for each in named)}
     return is_named or bool(_LIKE_ID.fullmatch(name) or _WHERE_OR_WHEN.fullmatch(name.casefold()))
 
@@ -196,10 +200,7 @@ def roles_of(typed_names: Sequence[str], encoder: Encoder) -> Roles:
     names, options = Names(typed_names), encoder.options
     chosen = {role: names.required(name) for role, name in options.roles.items()}
     # A channel that is named outright takes no role by its name.
-    outright = [
-        part for selection, _ in options.channels for part in (str(selection), *re.split("[,:]", str(selection)))
-    ]
-    outright = outright or [*encoder.coders]
+    outright = options.names_typed or [*encoder.coders]
     taken = {names.required(name) for name in outright if name in names} | set(chosen.values())
 
     def by_name(role: str, *usual: str) -> int | None:
@@ -247,18 +248,26 @@ def _time_columns(names: Names, named: int | None, taken: Collection[int]) -> li
     return [] if first is None else [first]
 
 
-def _channel_columns(names: Names, encoder: Encoder, with_roles: Collection[int]) -> list[int | None]:
-    options = encoder.options
-    # What is named for one family is left out of a pattern for another.
-    named: dict[int, str] = {}
+def named_channels(names: Names, options: Options, with_roles: Collection[int]) -> dict[tuple[int, ...], str]:
+    """The columns of each channel that an option names, with its family. A pattern leaves out what others name."""
+    channels: dict[tuple[int, ...], str] = {}
     for selection, family in sorted(options.channels, key=lambda pair: _is_pattern(pair[0], names)):
-        for c in names.selected(selection, {*with_roles, *named}):
-            if named.setdefault(c, family) != family:
-                raise InputError(f"the column {quote(names.typed[c])} is named as a channel twice")
+        taken = {c for columns in channels for c in columns}
+        columns = list(dict.fromkeys(names.selected(selection, {*with_roles, *taken})))
+        for channel in [tuple(sorted(columns))] if isinstance(selection, tuple) else zip(columns):
+            if channels.get(channel) != family and (twice := taken.intersection(channel)):
+                raise InputError(f"the column {quote(names.typed[min(twice)])} is named as a channel twice")
+            channels[channel] = family
+    channels.pop((), None)
+    return channels
+
+
+def _channel_columns(names: Names, encoder: Encoder, with_roles: Collection[int]) -> list[int | None]:
+    named = named_channels(names, encoder.options, with_roles)
     if not encoder.coders:
         return [*_add_channels(names, encoder, named, with_roles)]
     if named:
-        return _matched(names, encoder, named)
+        return _matched(names, encoder, {c: family for columns, family in named.items() for c in columns})
     if len(encoder.coders) == 1:
         [channel] = encoder.coders
         remembered = encoder.columns.symbol
@@ -278,20 +287,23 @@ def _channel_columns(names: Names, encoder: Encoder, with_roles: Collection[int]
 
 
 def _is_pattern(selection: Selection, names: Names) -> bool:
+    if isinstance(selection, tuple):
+        return any(_is_pattern(part, names) for part in selection)
     return selection is True or (str(selection) not in names and bool(re.search(r"[*?:\[]", str(selection))))
 
 
-def _add_channels(names: Names, encoder: Encoder, named: dict[int, str], with_roles: Collection[int]) -> list[int]:
+def _add_channels(
+    names: Names, encoder: Encoder, named: dict[tuple[int, ...], str], with_roles: Collection[int]
+) -> list[int]:
     """In the table's order, so that an array of the same columns suits the model."""
-    options = encoder.options
-    if named and not options.kinds:
-        for c in named:
-            encoder.add_channel(PLAIN_CHANNEL if len(named) == 1 else names.typed[c])
-        return list(named)
+    if named and not encoder.options.kinds:
+        for [c] in named:
+            encoder.add_channel([PLAIN_CHANNEL if len(named) == 1 else names.typed[c]])
+        return [c for [c] in named]
     if named:
-        for c in sorted(named):
-            encoder.add_channel(names.typed[c], named[c])
-        return sorted(named)
+        for channel, family in sorted(named.items()):
+            encoder.add_channel([names.typed[c] for c in channel], family)
+        return [c for channel in sorted(named) for c in channel]
     columns = names.observed(with_roles)
     name_them = f"name the channels with {option('categorical')}, {option('gaussian')} or {option('poisson')}"
     if steps := _named_as_steps(names, columns):
@@ -300,7 +312,7 @@ def _add_channels(names: Names, encoder: Encoder, named: dict[int, str], with_ro
     if not columns:
         raise InputError(f"no column seems to hold observations; {name_them}")
     for c in columns:
-        encoder.add_channel(PLAIN_CHANNEL if PLAIN_CHANNEL in names else names.typed[c])
+        encoder.add_channel([PLAIN_CHANNEL if PLAIN_CHANNEL in names else names.typed[c]])
     if PLAIN_CHANNEL not in names:
         log.info("%s", encoder.error(f"the observations are taken from the column(s) {', '.join(encoder.coders)}"))
     return columns

@@ -223,13 +223,15 @@ class ModelReader:
         for key in fields.keys() & SYMBOL_KEYS:
             fields[key].fail(f"a numeric channel has no `{key}`")
         [key] = fields.keys() & NUMERIC_FAMILIES
-        keys = NUMERIC_FAMILIES[key].parameter_names()
+        family = NUMERIC_FAMILIES[key].load()
         parameters = {
             parameter: self._filled(vector_of(entries, parameter, self.parameters), parameter, index)
-            for parameter, entries in fields[key].fields(key, keys, required=keys).items()
+            for parameter, entries in fields[key]
+            .fields(key, [*family.ranges()], required=family.required_keys())
+            .items()
         }
         with fields[key].blamed():
-            return NUMERIC_FAMILIES[key](name, **parameters)
+            return family(name, **parameters)
 
     def _matrix(self, node: Node, name: str, n: int | None, columns: Axis | None) -> Matrix:
         if not isinstance(node.value, str) or not node.value:

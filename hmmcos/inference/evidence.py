@@ -1,20 +1,22 @@
 """What observations say of each state. The recursions see only this: a table of evidence, and an index into it."""
 
 from abc import ABC, abstractmethod
-from functools import cached_property, lru_cache
-from typing import NamedTuple
+from collections.abc import Iterator
+from functools import cached_property, lru_cache, reduce
+from operator import iadd
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from hmmcos.arrays import Floats, Ints
 from hmmcos.data.sequences import LogLikelihoods, Patterns, Sequences
-from hmmcos.inference.layout import Tables, aligned, tables_for
+from hmmcos.inference.layout import Tables, aligned, is_in_kernels, tables_for
 from hmmcos.inference.windows import Window
 from hmmcos.kernels import evidence as kernels
 from hmmcos.kernels.counting import count_emissions, look_up_path
 from hmmcos.kernels.layout import WIDEST, FirstRows
 from hmmcos.model.emissions.categorical import MISSING
-from hmmcos.model.emissions.numeric import Numeric
+from hmmcos.model.emissions.numeric import Numeric, QuadraticFamily
 from hmmcos.model.hmm import HMM
 
 
@@ -51,10 +53,10 @@ class Evidence(ABC):
         """Add these steps to the statistics, each weighted by posterior[step, state]."""
         raise NotImplementedError
 
-    def statistics(self) -> list[Floats]:
+    def statistics(self) -> list[Any]:
         """What `count` has gathered: for each channel, a row for each state, as its family takes them."""
         n, statistics = self.tables.n, []
-        for c, (row, channel) in enumerate(zip(self.tables.first_row, self.tables.hmm.channels, strict=True)):
+        for c, (row, channel) in enumerate(zip(self.tables.first_row, self.tables.channels, strict=True)):
             table = self._sums[c] if row == kernels.NUMERIC else self._counts[row : row + channel.width]
             statistics.append(table[:, :n].T)
         return statistics
@@ -108,7 +110,7 @@ class _Patterns(_Symbols):
     def count(self, steps: slice, posterior: Floats) -> None:
         count_emissions(posterior, (1,), self.data.observations[steps], self.by_pattern, self.tables.width)
 
-    def statistics(self) -> list[Floats]:
+    def statistics(self) -> list[Any]:
         rows = self.rows_of_pattern.astype(np.int32)
         count_emissions(self.by_pattern, np.zeros(rows.shape[1], int), rows, self._counts, self.tables.width)
         return super().statistics()
@@ -148,7 +150,7 @@ class _Computed(Evidence):
 
 
 class _Numbers(_Computed):
-    """Some channels are numeric."""
+    """Some channels are numeric, and all are in the kernels."""
 
     def _arguments(self, steps: slice) -> tuple[Floats, FirstRows, Floats]:
         return self.tables.forms, self.tables.first_row, np.ascontiguousarray(self.data.observations[steps])
@@ -158,8 +160,8 @@ class _Numbers(_Computed):
         kernels.shifted_log_likelihoods(tables.log_B, *self._arguments(steps), self.table, self.shifts, tables.width)
 
     def _log_base(self, window: Window) -> Floats | float:
-        columns = zip(self.tables.hmm.channels, self.data.observations[window.steps].T, strict=True)
-        bases = (channel.log_base(column) for channel, column in columns if isinstance(channel, Numeric))
+        columns = self.tables.hmm.by_channel(self.data.observations[window.steps])
+        bases = (channel.log_base(column) for channel, column in columns if isinstance(channel, QuadraticFamily))
         return sum(base for base in bases if base is not None)
 
     def along(self, window: Window, path: Ints) -> Floats:
@@ -171,6 +173,49 @@ class _Numbers(_Computed):
 
     def count(self, steps: slice, posterior: Floats) -> None:
         kernels.add_statistics(posterior, *self._arguments(steps), self._sums, self._counts, self.tables.width)
+
+
+class _General(_Numbers):
+    """Some channels are asked for their log-likelihoods and their statistics. The kernels do any others."""
+
+    def __init__(self, tables: Tables, data: Sequences) -> None:
+        super().__init__(tables, data)
+        self.in_kernels = [is_in_kernels(channel) for channel in tables.hmm.owners]
+        self.gathered: dict[Numeric, Any] = {}
+
+    def _arguments(self, steps: slice) -> tuple[Floats, FirstRows, Floats]:
+        return self.tables.forms, self.tables.first_row, self.data.observations[steps].compress(self.in_kernels, axis=1)
+
+    def _asked(self, steps: slice) -> Iterator[tuple[Numeric, Floats]]:
+        for channel, observed in self.tables.hmm.by_channel(self.data.observations[steps]):
+            if isinstance(channel, Numeric) and not is_in_kernels(channel):
+                yield channel, observed
+
+    def _log_likelihoods(self, steps: slice) -> Floats:
+        return reduce(iadd, (channel.log_likelihoods(observed) for channel, observed in self._asked(steps)))
+
+    def _fill(self, steps: slice) -> None:
+        logs = self._log_likelihoods(steps)
+        if self.tables.channels:
+            super()._fill(steps)
+            logs += self.table[: len(logs), : self.tables.n] + self.shifts[: len(logs), None]
+        kernels.shift_given(logs, self.table, self.shifts)
+
+    def along(self, window: Window, path: Ints) -> Floats:
+        logs = self._log_likelihoods(window.steps)[np.arange(window.size), path]
+        logs[: window.continues] = 0
+        return logs + super().along(window, path) if self.tables.channels else logs
+
+    def count(self, steps: slice, posterior: Floats) -> None:
+        if self.tables.channels:
+            super().count(steps, posterior)
+        for channel, observed in self._asked(steps):
+            found = channel.weighted_statistics(observed, posterior[:, : self.tables.n])
+            self.gathered[channel] = self.gathered[channel] + found if channel in self.gathered else found
+
+    def statistics(self) -> list[Any]:
+        of_kernels = dict(zip(self.tables.channels, super().statistics(), strict=True))
+        return [(of_kernels | self.gathered)[channel] for channel in self.tables.hmm.channels]
 
 
 class _Given(_Computed):
@@ -199,4 +244,6 @@ def evidence_of(hmm: HMM, data: Sequences) -> Evidence:
         return _Given(tables, data)
     if hmm.is_categorical:
         return _Symbols(tables, data)
-    return _Numbers(tables, data)
+    if len(tables.channels) == len(hmm.channels):
+        return _Numbers(tables, data)
+    return _General(tables, data)

@@ -16,7 +16,8 @@ from hmmcos.kernels.log_space import Moves
 from hmmcos.kernels.simd import Width
 from hmmcos.kernels.viterbi import GRID
 from hmmcos.model.emissions.categorical import Channel
-from hmmcos.model.emissions.numeric import Numeric
+from hmmcos.model.emissions.family import Family
+from hmmcos.model.emissions.numeric import QuadraticFamily
 from hmmcos.model.hmm import HMM
 
 CACHE_LINE = 64
@@ -208,8 +209,13 @@ class Transitions:
         return PackedMatrix(np.empty((0, 0, 0)), self._band, (first_slot, sources, weights, rank, by_rank, in_order))
 
 
+def is_in_kernels(channel: Family) -> bool:
+    """Whether the kernels work out its likelihoods themselves. Any other channel is asked for them."""
+    return isinstance(channel, Channel | QuadraticFamily)
+
+
 class Tables(Lanes):
-    """Each table is built when first used.
+    """Each table is built when first used, and covers the `channels` that are in the kernels.
 
     B stacks the categorical channels, one row per symbol. Symbol k of channel c is row `first_row[c] + k`. Row 0, and
     the row before each channel's first, hold ones, which is how a missing symbol (-1) drops out.
@@ -218,6 +224,7 @@ class Tables(Lanes):
     def __init__(self, hmm: HMM) -> None:
         super().__init__(len(hmm.states))
         self.hmm, self.transitions = hmm, Transitions(hmm.transition, Lanes(self.n))
+        self.channels = [channel for channel in hmm.channels if is_in_kernels(channel)]
         self.matrices = [channel.emission for channel in hmm.channels if isinstance(channel, Channel)]
 
     @cached_property
@@ -250,7 +257,7 @@ class Tables(Lanes):
     def first_row(self) -> FirstRows:
         """Each channel's first row of B, or NUMERIC. One channel's is a tuple, for which kernels need no loop."""
         rows, next_row = [], 1
-        for channel in self.hmm.channels:
+        for channel in self.channels:
             if isinstance(channel, Channel):
                 rows.append(next_row)
                 next_row += channel.width + 1
@@ -262,7 +269,9 @@ class Tables(Lanes):
     def forms(self) -> Floats:
         """forms[c] is a numeric channel's quadratic."""
         blank = np.zeros((4, self.n))
-        return self.pad(np.array([c.quadratic() if isinstance(c, Numeric) else blank for c in self.hmm.channels]), 0)
+        return self.pad(
+            np.array([c.quadratic() if isinstance(c, QuadraticFamily) else blank for c in self.channels]), 0
+        )
 
     @cached_property
     def rarest_symbols(self) -> float:

@@ -13,7 +13,7 @@ from hmmcos.arrays import Floats, Ints, Observations, log
 from hmmcos.data.sequences import Sequences, join, offsets_of
 from hmmcos.inference.evidence import Evidence, evidence_of
 from hmmcos.inference.forward_backward import require_possible
-from hmmcos.inference.layout import aligned, scores_of, tables_for
+from hmmcos.inference.layout import aligned, is_in_kernels, scores_of, tables_for
 from hmmcos.inference.windows import Stretch, Window, stretches, whole, window_steps
 from hmmcos.kernels import viterbi as kernels
 from hmmcos.model.hmm import HMM
@@ -93,7 +93,7 @@ def trellis(hmm: HMM, observations: Observations) -> Trellis:
     pointers = np.zeros((len(observations), tables.padded), np.uint16)
     _advance(evidence, whole(evidence.data), tables.start_scores, pointers, np.empty(1, np.int64))
     pointers = pointers[:, tables.transitions.columns_of_states()[states]]
-    scores = np.sum([c.log_likelihoods(column) for c, column in zip(hmm.channels, observations.T, strict=True)], axis=0)
+    scores = np.sum([c.log_likelihoods(column) for c, column in hmm.by_channel(observations)], axis=0)
     scores[0] += tables.log_start[states]
     for t in range(1, len(scores)):
         scores[t] += scores[t - 1, pointers[t]] + tables.transitions.logs[pointers[t], states]
@@ -103,6 +103,8 @@ def trellis(hmm: HMM, observations: Observations) -> Trellis:
 def fits_lanes(hmm: HMM, length: int) -> bool:
     """Whether sequences of this length are best decoded with one in each lane."""
     n = len(hmm.states)
+    if not all(map(is_in_kernels, hmm.channels)):
+        return False
     return n <= MOST_STATES and n * len(hmm.channels) <= MOST_EMISSIONS and n * length <= MOST_POINTERS_IN_A_LANE
 
 

@@ -7,11 +7,10 @@ import numpy as np
 
 from hmmcos.arrays import Floats, Ints
 from hmmcos.kernels.compiler import inlined, kernel
-from hmmcos.kernels.layout import ONE, WIDEST, FirstRows, cells
+from hmmcos.kernels.layout import FLAT, ONE, WIDEST, FirstRows, cells
 from hmmcos.kernels.simd import Vector, Width, exp, load, max_lanes, maximum, splat, store, where
 
 NUMERIC = 0
-FLAT = (0,) * WIDEST
 
 
 @inlined

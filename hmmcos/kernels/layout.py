@@ -20,6 +20,7 @@ Edges = tuple[Ints, Ints, Floats, Ints, Ints, bool]
 GROUP = (0,) * 8
 ONE = (0,)
 WIDEST = 32
+FLAT = (0,) * WIDEST
 UNROLLED = 8
 
 

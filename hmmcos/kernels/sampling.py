@@ -8,6 +8,7 @@ import math
 
 from hmmcos.arrays import Floats, Ints, Observations
 from hmmcos.kernels.compiler import inlined, kernel
+from hmmcos.kernels.layout import FLAT, ONE
 from hmmcos.kernels.simd import Vector, Width, gather, load, log, sin, splat, sqrt, store, to_float, where
 
 # SplitMix64's constants, as signed 64-bit numbers.
@@ -19,6 +20,8 @@ SECOND_MULTIPLIER = 0x94D049BB133111EB - 2**64
 OUTCOME_BITS = 24
 OUTCOME_MASK = 2**OUTCOME_BITS - 1
 THRESHOLDS = 2.0 ** (64 - OUTCOME_BITS)
+
+KEYS = -1
 
 
 @kernel
@@ -72,6 +75,25 @@ def normal(counter: Vector) -> Vector:
     return sqrt(-2.0 * log(uniform)) * sin(angle)
 
 
+@inlined
+def store_from_keys(keys: Ints, stream: int, is_normal: bool, numbers: Floats, at: int, width: Width) -> None:
+    counter = mix((load(keys, (at,), width) + 1) * GAMMA) + stream * GAMMA
+    if is_normal:
+        store(numbers, (at,), normal(counter))
+    else:
+        store(numbers, (at,), (to_float(mix(counter) >> 12) + 0.5) * 2.0**-52)
+
+
+@kernel
+def from_keys(keys: Ints, stream: int, is_normal: bool, numbers: Floats) -> None:
+    """Output number `stream` of the generator that each key seeds, as a uniform or a normal number."""
+    whole = len(keys) - len(keys) % len(FLAT)
+    for at in range(0, whole, len(FLAT)):
+        store_from_keys(keys, stream, is_normal, numbers, at, FLAT)
+    for at in range(whole, len(keys)):
+        store_from_keys(keys, stream, is_normal, numbers, at, ONE)
+
+
 @kernel
 def sample(
     aliases: Ints,
@@ -88,8 +110,9 @@ def sample(
 ) -> None:
     """Fill states[t, lane] and observations[t, channel, lane]; steps offsets[s] on belong to trials[s, :].
 
-    Table 0 holds the transitions, with the start as row n; table 1 + c holds channel c, and is empty if that
-    draws a normal. Where observations are floats, shapes[c] has the channel's shift and scale in each state.
+    Table 0 holds the transitions, with the start as row n; table 1 + c holds column c. Its size is 0 if that
+    draws a normal, and KEYS if it only gets keys for `from_keys`. Where observations are floats, shapes[c] has the
+    column's shift and scale in each state.
     """
     for s in range(trials.shape[0]):
         counter = mix((load(trials, (s, 0), width) + 1) * GAMMA + key)
@@ -103,7 +126,9 @@ def sample(
                 if shapes is None:
                     store(observations, (t, c, 0), draw(aliases, starts[c + 1], sizes[c + 1], state, counter))
                     continue
-                if sizes[c + 1]:
+                if sizes[c + 1] == KEYS:
+                    drawn = to_float(mix(counter) >> 11)
+                elif sizes[c + 1]:
                     drawn = to_float(draw(aliases, starts[c + 1], sizes[c + 1], state, counter))
                 else:
                     drawn = gather(shapes, (c, 1, 0), state) * normal(counter)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -38,11 +38,11 @@ CONVERGED_GAIN = 1e-8
 
 @dataclass(frozen=True)
 class Counts:
-    """Sufficient statistics: initial[i], transition[i, j], and for each channel a table with a row for each state."""
+    """Sufficient statistics: initial[i], transition[i, j], and each channel's own."""
 
     initial: Floats
     transition: Floats
-    emissions: list[Floats]
+    emissions: list[Any]
 
     @property
     def shares(self) -> Floats:
@@ -59,21 +59,19 @@ def priors_for(hmm: HMM, data: Sequences, pseudocount: float) -> list[Prior]:
     """One for each channel. All have the same pseudocount, which the start and the transitions get too."""
     if not 0 <= pseudocount < math.inf:
         raise InputError(f"pseudocount must be 0 or more, not {pseudocount}")
-    return [
-        channel.prior(column, pseudocount) for channel, column in zip(hmm.channels, data.observations.T, strict=True)
-    ]
+    return [channel.prior(column, pseudocount) for channel, column in hmm.by_channel(data.observations)]
 
 
 def blank_like(hmm: HMM, data: Sequences) -> HMM:
     """A model of the same shape for a fit to this data to fill in, with all states alike and nothing impossible."""
-    channels = [channel.blanked(column) for channel, column in zip(hmm.channels, data.observations.T, strict=True)]
+    channels = [channel.blanked(column) for channel, column in hmm.by_channel(data.observations)]
     return hmm.replace(initial="uniform", transition="uniform", channels=channels)
 
 
 def centred(hmm: HMM, data: Sequences, states: Ints, priors: Sequence[Prior]) -> HMM:
     """The model with its numeric channels moved near these states' data, so that their statistics lose no digits."""
-    channels = zip(hmm.channels, data.observations.T, priors, strict=True)
-    return hmm.replace(channels=[channel.centred(column, states, prior) for channel, column, prior in channels])
+    channels = zip(hmm.by_channel(data.observations), priors, strict=True)
+    return hmm.replace(channels=[channel.centred(column, states, prior) for (channel, column), prior in channels])
 
 
 def never_zero(priors: Sequence[Prior]) -> list[Prior]:
@@ -86,7 +84,7 @@ def observed_counts(hmm: HMM, data: Sequences, states: Ints) -> Counts:
     n, starts = len(hmm.states), data.offsets[:-1]
     previous = np.roll(states, 1).astype(np.int32)
     previous[starts] = MISSING
-    columns = zip(hmm.channels, data.observations.T, strict=True)
+    columns = hmm.by_channel(data.observations)
     return Counts(
         count_pairs(states[starts], np.zeros_like(starts), (n, 1))[:, 0],
         count_pairs(previous, states, (n, n)),

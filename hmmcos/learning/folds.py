@@ -98,7 +98,8 @@ def _for_decoding(hmm: HMM, labels: Ints, held_labels: Ints, starts_midway: bool
 
 def hide_new_symbols(hmm: HMM, rest: Sequences, held: Sequences) -> None:
     """In `held`, overwrite the symbols that `rest` lacks: with the model's unknown symbol, or else as missing."""
-    for channel, seen, column in zip(hmm.channels, rest.observations.T, held.observations.T, strict=True):
+    channels = zip(hmm.by_channel(rest.observations), hmm.by_channel(held.observations), strict=True)
+    for (channel, seen), (_, column) in channels:
         if isinstance(channel, Channel):
             # Indices are shifted by one, to make room for MISSING.
             is_new = np.bincount(seen.astype(np.intp) + 1, minlength=channel.width + 1) == 0

@@ -260,9 +260,10 @@ class Starts:
         """A row for each window. The few windows that span two sequences do no harm."""
         if window not in self._summaries:
             steps = self.data.observations[: self.data.steps // window * window]
-            columns = zip(self.shape.channels, steps.T, strict=True)
+            columns = self.shape.by_channel(steps)
             summaries = [
-                channel.summaries(column.reshape(-1, window)).astype(np.float32) for channel, column in columns
+                channel.summaries(column.reshape(-1, window, *column.shape[1:])).astype(np.float32)
+                for channel, column in columns
             ]
             self._summaries[window] = np.hstack(summaries)
         return self._summaries[window]

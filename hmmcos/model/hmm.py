@@ -2,16 +2,17 @@
 
 import hashlib
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from hmmcos import limits
-from hmmcos.arrays import Floats, Ints
+from hmmcos.arrays import Floats, Ints, Observations
 from hmmcos.errors import ModelError, choices_hint, quote
 from hmmcos.intervals import Estimate
 from hmmcos.model import chains
@@ -175,6 +176,27 @@ class HMM(ReadOnly):
         return self.channels[0]
 
     @cached_property
+    def column_names(self) -> tuple[str, ...]:
+        """The columns of its observations, channel by channel."""
+        return tuple(name for channel in self.channels for name in channel.column_names)
+
+    @cached_property
+    def owners(self) -> tuple[Family, ...]:
+        """The channel of each of them."""
+        return tuple(channel for channel in self.channels for _ in channel.column_names)
+
+    @cached_property
+    def column_slices(self) -> list[slice]:
+        """Which of them each channel observes."""
+        ends = accumulate((len(channel.column_names) for channel in self.channels), initial=0)
+        return [slice(*bounds) for bounds in pairwise(ends)]
+
+    def by_channel(self, observations: Observations) -> Iterator[tuple[Family, Observations]]:
+        """Each channel with its own part of observations[step, column], as its methods take it."""
+        for channel, columns in zip(self.channels, self.column_slices, strict=True):
+            yield channel, observations[:, columns if channel.is_joint else columns.start]
+
+    @cached_property
     def is_categorical(self) -> bool:
         """Whether every observation is a symbol."""
         return all(isinstance(channel, Channel) for channel in self.channels)
@@ -214,13 +236,16 @@ class HMM(ReadOnly):
 def _state_count(channels: Sequence[Family]) -> int:
     limits.require_between("the number of channels", len(channels), 1, limits.CHANNELS)
     if not all(isinstance(channel, Family) for channel in channels):
-        raise ModelError("channels must be a list of Channel, Gaussian or Poisson objects", "channels")
+        raise ModelError("channels must be a list of objects such as Channel and Gaussian", "channels")
     n = channels[0].states
     limits.require_model_size(n, sum(channel.width for channel in channels))
     require_distinct([channel.name.casefold() for channel in channels], "channels")
+    columns = [name.casefold() for channel in channels for name in channel.column_names]
+    limits.require_between("the number of columns", len(columns), 1, limits.CHANNELS)
+    require_distinct(columns, "channels")
     for i, channel in enumerate(channels):
-        if channel.name.casefold() in ("state", "sequence"):
-            raise ModelError(f"{quote(channel.name)} names a column of data files; rename the channel", "channels", i)
+        for name in (name for name in channel.column_names if name.casefold() in ("state", "sequence")):
+            raise ModelError(f"{quote(name)} names a column of data files; rename the channel", "channels", i)
         if channel.states != n:
             problem = f"has emissions for {channel.states} states, but the first channel has {n}"
             raise ModelError(f"channel {quote(channel.name)} {problem}", "channels", i, "emission")

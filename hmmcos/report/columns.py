@@ -143,7 +143,7 @@ def _listed(column: Cells | Observations) -> list[Any]:
 def observation_columns(hmm: HMM, observations: Observations) -> Block:
     """Symbols by their labels, and counts without a decimal point."""
     columns: Block = []
-    for channel, column in zip(hmm.channels, observations.T, strict=True):
+    for channel, column in zip(hmm.owners, observations.T, strict=True):
         if isinstance(channel, Channel):
             columns.append(Cells(channel.symbols, column.astype(np.int32, copy=False)))
         else:
@@ -154,7 +154,7 @@ def observation_columns(hmm: HMM, observations: Observations) -> Block:
 
 def sample_columns(hmm: HMM, sampled: Iterable[tuple[Ints, Sequences]], length: int) -> Iterator[Block]:
     """Some steps at a time, as columns: the sequence's number, the state, and each channel's observation."""
-    first, size = 1, CELLS_AT_ONCE // (2 + len(hmm.channels))
+    first, size = 1, CELLS_AT_ONCE // (2 + len(hmm.column_names))
     for states, data in sampled:
         for at in range(0, len(states), size):
             steps = np.arange(at, min(at + size, len(states)))
@@ -165,8 +165,8 @@ def sample_columns(hmm: HMM, sampled: Iterable[tuple[Ints, Sequences]], length: 
 
 def sample_report(scenario: Scenario, length: int, seed: int, blocks: Iterable[Block]) -> Report:
     hmm = scenario.model
-    rows = Columnar(["sequence", "state", *(channel.name for channel in hmm.channels)], blocks)
-    are_text = [False, True, *(isinstance(channel, Channel) for channel in hmm.channels)]
+    rows = Columnar(["sequence", "state", *hmm.column_names], blocks)
+    are_text = [False, True, *(isinstance(channel, Channel) for channel in hmm.owners)]
     columns = [plain_column(name, is_text) for name, is_text in zip(rows.names, are_text, strict=True)]
     return Report({"scenario": hmm.name, "length": length, "seed": seed}, rows, [Table(columns, rows)])
 

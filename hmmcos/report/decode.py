@@ -211,7 +211,7 @@ def _trellis_entry(hmm: HMM, observations: Observations) -> dict[str, object]:
     scores, pointers = viterbi.trellis(hmm, observations)
     return {
         "readings": [
-            ",".join(channel.text_of(k) for k, channel in zip(step, hmm.channels, strict=True)) for step in observations
+            ",".join(channel.text_of(k) for k, channel in zip(step, hmm.owners, strict=True)) for step in observations
         ],
         "scores": scores.tolist(),
         "pointers": [
@@ -267,7 +267,7 @@ def step_blocks(decoded: Iterable[Decoded], with_posteriors: bool) -> Iterator[S
         amount.sequences += len(data)
         amount.subjects.update(batch.subjects)
         origins = data.offsets[:-1] - np.asarray(batch.place.starts)
-        size = max(16, CELLS_AT_ONCE // (4 + len(hmm.channels) + with_posteriors * len(hmm.states)))
+        size = max(16, CELLS_AT_ONCE // (4 + len(hmm.column_names) + with_posteriors * len(hmm.states)))
         for window, table in decoding.posterior_windows():
             for at in range(window.start, window.stop, size):
                 steps = np.arange(at, min(at + size, window.stop))
@@ -278,7 +278,7 @@ def step_blocks(decoded: Iterable[Decoded], with_posteriors: bool) -> Iterator[S
                     found |= _posterior_columns(hmm, posterior)
                 columns = _place_columns(batch, steps, origins)
                 observed = observation_columns(hmm, data.observations[steps])
-                for name, column in zip((channel.name for channel in hmm.channels), observed, strict=True):
+                for name, column in zip(hmm.column_names, observed, strict=True):
                     columns[f"observed_{name}" if name in columns | found else name] = column
                 yield StepBlock(columns | found, amount)
 

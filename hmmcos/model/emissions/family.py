@@ -13,7 +13,10 @@ FEW_STEPS = 10
 
 
 class Draws(NamedTuple):
-    """In state i, an observation is `shift[i]` plus an index drawn by `table[i]`, or `scale[i]` times a normal."""
+    """In state i, an observation is `shift[i]` plus an index drawn by `table[i]`, or `scale[i]` times a normal.
+
+    With neither, the channel draws its observations itself, by `sample`.
+    """
 
     shift: Floats | None = None
     table: Floats | None = None
@@ -24,17 +27,19 @@ class Prior(NamedTuple):
     """What keeps an estimate from degenerating. `scale` is whatever the family takes from the data as a whole."""
 
     pseudocount: float
-    scale: float = 0
+    scale: Any = 0
 
 
 class Family(ReadOnly, ABC):
     """A channel: one observation per step, and how each of n states emits it.
 
-    `observed` is always one channel's column of data, in which `missing` marks a step with no observation.
+    `observed` is always the channel's own data: (steps,), or (steps, columns) if the family `is_joint`. In it,
+    `missing` marks what was not observed. Statistics are whatever its `estimated` takes, and add up with `+`.
     """
 
     family: ClassVar[str]
     missing: ClassVar[float]
+    is_joint: ClassVar[bool] = False
     name: str
     # The states' labels, where pandas brought them. A model puts the channel in its own order, and drops them.
     state_index: Index | None = None
@@ -43,6 +48,11 @@ class Family(ReadOnly, ABC):
     @abstractmethod
     def parameters(self) -> dict[str, Floats]:
         """By the constructor's names. Each has the states along its first axis."""
+
+    @property
+    def column_names(self) -> tuple[str, ...]:
+        """The columns of data that it observes."""
+        return (self.name,)
 
     @property
     def states(self) -> int:
@@ -76,6 +86,8 @@ class Family(ReadOnly, ABC):
         """This channel, taking the observations that `other` emits."""
         if other.family != self.family:
             raise ModelError(f"must have the same family in channel {quote(other.name)}")
+        if self.is_joint and other.column_names != self.column_names:
+            raise ModelError(f"must have the same columns in channel {quote(other.name)}")
         return self
 
     @abstractmethod
@@ -91,7 +103,8 @@ class Family(ReadOnly, ABC):
         """One observation as a file would have it."""
 
     @abstractmethod
-    def is_missing(self, observed: Observations) -> Flags: ...
+    def is_missing(self, observed: Observations) -> Flags:
+        """For each cell."""
 
     @abstractmethod
     def log_likelihoods(self, observed: Observations) -> Floats:
@@ -119,16 +132,16 @@ class Family(ReadOnly, ABC):
         """The channel from which to take the `statistics` of these states, if that matters to their digits."""
         return self
 
-    def gain_by_chance(self, statistics: Floats) -> float:
+    def gain_by_chance(self, statistics: Any) -> float:
         """The log-likelihood that states owe to having collapsed onto a few steps."""
         return 0
 
     @abstractmethod
-    def statistics(self, observed: Observations, states: Ints) -> Floats:
-        """Sufficient statistics from true states, one row per state. Those of one channel object add up."""
+    def statistics(self, observed: Observations, states: Ints) -> Any:
+        """From true states, which are negative where they are not known."""
 
     @abstractmethod
-    def estimated(self, statistics: Floats, prior: Prior) -> Self:
+    def estimated(self, statistics: Any, prior: Prior) -> Self:
         """The M-step. A state that has no statistics stays as it was."""
 
     @abstractmethod

@@ -1,37 +1,32 @@
 """Counts: a Poisson distribution in each state."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from hmmcos import limits
 from hmmcos.arrays import Flags, Floats, Observations, log
 from hmmcos.model.emissions.family import Draws, Prior
-from hmmcos.model.emissions.numeric import Numeric, Quadratic
-from hmmcos.model.validation import checked_numbers, indexes_of
+from hmmcos.model.emissions.numeric import NOT_NEGATIVE, PerState, Quadratic, QuadraticFamily, parameter
 
 LISTED_FACTORIALS = 1024
 
 
-@dataclass(frozen=True, init=False, eq=False, repr=False)
-class Poisson(Numeric):
+@dataclass(frozen=True, eq=False, repr=False)
+class Poisson(QuadraticFamily):
     """One count per step, with a rate for each state."""
 
     family = "poisson"
 
-    rate: Floats
-
-    def __init__(self, name: str, rate: ArrayLike) -> None:
-        self._remember(indexes_of(rate))
-        vars(self).update(name=name, rate=checked_numbers(rate, "rate", 0, limits.COUNT, f"from 0 to {limits.COUNT:g}"))
+    rate: PerState = parameter(NOT_NEGATIVE)
 
     @classmethod
-    def blank(cls, name: str, states: int, observed: Floats) -> Self:
-        return cls(name, np.full(states, _typical(observed)))
+    def blank(cls, column_names: Sequence[str], states: int, observed: Floats) -> Self:
+        return cls(column_names[0], np.full(states, _typical(observed)))
 
     @classmethod
     def invalid(cls, observed: Floats) -> tuple[Flags, str]:
