@@ -106,13 +106,13 @@ def interval(error_rate: float, positions: float) -> tuple[float, float]:
     pull = Z95**2 / positions
     centre = (error_rate + pull / 2) / (1 + pull)
     half = math.sqrt(centre * (1 - centre) * pull / (1 + pull))
-    return max(0, min(error_rate, centre - half)), min(1, max(error_rate, centre + half))
+    return max(0.0, min(error_rate, centre - half)), min(1.0, max(error_rate, centre + half))
 
 
 def around(error_rate: float, margin: float, method: Method) -> Estimate:
     """With symmetric bounds, as far as they lie between 0 and 1."""
-    error_rate = min(1, max(0, error_rate))
-    return Estimate(error_rate, max(0, error_rate - margin), min(1, error_rate + margin), method)
+    error_rate = min(1.0, max(0.0, error_rate))
+    return Estimate(error_rate, max(0.0, error_rate - margin), min(1.0, error_rate + margin), method)
 
 
 def overlap(first: Estimate, second: Estimate) -> bool:
