@@ -1,20 +1,18 @@
 """What observations say of each state. The recursions see only this: a table of evidence, and an index into it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from functools import cached_property, lru_cache, reduce
-from operator import iadd
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from hmmcos.arrays import Floats, Ints
 from hmmcos.data.sequences import LogLikelihoods, Patterns, Sequences
-from hmmcos.inference.layout import Tables, aligned, is_in_kernels, tables_for
+from hmmcos.inference.layout import Tables, tables_for
 from hmmcos.inference.windows import Window
 from hmmcos.kernels import evidence as kernels
 from hmmcos.kernels.counting import count_emissions, look_up_path
-from hmmcos.kernels.layout import WIDEST, FirstRows
+from hmmcos.kernels.layout import WIDEST, FirstRows, aligned
 from hmmcos.model.emissions.categorical import MISSING
 from hmmcos.model.emissions.numeric import Numeric, QuadraticFamily
 from hmmcos.model.hmm import HMM
@@ -180,36 +178,27 @@ class _General(_Numbers):
 
     def __init__(self, tables: Tables, data: Sequences) -> None:
         super().__init__(tables, data)
-        self.in_kernels = [is_in_kernels(channel) for channel in tables.hmm.owners]
         self.gathered: dict[Numeric, Any] = {}
 
     def _arguments(self, steps: slice) -> tuple[Floats, FirstRows, Floats]:
-        return self.tables.forms, self.tables.first_row, self.data.observations[steps].compress(self.in_kernels, axis=1)
-
-    def _asked(self, steps: slice) -> Iterator[tuple[Numeric, Floats]]:
-        for channel, observed in self.tables.hmm.by_channel(self.data.observations[steps]):
-            if isinstance(channel, Numeric) and not is_in_kernels(channel):
-                yield channel, observed
-
-    def _log_likelihoods(self, steps: slice) -> Floats:
-        return reduce(iadd, (channel.log_likelihoods(observed) for channel, observed in self._asked(steps)))
+        return self.tables.forms, self.tables.first_row, self.data.observations[steps].take(self.tables.columns, axis=1)
 
     def _fill(self, steps: slice) -> None:
-        logs = self._log_likelihoods(steps)
+        logs = self.tables.asked_log_likelihoods(self.data.observations[steps])
         if self.tables.channels:
             super()._fill(steps)
             logs += self.table[: len(logs), : self.tables.n] + self.shifts[: len(logs), None]
         kernels.shift_given(logs, self.table, self.shifts)
 
     def along(self, window: Window, path: Ints) -> Floats:
-        logs = self._log_likelihoods(window.steps)[np.arange(window.size), path]
+        logs = self.tables.asked_log_likelihoods(self.data.observations[window.steps])[np.arange(window.size), path]
         logs[: window.continues] = 0
         return logs + super().along(window, path) if self.tables.channels else logs
 
     def count(self, steps: slice, posterior: Floats) -> None:
         if self.tables.channels:
             super().count(steps, posterior)
-        for channel, observed in self._asked(steps):
+        for channel, observed in self.tables.asked(self.data.observations[steps]):
             found = channel.weighted_statistics(observed, posterior[:, : self.tables.n])
             self.gathered[channel] = self.gathered[channel] + found if channel in self.gathered else found
 

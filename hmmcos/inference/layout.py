@@ -1,8 +1,9 @@
 """A model laid out as the kernels read it, with its states spread over the lanes of vectors."""
 
-import ctypes
 import math
-from functools import cached_property, lru_cache
+from collections.abc import Iterator
+from functools import cached_property, lru_cache, reduce
+from operator import iadd
 from typing import NamedTuple
 
 import numpy as np
@@ -11,17 +12,14 @@ from hmmcos import costs
 from hmmcos.arrays import Floats, Ints, log
 from hmmcos.kernels import forward_backward as kernels
 from hmmcos.kernels.evidence import NUMERIC
-from hmmcos.kernels.layout import GROUP, WIDEST, Edges, FirstRows
+from hmmcos.kernels.layout import GROUP, WIDEST, Edges, FirstRows, aligned
 from hmmcos.kernels.log_space import Moves
 from hmmcos.kernels.simd import Width
 from hmmcos.kernels.viterbi import GRID
 from hmmcos.model.emissions.categorical import Channel
 from hmmcos.model.emissions.family import Family
-from hmmcos.model.emissions.numeric import QuadraticFamily
+from hmmcos.model.emissions.numeric import Numeric, QuadraticFamily
 from hmmcos.model.hmm import HMM
-
-CACHE_LINE = 64
-WORTH_ALIGNING = 64
 
 
 class Lanes:
@@ -37,16 +35,6 @@ class Lanes:
         table = aligned(*values.shape[:-1], self.padded)
         table[..., : self.n], table[..., self.n :] = values, fill
         return table
-
-
-def aligned(*shape: int) -> Floats:
-    """An uninitialised array that starts on a cache line, so that no vector straddles two."""
-    size = math.prod(shape)
-    if size < WORTH_ALIGNING:
-        return np.empty(shape)
-    raw = np.empty(8 * size + CACHE_LINE, np.uint8)
-    address = ctypes.addressof(ctypes.c_char.from_buffer(raw.data))
-    return np.ndarray(shape, np.float64, raw, offset=-address % CACHE_LINE)
 
 
 def on_grid(logs: Floats) -> Floats:
@@ -225,7 +213,18 @@ class Tables(Lanes):
         super().__init__(len(hmm.states))
         self.hmm, self.transitions = hmm, Transitions(hmm.transition, Lanes(self.n))
         self.channels = [channel for channel in hmm.channels if is_in_kernels(channel)]
+        self.columns = [c for c, channel in enumerate(hmm.owners) if is_in_kernels(channel)]
         self.matrices = [channel.emission for channel in hmm.channels if isinstance(channel, Channel)]
+
+    def asked(self, observations: Floats) -> Iterator[tuple[Numeric, Floats]]:
+        """The channels that are not in the kernels, each with its part of observations[step, column]."""
+        for channel, observed in self.hmm.by_channel(observations):
+            if isinstance(channel, Numeric) and not is_in_kernels(channel):
+                yield channel, observed
+
+    def asked_log_likelihoods(self, observations: Floats) -> Floats:
+        """Their sum, as table[step, state]."""
+        return reduce(iadd, (channel.log_likelihoods(observed) for channel, observed in self.asked(observations)))
 
     @cached_property
     def start(self) -> Floats:
@@ -263,15 +262,16 @@ class Tables(Lanes):
                 next_row += channel.width + 1
             else:
                 rows.append(NUMERIC)
-        return (rows[0],) if len(rows) == 1 else np.array(rows)
+        return (rows[0],) if len(rows) == 1 else np.array(rows, np.int64)
 
     @cached_property
     def forms(self) -> Floats:
         """forms[c] is a numeric channel's quadratic."""
-        blank = np.zeros((4, self.n))
-        return self.pad(
-            np.array([c.quadratic() if isinstance(c, QuadraticFamily) else blank for c in self.channels]), 0
-        )
+        forms = np.zeros((len(self.channels), 4, self.n))
+        for form, channel in zip(forms, self.channels, strict=True):
+            if isinstance(channel, QuadraticFamily):
+                form[:] = channel.quadratic()
+        return self.pad(forms, 0)
 
     @cached_property
     def rarest_symbols(self) -> float:

@@ -55,6 +55,9 @@ class Sampler:
         trials = np.arange(first, first + (len(offsets) - 1) * lanes).reshape(-1, lanes)
         states = np.empty((offsets[-1], lanes), np.uint16)
         observations = np.empty((offsets[-1], len(self._draws_itself), lanes), self._dtype)
+        if any(self._draws_itself) and lanes > 1:
+            # With each column in one piece, a channel's cells are a (steps, columns) array without copying.
+            observations = observations.reshape(-1, *states.shape).swapaxes(0, 1)
         sampling.sample(*self._model, trials, offsets, states, observations, (0,) * lanes)
         for channel, columns in zip(self._hmm.channels, self._hmm.column_slices, strict=True):
             if isinstance(channel, Numeric) and self._draws_itself[columns.start]:

@@ -13,9 +13,10 @@ from hmmcos.arrays import Floats, Ints, Observations, log
 from hmmcos.data.sequences import Sequences, join, offsets_of
 from hmmcos.inference.evidence import Evidence, evidence_of
 from hmmcos.inference.forward_backward import require_possible
-from hmmcos.inference.layout import aligned, is_in_kernels, scores_of, tables_for
+from hmmcos.inference.layout import is_in_kernels, scores_of, tables_for
 from hmmcos.inference.windows import Stretch, Window, stretches, whole, window_steps
 from hmmcos.kernels import viterbi as kernels
+from hmmcos.kernels.layout import aligned
 from hmmcos.model.hmm import HMM
 
 # A sequence whose back-pointers would take more than this has them computed again on the way back.
@@ -24,6 +25,7 @@ KEPT_POINTER_BYTES = 2**30
 LANES = 32
 # Past these, a state in each lane is faster than a sequence in each lane, or needs much less memory.
 MOST_STATES, MOST_EMISSIONS, MOST_POINTERS_IN_A_LANE = 40, 256, 2**20
+MOST_ASKED_IN_A_LANE = 2**16
 MOST_PADDING = 1.3
 OBSERVATIONS_AT_ONCE = 2**18
 SHORTEST_PIECE, LONGEST_PIECE, SHORTEST_MARGIN = 512, 2**12, 96
@@ -102,8 +104,8 @@ def trellis(hmm: HMM, observations: Observations) -> Trellis:
 
 def fits_lanes(hmm: HMM, length: int) -> bool:
     """Whether sequences of this length are best decoded with one in each lane."""
-    n = len(hmm.states)
-    if not all(map(is_in_kernels, hmm.channels)):
+    n, columns = len(hmm.states), len(hmm.column_names)
+    if not all(map(is_in_kernels, hmm.channels)) and length * (n + columns) > MOST_ASKED_IN_A_LANE:
         return False
     return n <= MOST_STATES and n * len(hmm.channels) <= MOST_EMISSIONS and n * length <= MOST_POINTERS_IN_A_LANE
 
@@ -120,10 +122,11 @@ class LaneDecoder:
         log_A = np.zeros((n, n + 1))
         log_A[:, :n] = scores_of(hmm.transition)
         emissions = log(tables.stacked.T.copy()), None if hmm.is_categorical else tables.forms, tables.first_row
+        self._tables, self._asks = tables, len(tables.channels) < len(hmm.channels)
         self._model = log_A, *emissions, scores_of(hmm.initial)
         self._scratch = aligned(2, n, LANES), np.zeros((length, n, LANES), np.uint8)
         self.marked = np.empty((2, n, LANES))
-        self._packed = np.empty((0, len(hmm.channels), LANES), np.int32 if hmm.is_categorical else np.float64)
+        self._packed = np.empty((0, len(hmm.column_names), LANES), np.int32 if hmm.is_categorical else np.float64)
 
     def paths(
         self, observations: Observations, offsets: Ints, delays: Ints | None = None, marks: tuple[int, int] = (-1, -1)
@@ -134,9 +137,13 @@ class LaneDecoder:
         """
         delays = np.zeros((len(offsets) - 1, LANES), np.int64) if delays is None else delays
         path = np.empty((len(observations), LANES), np.uint16)
-        kernels.decode_lanes(
-            *self._model, observations, offsets, delays, marks, self.marked, *self._scratch, path, (0,) * LANES
-        )
+        given = None
+        if self._asks:
+            by_column = observations.swapaxes(0, 1).reshape(observations.shape[1], -1)
+            given = self._tables.asked_log_likelihoods(by_column.T)
+            observations = np.ascontiguousarray(observations[:, self._tables.columns])
+        spans = offsets, delays, marks, self.marked
+        kernels.decode_lanes(*self._model, observations, given, *spans, *self._scratch, path, (0,) * LANES)
         return path
 
     def packed(
@@ -156,7 +163,7 @@ def paths_in_lanes(hmm: HMM, data: Sequences) -> Ints | None:
     """Sequences of about the same length are decoded together. None if that would not pay, or one is impossible."""
     if len(data) < LANES or data.steps < 10 * hmm.entries:
         return None
-    lengths, channels = data.lengths, len(hmm.channels)
+    lengths, channels = data.lengths, len(hmm.column_names)
     longest = int(lengths.max())
     if not fits_lanes(hmm, longest) or longest * channels > OBSERVATIONS_AT_ONCE // 4:
         return None
@@ -185,7 +192,7 @@ def decode_in_pieces(hmm: HMM, observations: Observations, path: Ints) -> bool:
     the later one has the true back-pointers; if their paths agree too, the earlier one has the true path. Scores
     are exact, so this is a proof and no approximation.
     """
-    steps, longest = len(observations), LONGEST_PIECE // len(hmm.channels)
+    steps, longest = len(observations), LONGEST_PIECE // len(hmm.column_names)
     if steps < max(LANES * SHORTEST_PIECE, 10 * hmm.entries) or longest < SHORTEST_PIECE or not fits_lanes(hmm, 0):
         return False
     count = LANES * math.ceil(steps / (LANES * longest))

@@ -5,13 +5,15 @@ A sparse one comes as `edges`, which is otherwise None. What is known when compi
 one block, one channel needs no loop, and a branch on `edges is None` costs nothing.
 """
 
+import ctypes
+import math
 from typing import Any
 
 import numpy as np
 
 from hmmcos.arrays import Floats, Ints
 from hmmcos.kernels.compiler import inlined
-from hmmcos.kernels.simd import Vector, Width, lane, load, look_up
+from hmmcos.kernels.simd import Vector, Width, lane, load, look_up, splat, store
 
 FirstRows = Ints | tuple[int]
 # first_slot[group], sources[slot, lane], weights[slot, lane], rank[state], its inverse, and whether they are in order.
@@ -22,6 +24,18 @@ ONE = (0,)
 WIDEST = 32
 FLAT = (0,) * WIDEST
 UNROLLED = 8
+CACHE_LINE = 64
+WORTH_ALIGNING = 64
+
+
+def aligned(*shape: int) -> Floats:
+    """An uninitialised array that starts on a cache line, so that no vector straddles two."""
+    size = math.prod(shape)
+    if size < WORTH_ALIGNING:
+        return np.empty(shape)
+    raw = np.empty(8 * size + CACHE_LINE, np.uint8)
+    address = ctypes.addressof(ctypes.c_char.from_buffer(raw.data))
+    return np.ndarray(shape, np.float64, raw, offset=-address % CACHE_LINE)
 
 
 @inlined
@@ -69,3 +83,18 @@ def steps(offsets: Ints, s: int) -> tuple[int, int]:
 def emitted(table: Floats, first_row: FirstRows, index: Ints, t: int, c: int, j: int, width: Width) -> Vector:
     """The evidence that channel c gives at step t for the states from j on."""
     return load(table, (first_row[c] + index[np.uint64(t), c], j), width)
+
+
+@inlined
+def transpose(rows: Floats, first: int, tile: Floats) -> None:
+    """Put a step in each lane: tile[c, k] = rows[first + k, c] for WIDEST steps, or 0 past the last row."""
+    count, columns = len(rows) - first, rows.T
+    for c in range(len(columns)):
+        if count < WIDEST:
+            for k in range(WIDEST):
+                tile[c, k] = columns[c, first + k] if k < count else 0.0
+        elif rows.strides[0] == rows.itemsize:
+            store(tile, (c, 0), load(columns, (c, first), FLAT))
+        else:
+            for k in range(WIDEST):
+                store(tile, (c, k), splat(columns[c, np.uint64(first + k)], ONE))

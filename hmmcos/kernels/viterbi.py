@@ -10,7 +10,20 @@ import numpy as np
 from hmmcos.arrays import Floats, Ints, Observations
 from hmmcos.kernels.compiler import inlined, kernel
 from hmmcos.kernels.evidence import NUMERIC, quadratic
-from hmmcos.kernels.layout import GROUP, ONE, Edges, FirstRows, blocks, by_state, cells, emitted, entry, sources, steps
+from hmmcos.kernels.layout import (
+    GROUP,
+    ONE,
+    Edges,
+    FirstRows,
+    blocks,
+    by_state,
+    cells,
+    emitted,
+    entry,
+    sources,
+    steps,
+    transpose,
+)
 from hmmcos.kernels.simd import Vector, Width, gather, load, look_up, maximum, splat, store, to_float, to_int, where
 
 # Floats of this size are 2^-32 apart, so adding and subtracting it rounds to that grid.
@@ -164,6 +177,7 @@ def decode_lanes(
     first_row: FirstRows,
     log_start: Floats,
     observations: Observations,
+    given: Floats | None,
     offsets: Ints,
     delays: Ints,
     marks: tuple[int, int],
@@ -175,6 +189,7 @@ def decode_lanes(
 ) -> None:
     """Fill path[t, lane] from observations[t, channel, lane]; an impossible sequence gets state n throughout.
 
+    given[t * lanes + lane, state] has the log-likelihoods of any further channels.
     The sequences of span s end together, and begin delays[s, lane] steps after it does, the last lane's latest.
     marked[k] gets the scores at step marks[k] of a span.
     log_A has an extra column of zeros, whose best entry is the best state, and log_B has a row for each state.
@@ -184,9 +199,13 @@ def decode_lanes(
         first, length = offsets[s], offsets[s + 1] - offsets[s]
         for t in range(length):
             now, shift, are_beginning = t & 1, splat(IMPOSSIBLE, width), t <= delays[s, len(width) - 1]
+            if given is not None:
+                transpose(given, (first + t) * len(width), score[now])
             if forms is not None:
                 for j in range(n):
                     logs = emitted_in_lanes(log_B, forms, first_row, observations, first + t, j, width)
+                    if given is not None:
+                        logs += load(score, (now, j, 0), width)
                     store(score, (now, j, 0), logs)
                     shift = maximum(logs, shift)
                 shift = where(shift > IMPOSSIBLE, shift, 0.0)

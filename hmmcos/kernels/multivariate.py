@@ -1,0 +1,210 @@
+"""Gaussians over several columns, with a step in each lane.
+
+The public functions allocate for their kernels, and take any slice of a (steps, columns) array. Each state measures
+from its own centre, which keeps the digits of data with a large offset.
+"""
+
+import numpy as np
+
+from hmmcos.arrays import Floats, Ints
+from hmmcos.kernels.compiler import inlined, kernel
+from hmmcos.kernels.layout import FLAT, GROUP, WIDEST, aligned, transpose
+from hmmcos.kernels.simd import Vector, add_lanes, exp, load, log, maximum, splat, sqrt, store, where
+
+# Rows of a matrix whose sums are kept in registers together.
+ROWS = 4
+# Steps whose products are added lane by lane, before the lanes are added up.
+SUMMED_STEPS = 256
+
+Four = tuple[Vector, Vector, Vector, Vector]
+
+
+def log_densities(observed: Floats, means: Floats, whitening: Floats, constants: Floats) -> Floats:
+    """table[t, i] = constants[i] - |whitening[i] (observed[t] - means[i])|^2 / 2; NaN for a row that has a NaN.
+
+    whitening[i] is lower triangular: the inverse of the Cholesky factor of state i's covariance.
+    Each state's column of the table is contiguous.
+    """
+    steps, columns = observed.shape
+    table = _in_columns(steps, len(means))
+    _log_densities(observed, means, whitening, constants, aligned(columns, WIDEST), table)
+    return table.T[:steps]
+
+
+def weighted_sums(observed: Floats, weights: Floats, centres: Floats) -> Floats:
+    """sums[i] adds up weights[t, i] v v', where v is 1 followed by d = observed[t] - centres[i].
+
+    So sums[i, 0, 0] is the weight, sums[i, 0, 1:] the sum of d, and sums[i, 1:, 1:] that of d d'.
+    Rows that have a NaN are left out. No weight may be negative.
+    """
+    n, columns = centres.shape
+    size = _rounded_up(columns + 1, ROWS)
+    # Rows whose length is a power of two would compete for the same few places in the cache.
+    tile, roots, scaled = (aligned(rows, SUMMED_STEPS + len(GROUP)) for rows in (columns, n, size))
+    scaled[columns + 1 :], sums = 0, np.zeros((n, size, size))
+    _weighted_sums(observed, weights, centres, tile, roots, scaled, sums)
+    sums = sums[:, : columns + 1, : columns + 1]
+    return np.where(np.tri(columns + 1, dtype=bool), sums, sums.swapaxes(1, 2))
+
+
+def correlated(normals: Floats, states: Ints, means: Floats, factors: Floats) -> Floats:
+    """Row t is means[i] + factors[i] normals[t], with i = states[t] and factors[i] a lower Cholesky factor."""
+    steps, columns = normals.shape
+    terms = aligned(len(means), columns + 1, _rounded_up(columns, len(GROUP)))
+    terms[:, 0, :columns], terms[:, 1:, :columns], terms[:, :, columns:] = means, factors.swapaxes(1, 2), 0
+    cells = np.empty(steps * columns + len(GROUP))
+    _correlated(normals, states, terms, cells)
+    return cells[: steps * columns].reshape(steps, columns)
+
+
+def to_asinh(observed: Floats, units: Floats) -> tuple[Floats, Floats]:
+    """asinh(observed[t, c] / units[c]), and for each row the log of the Jacobian, which a log-density must add.
+
+    A column whose unit is 0 stays as it is. So does a NaN, which adds nothing to the Jacobian.
+    """
+    steps, columns = observed.shape
+    table = _in_columns(steps, columns + 1)
+    _to_asinh(observed, units, aligned(columns, WIDEST), table)
+    return table[:-1, :steps].T, table[-1, :steps]
+
+
+def from_asinh(scaled: Floats, units: Floats) -> Floats:
+    """The inverse of `to_asinh`."""
+    steps, columns = scaled.shape
+    table = _in_columns(steps, columns)
+    _from_asinh(scaled, units, aligned(columns, WIDEST), table)
+    return table.T[:steps]
+
+
+def _rounded_up(count: int, multiple: int) -> int:
+    return -(-count // multiple) * multiple
+
+
+def _in_columns(steps: int, columns: int) -> Floats:
+    """table[column, t], with room for whole vectors of steps, and a length that is no power of two."""
+    return aligned(columns, _rounded_up(steps, WIDEST) + len(GROUP))
+
+
+@inlined
+def plus_products(sums: Four, factors: Four, x: Vector) -> Four:
+    return sums[0] + factors[0] * x, sums[1] + factors[1] * x, sums[2] + factors[2] * x, sums[3] + factors[3] * x
+
+
+@kernel
+def _log_densities(
+    observed: Floats, means: Floats, whitening: Floats, constants: Floats, tile: Floats, table: Floats
+) -> None:
+    columns, zero = len(tile), splat(0.0, FLAT)
+    for first in range(0, len(observed), WIDEST):
+        transpose(observed, first, tile)
+        for i in range(len(means)):
+            squares = zero
+            for row in range(columns % ROWS):
+                z = zero
+                for c in range(row + 1):
+                    z += whitening[i, row, c] * (load(tile, (c, 0), FLAT) - means[i, c])
+                squares += z * z
+            for row in range(columns % ROWS, columns, ROWS):
+                four, w = (zero, zero, zero, zero), whitening[i, row:]
+                for c in range(row + ROWS):
+                    d = load(tile, (c, 0), FLAT) - means[i, c]
+                    four = plus_products(four, (w[0, c], w[1, c], w[2, c], w[3, c]), d)
+                for z in four:
+                    squares += z * z
+            store(table, (i, first), constants[i] - 0.5 * squares)
+
+
+@inlined
+def four_rows(scaled: Floats, row: int, k: int) -> Four:
+    first, second = load(scaled, (row, k), GROUP), load(scaled, (row + 1, k), GROUP)
+    return first, second, load(scaled, (row + 2, k), GROUP), load(scaled, (row + 3, k), GROUP)
+
+
+@inlined
+def add_four(sums: Floats, row: int, column: int, four: Four) -> None:
+    for k in range(ROWS):
+        sums[np.uint64(row), np.uint64(column + k)] += add_lanes(four[k])
+
+
+@inlined
+def add_products(scaled: Floats, steps: int, sums: Floats) -> None:
+    """Add the dot product of each two rows to the lower triangle of `sums`, in blocks of ROWS by ROWS."""
+    zero = splat(0.0, GROUP)
+    for row in range(0, len(scaled), ROWS):
+        for column in range(0, row + 1, ROWS):
+            first = second = third = fourth = (zero, zero, zero, zero)
+            for k in range(0, steps, len(GROUP)):
+                down, across = four_rows(scaled, row, k), four_rows(scaled, column, k)
+                first, second = plus_products(first, across, down[0]), plus_products(second, across, down[1])
+                third, fourth = plus_products(third, across, down[2]), plus_products(fourth, across, down[3])
+            add_four(sums, row, column, first)
+            add_four(sums, row + 1, column, second)
+            add_four(sums, row + 2, column, third)
+            add_four(sums, row + 3, column, fourth)
+
+
+@kernel
+def _weighted_sums(
+    observed: Floats, weights: Floats, centres: Floats, tile: Floats, roots: Floats, scaled: Floats, sums: Floats
+) -> None:
+    """Each factor of a product carries the square root of the weight."""
+    for first in range(0, len(observed), SUMMED_STEPS):
+        steps = min(SUMMED_STEPS, len(observed) - first)
+        for k in range(0, steps, WIDEST):
+            transpose(observed, first + k, tile[:, k:])
+            transpose(weights, first + k, roots[:, k:])
+            total = splat(0.0, FLAT)
+            for c in range(len(tile)):
+                x = load(tile, (c, k), FLAT)
+                store(tile, (c, k), where(x == x, x, 0.0))
+                total += x
+            for i in range(len(roots)):
+                store(roots, (i, k), where(total == total, sqrt(load(roots, (i, k), FLAT)), 0.0))
+        for i in range(len(roots)):
+            for k in range(0, steps, WIDEST):
+                root = load(roots, (i, k), FLAT)
+                store(scaled, (0, k), root)
+                for c in range(len(tile)):
+                    store(scaled, (c + 1, k), root * (load(tile, (c, k), FLAT) - centres[i, c]))
+            add_products(scaled, steps, sums[i])
+
+
+@kernel
+def _correlated(normals: Floats, states: Ints, terms: Floats, cells: Floats) -> None:
+    """Here the columns are in the lanes. What spills past the end of a row is overwritten by the next."""
+    columns = normals.shape[1]
+    for t in range(len(states)):
+        for j in range(0, columns, len(GROUP)):
+            x = splat(0.0, GROUP)
+            for c in range(min(columns, j + len(GROUP))):
+                x += normals[t, c] * load(terms, (states[t], c + 1, j), GROUP)
+            store(cells, (t * columns + j,), x + load(terms, (states[t], 0, j), GROUP))
+
+
+@kernel
+def _to_asinh(observed: Floats, units: Floats, tile: Floats, table: Floats) -> None:
+    for first in range(0, len(observed), WIDEST):
+        transpose(observed, first, tile)
+        log_jacobian = splat(0.0, FLAT)
+        for c in range(len(units)):
+            x = load(tile, (c, 0), FLAT)
+            if units[c] > 0:
+                root = sqrt(x * x + units[c] * units[c])
+                size = log((maximum(x, 0.0 - x) + root) * (1 / units[c]))
+                log_jacobian = where(x == x, log_jacobian - log(root), log_jacobian)
+                x = where(x > 0.0, size, where(x < 0.0, 0.0 - size, x))
+            store(table, (c, first), x)
+        store(table, (len(units), first), log_jacobian)
+
+
+@kernel
+def _from_asinh(scaled: Floats, units: Floats, tile: Floats, table: Floats) -> None:
+    for first in range(0, len(scaled), WIDEST):
+        transpose(scaled, first, tile)
+        for c in range(len(units)):
+            y = load(tile, (c, 0), FLAT)
+            if units[c] > 0:
+                small = exp(0.0 - maximum(y, 0.0 - y))
+                size = (1.0 / small - small) * (units[c] / 2)
+                y = where(y > 0.0, size, where(y < 0.0, 0.0 - size, y))
+            store(table, (c, first), y)
