@@ -9,7 +9,7 @@ docs/models.md states the rules for CSV, which run in this order:
 """
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import takewhile
@@ -64,16 +64,34 @@ def matrix_of(rows: list[Node], name: str, parameters: Collection[str] = ()) -> 
     width = len(vector_of(rows[0], f"{name} row 1", parameters).values)
     with rows[0].blamed():
         limits.require_model_size(len(rows), max(1, width) if name == "emission" else 1)
-    values = np.empty((len(rows), width))
+    return _stacked(rows, f"{name} row", parameters, vector_of)
+
+
+def array_of(node: Node, name: str, parameters: Collection[str]) -> Matrix:
+    """From a node that holds such a list, or a list of them, to any depth."""
+    if isinstance(node, NumberList) or not _is_list(node.items(name)[0]):
+        return vector_of(node, name, parameters)
+    return _stacked(node.items(name), f"{name} entry", parameters, array_of)
+
+
+def _is_list(node: Node) -> bool:
+    return isinstance(node, NumberList) or isinstance(node.value, list)
+
+
+def _stacked(
+    rows: list[Node], row_name: str, parameters: Collection[str], read: Callable[[Node, str, Collection[str]], Matrix]
+) -> Matrix:
+    parts: list[Floats] = []
     cells: dict[str, list[int]] = {}
     for i, row in enumerate(rows):
-        vector = vector_of(row, f"{name} row {i + 1}", parameters)
-        if len(vector.values) != width:
-            row.fail(f"{name} row {i + 1} has {len(vector.values)} entries, but row 1 has {width}")
-        values[i] = vector.values
-        for parameter, places in vector.cells.items():
-            cells.setdefault(parameter, []).extend(i * width + place for place in places)
-    return Matrix(values, rows, cells)
+        part = read(row, f"{row_name} {i + 1}", parameters)
+        parts.append(part.values)
+        if part.values.shape != parts[0].shape:
+            found, first = (" x ".join(map(str, values.shape)) for values in (part.values, parts[0]))
+            row.fail(f"{row_name} {i + 1} has {found} entries, but {row_name.split()[-1]} 1 has {first}")
+        for parameter, places in part.cells.items():
+            cells.setdefault(parameter, []).extend(i * part.values.size + place for place in places)
+    return Matrix(np.array(parts), rows, cells)
 
 
 def vector_of(node: Node, name: str, parameters: Collection[str]) -> Matrix:

@@ -12,7 +12,7 @@ import numpy as np
 from hmmcos import limits
 from hmmcos.arrays import Floats
 from hmmcos.errors import InputError, ModelError, choices_hint, option, quote
-from hmmcos.files.matrices import Axis, Expected, Labels, Matrix, matrix_of, numbers_of, read_csv, vector_of
+from hmmcos.files.matrices import Axis, Expected, Labels, Matrix, array_of, matrix_of, numbers_of, read_csv, vector_of
 from hmmcos.files.yaml_tree import Node, Source, read_yaml
 from hmmcos.intervals import Estimate
 from hmmcos.model import chains
@@ -159,9 +159,12 @@ class ModelReader:
             self.fields[key].fail(f"a model with channels has `{key}` in each channel, not beside them")
         channels: list[Family] = []
         for node in self.fields["channels"].items("channels"):
-            fields = node.fields("a channel", ("name", *SYMBOL_KEYS, *NUMERIC_FAMILIES), required=["name"])
+            fields = node.fields("a channel", ("name", "columns", *SYMBOL_KEYS, *NUMERIC_FAMILIES), required=["name"])
             if len(fields.keys() & {"emission", *NUMERIC_FAMILIES}) != 1:
                 node.fail(f"a channel needs just one of `emission`, `{'`, `'.join(NUMERIC_FAMILIES)}`")
+            is_joint = any(listed.is_joint for key, listed in NUMERIC_FAMILIES.items() if key in fields)
+            if is_joint != ("columns" in fields):
+                node.fail("a channel lists its `columns` if it is multivariate, and otherwise its name is its column")
             read = self._channel if "emission" in fields else self._numeric_channel
             channels.append(read(node, fields, fields["name"].text("name"), len(channels)))
         return channels
@@ -224,14 +227,17 @@ class ModelReader:
             fields[key].fail(f"a numeric channel has no `{key}`")
         [key] = fields.keys() & NUMERIC_FAMILIES
         family = NUMERIC_FAMILIES[key].load()
-        parameters = {
-            parameter: self._filled(vector_of(entries, parameter, self.parameters), parameter, index)
+        read = array_of if family.is_joint else vector_of
+        arguments: dict[str, Any] = {
+            parameter: self._filled(read(entries, parameter, self.parameters), parameter, index)
             for parameter, entries in fields[key]
             .fields(key, [*family.ranges()], required=family.required_keys())
             .items()
         }
+        if family.is_joint:
+            arguments["columns"] = _labels(fields["columns"], "columns")
         with fields[key].blamed():
-            return family(name, **parameters)
+            return family(name, **arguments)
 
     def _matrix(self, node: Node, name: str, n: int | None, columns: Axis | None) -> Matrix:
         if not isinstance(node.value, str) or not node.value:

@@ -82,7 +82,7 @@ def _json(value: Any) -> str:
 
 def _as_list(array: Floats) -> list[Any]:
     """A matrix gives its rows as arrays, so that only one at a time becomes Python floats."""
-    return list(array) if array.ndim == 2 else list(array.tolist())
+    return list(array) if array.ndim > 1 else list(array.tolist())
 
 
 def _yaml_lines(content: dict[str, Any]) -> Iterator[str]:
@@ -99,5 +99,8 @@ def _yaml_lines(content: dict[str, Any]) -> Iterator[str]:
         elif isinstance(value, np.ndarray) and value.ndim == 2:
             yield f"{key}:"
             yield from (f"  - {_json(row)}" for row in value)
+        elif isinstance(value, np.ndarray) and value.ndim == 3:
+            yield f"{key}:"
+            yield from (f"  {' ' if i else '-'} - {_json(row)}" for matrix in value for i, row in enumerate(matrix))
         else:
             yield f"{key}: {_json(value)}"

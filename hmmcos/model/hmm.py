@@ -225,7 +225,8 @@ class HMM(ReadOnly):
     def digest(self) -> bytes:
         """A hash of the probabilities alone: names and labels do not change what a model does."""
         content = hashlib.blake2b(digest_size=16)
-        for array in (self.initial, self.transition, *(p for c in self.channels for p in c.parameters.values())):
+        emissions = (array for c in self.channels for array in (c.parameters | c.shared_parameters).values())
+        for array in (self.initial, self.transition, *emissions):
             content.update(str(array.shape).encode())
             content.update(array.astype("<f8", copy=False).data)
         if not self.is_categorical:

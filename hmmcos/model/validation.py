@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hmmcos.arrays import Floats
+from hmmcos.arrays import Flags, Floats
 from hmmcos.errors import ModelError, quote
 
 ROW_SUM_TOLERANCE = 0.01
+SHAPES = {1: "a list of numbers", 2: "a matrix: rows of numbers, all of one length", 3: "a matrix for each state"}
 
 
 class ReadOnly:
@@ -25,7 +26,7 @@ class ReadOnly:
 
 
 def _copy_of(values: ArrayLike, field: str, dimensions: int) -> Floats:
-    shape = "a list of numbers" if dimensions == 1 else "a matrix: rows of numbers, all of one length"
+    shape = SHAPES[dimensions]
     try:
         array = np.add(np.asarray(values, dtype=float), 0.0, order="C")  # -0.0 would change the digest
     except (TypeError, ValueError):
@@ -35,13 +36,45 @@ def _copy_of(values: ArrayLike, field: str, dimensions: int) -> Floats:
     return array
 
 
-def checked_numbers(values: ArrayLike, field: str, low: float, high: float, rule: str) -> Floats:
-    """A read-only copy of a number for each state. `rule` says in words what `low` and `high` demand."""
-    array = _copy_of(values, field, dimensions=1)
+def checked_numbers(
+    values: ArrayLike, field: str, low: float, high: float, rule: str, dimensions: int = 1, each: str = "state"
+) -> Floats:
+    """A read-only copy of the numbers for each state. `rule` says in words what `low` and `high` demand."""
+    array = _copy_of(values, field, dimensions)
     valid = (low <= array) & (array <= high)
     if not valid.all():
-        state = int(valid.argmin())
-        raise ModelError(f"{field} of state {state + 1} is {array[state]:g}, but must be {rule}", field, state)
+        place = np.argwhere(~valid)[0].tolist()
+        found = f"{'is' if dimensions == 1 else 'holds'} {array[tuple(place)]:g}"
+        raise ModelError(f"{field} of {each} {place[0] + 1} {found}, but must be {rule}", field, *place)
+    array.flags.writeable = False
+    return array
+
+
+def checked_covariances(values: ArrayLike, states: int, columns: int) -> Floats:
+    """A read-only copy of a symmetric, positive definite matrix for each state."""
+    array = checked_numbers(values, "covariance", -1e150, 1e150, "a number within +/-1e150", dimensions=3)
+    if array.shape != (states, columns, columns):
+        wanted = f"a {columns} x {columns} matrix for each of the {states} state(s) that have a mean"
+        raise ModelError(f"covariance is {' x '.join(map(str, array.shape))}, but must be {wanted}", "covariance")
+
+    def refuse(is_wrong: Flags, problem: str) -> None:
+        if is_wrong.any():
+            state, *cell = np.argwhere(is_wrong)[0].tolist()
+            message = f"covariance of state {state + 1} {problem.format(*(k + 1 for k in cell))}"
+            raise ModelError(message, "covariance", state, *cell[:1])
+
+    variances, mirrored = array.diagonal(axis1=1, axis2=2), array.transpose(0, 2, 1)
+    refuse(variances < 1e-150, "needs a variance above 0 (at least 1e-150) on the diagonal of row {0}")
+    units = np.sqrt(variances[:, :, None] * variances[:, None, :])
+    refuse(
+        abs(array - mirrored) > 1e-6 * units, "is not symmetric: row {0}, column {1} differs from row {1}, column {0}"
+    )
+    array = (array + mirrored) / 2
+    refuse(abs(array) > 1.000001 * units, "is not positive definite: columns {0} and {1} have a correlation beyond 1")
+    refuse(
+        np.linalg.eigvalsh(array / units)[:, 0] < 1e-13,
+        "is not positive definite: some combination of its columns has no variance above 0; weaken the correlations",
+    )
     array.flags.writeable = False
     return array
 

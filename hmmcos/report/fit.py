@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from hmmcos.arrays import Floats
 from hmmcos.learning.fit import Fit
 from hmmcos.model.emissions.categorical import Channel
 from hmmcos.model.emissions.family import Family
+from hmmcos.model.emissions.multivariate import Multivariate
 from hmmcos.model.hmm import BAUM_WELCH, COUNTING, HMM, PARTLY_LABELLED, PLAIN_CHANNEL
 from hmmcos.report.table import Column, Headline, Report, Row, Shaded, Table, text_table
 from hmmcos.report.wording import amount_read, count, percent
@@ -31,8 +33,11 @@ def state_rows(hmm: HMM, shares: Floats | None) -> list[Row]:
     ]
 
 
-def _emitted(channel: Family, state: int) -> dict[str, float]:
+def _emitted(channel: Family, state: int) -> dict[str, Any]:
     """A numeric channel's parameters, or the probabilities of the symbols; of many, only the commonest."""
+    if isinstance(channel, Multivariate):
+        means, sds = (values[state].tolist() for values in channel.moments())
+        return {name: {"mean": mean, "sd": sd} for name, mean, sd in zip(channel.columns, means, sds, strict=True)}
     if not isinstance(channel, Channel):
         return {name: float(values[state]) for name, values in channel.parameters.items()}
     row = channel.emission[state]
@@ -52,7 +57,7 @@ def state_table(hmm: HMM, shares: Floats | None, title: str) -> Table:
         *(column for channel in hmm.channels for column in _columns(channel)),
     ]
     has_few_states = len(rows) <= min(len(figures), MOST_STATES_ACROSS)
-    if len(hmm.channels) == 1 or not has_few_states or any(figure.is_text for figure in figures):
+    if len(hmm.column_names) == 1 or not has_few_states or any(figure.is_text for figure in figures):
         return Table([Column("State", lambda row: row["state"], is_text=True), *figures], rows, title, notes)
     lines = [[figure.header, *map(figure.cell, rows)] for figure in figures]
     table = text_table(["State", *(row["state"] for row in rows)], lines, title)
@@ -77,7 +82,18 @@ def _columns(channel: Family) -> Iterator[Column]:
     def commonest(row: Row) -> str:
         return ", ".join(f"{symbol} {percent(p, 0)}" for symbol, p in row["emits"][channel.name].items())
 
-    if not isinstance(channel, Channel):
+    def mean_and_sd(name: str, means: Floats) -> Column:
+        digits = _significant_digits(means)
+
+        def cell(row: Row) -> str:
+            mean, sd = row["emits"][channel.name][name].values()
+            return f"{mean:,.{digits}g} ({float(f'{sd:.2g}'):,g})"
+
+        return Column(f"{name} mean (sd)", cell)
+
+    if isinstance(channel, Multivariate):
+        yield from map(mean_and_sd, channel.columns, channel.moments()[0].T)
+    elif not isinstance(channel, Channel):
         yield from map(number, channel.parameters)
     elif channel.width > MOST_SYMBOLS_LISTED:
         yield Column(f"Commonest {prefix}symbols", commonest, is_text=True)

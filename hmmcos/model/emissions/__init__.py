@@ -26,4 +26,5 @@ class Listed(NamedTuple):
 NUMERIC_FAMILIES = {
     "gaussian": Listed(".gaussian", "Gaussian", "measurements"),
     "poisson": Listed(".poisson", "Poisson", "counts"),
+    "multivariate": Listed(".multivariate", "Multivariate", "correlated measurements", is_joint=True),
 }

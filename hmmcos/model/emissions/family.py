@@ -50,6 +50,11 @@ class Family(ReadOnly, ABC):
         """By the constructor's names. Each has the states along its first axis."""
 
     @property
+    def shared_parameters(self) -> dict[str, Floats]:
+        """Those that are the same for every state."""
+        return {}
+
+    @property
     def column_names(self) -> tuple[str, ...]:
         """The columns of data that it observes."""
         return (self.name,)
@@ -81,6 +86,10 @@ class Family(ReadOnly, ABC):
     def for_states(self, chosen: Sequence[int] | Ints) -> Self:
         """The channel of a model whose states are these of ours; they may repeat."""
         return self.replace(**{key: values[chosen] for key, values in self.parameters.items()})
+
+    def for_columns(self, kept: Sequence[int]) -> Self:
+        """The marginal over these of its columns, in this order. There is at least one."""
+        return self
 
     def aligned_with(self, other: "Family") -> Self:
         """This channel, taking the observations that `other` emits."""

@@ -1,0 +1,346 @@
+"""Columns that are measured together: a normal distribution with a full covariance in each state."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from hmmcos import limits
+from hmmcos.arrays import Floats, Ints, Observations
+from hmmcos.errors import ModelError
+from hmmcos.model.emissions.family import FEW_STEPS, Prior
+from hmmcos.model.emissions.noise import Noise
+from hmmcos.model.emissions.numeric import POSITIVE, REAL, Numeric, PerState, parameter, rounding_error
+from hmmcos.model.validation import by_label, checked_covariances, checked_numbers, indexes_of, require_distinct
+
+LOG_2_PI = math.log(2 * math.pi)
+CELLS_AT_ONCE = 2**19
+# The least variance in any direction, as a share of the state's own variances. Below it, digits are lost.
+LEAST_SHARE = 1e-10
+# Where cells are missing, counting is EM too. It ends when no parameter moves by more than this.
+SETTLED, MOST_ROUNDS = 1e-5, 100
+# The shrinkages that are tried, and how they are judged.
+SHARES, FOLDS, MOST_STEPS_JUDGED = (0.02, 0.1, 0.5), 5, 20_000
+# The floor under a chosen shrinkage, as a share of each column's variance in its narrowest state.
+FLOOR_SHARE = 1e-4
+
+
+class Restraint(NamedTuple):
+    """No covariance is below diag(floor). Each state has `steps` more steps, whose covariance is `pooled`."""
+
+    floor: Floats
+    pooled: Any = 0
+    steps: float = 0
+    is_diagonal: bool = False
+
+
+class Completed(NamedTuple):
+    """These `rows` each lack the k columns missing[row]. All else is by state, and in units of the state's sds.
+
+    In residuals[state, row], a missing cell has its expected value, about which it has spread[state, row], (k, k).
+    """
+
+    rows: Ints
+    missing: Ints
+    residuals: Floats
+    spread: Floats
+    log_determinant: Floats
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Multivariate(Numeric):
+    """d measurements per step, with mean (states, d) and covariance (states, d, d). Missing cells are marginalised.
+
+    `scale` has a number c for each column. If c is above 0, the mean and covariance are those of asinh(x / c), which
+    is like a logarithm but takes 0 and negative values too. If c is 0, they are those of x.
+    """
+
+    family = "multivariate"
+    is_joint = True
+
+    columns: Sequence[str]
+    mean: PerState = parameter(REAL)
+    covariance: PerState = parameter(REAL)
+    scale: Any = parameter(REAL, None)
+
+    def __post_init__(self) -> None:
+        columns = (self.columns,) if isinstance(self.columns, str) else tuple(map(str, self.columns))
+        limits.require_between("the number of columns", len(columns), 1, limits.CHANNELS)
+        require_distinct(columns, "columns")
+        self._remember(indexes_of(self.mean)[:1])
+        mean = checked_numbers(by_label(self.mean, "mean", None, columns), "mean", *REAL[:3], dimensions=2)
+        given = np.zeros(len(columns)) if self.scale is None else by_label(self.scale, "scale", columns)
+        scale = checked_numbers(given, "scale", 0, REAL.high, f"from 0 to {REAL.high:g}", each="column")
+        for key, found in (("mean", mean.shape[1]), ("scale", len(scale))):
+            if found != len(columns):
+                raise ModelError(f"{key} must have an entry for each of the {len(columns)} columns, not {found}", key)
+        if ((scale > 0) & (scale < POSITIVE.low)).any():
+            raise ModelError(f"a scale must be 0, or at least {POSITIVE.low:g}", "scale")
+        covariance = checked_covariances(self.covariance, *mean.shape)
+        vars(self).update(columns=columns, mean=mean, covariance=covariance, scale=scale)
+
+    @property
+    def column_names(self) -> tuple[str, ...]:
+        return tuple(self.columns)
+
+    @property
+    def parameters(self) -> dict[str, Floats]:
+        return {"mean": self.mean, "covariance": self.covariance}
+
+    @property
+    def shared_parameters(self) -> dict[str, Floats]:
+        return {"scale": self.scale} if self.scale.any() else {}
+
+    @property
+    def free_parameters(self) -> int:
+        d = len(self.columns)
+        return self.states * (d + d * (d + 1) // 2) + int(np.count_nonzero(self.scale))
+
+    def replace(self, **changes: Any) -> Self:
+        return replace(self, **changes)
+
+    def for_columns(self, kept: Sequence[int]) -> Self:
+        kept = list(kept)
+        return self.replace(
+            columns=[self.columns[j] for j in kept],
+            mean=self.mean[:, kept],
+            covariance=self.covariance[:, kept][:, :, kept],
+            scale=self.scale[kept],
+        )
+
+    def file_form(self) -> dict[str, Any]:
+        return {"columns": self.columns, self.family: self.shared_parameters | self.parameters}
+
+    @cached_property
+    def _sd(self) -> Floats:
+        return np.sqrt(self.covariance.diagonal(axis1=1, axis2=2))
+
+    @cached_property
+    def _factor(self) -> Floats:
+        """The lower triangle L for which L L' is the covariance."""
+        return np.linalg.cholesky(self.covariance)
+
+    @cached_property
+    def _whitener(self) -> Floats:
+        """The inverse of L, found in units of the sds so that the columns' units do not matter."""
+        return np.tril(np.linalg.inv(self._factor / self._sd[:, :, None])) / self._sd[:, None, :]
+
+    @cached_property
+    def _log_volume(self) -> Floats:
+        """Half the log of the covariance's determinant."""
+        return np.log(self._factor.diagonal(axis1=1, axis2=2)).sum(axis=1)
+
+    def _scaled(self, observed: Floats) -> tuple[Floats, Floats]:
+        """The observations on the columns' scales, and the log of each row's Jacobian."""
+        scaled, chosen = np.array(observed, float, order="C"), self.scale > 0
+        scaled[:, chosen] = np.arcsinh(observed[:, chosen] / self.scale[chosen])
+        return scaled, -np.nansum(np.log(np.hypot(observed[:, chosen], self.scale[chosen])), axis=1)
+
+    def _unscaled(self, scaled: Floats) -> Floats:
+        if self.scale.any():
+            scaled = np.where(self.scale > 0, self.scale * np.sinh(scaled.clip(-300, 300)), scaled)
+        return scaled.clip(REAL.low, REAL.high)
+
+    def _completed(self, scaled: Floats) -> Iterator[Completed]:
+        """The rows that lack some cells but not all. Those that lack as many go together, whichever they lack."""
+        is_missing, d = np.isnan(scaled), len(self.columns)
+        lacking = is_missing.sum(axis=1)
+        whitener = self._whitener * self._sd[:, None, :]
+        precision = whitener.transpose(0, 2, 1) @ whitener
+        for k in np.unique(lacking[(lacking > 0) & (lacking < d)]).tolist():
+            alike = np.flatnonzero(lacking == k)
+            for rows in np.array_split(
+                alike, min(len(alike), len(alike) * self.states * (d + k * k) // CELLS_AT_ONCE + 1)
+            ):
+                missing = is_missing[rows].nonzero()[1].reshape(-1, k)
+                # Each pattern is inverted once.
+                _, first, pattern = np.unique(missing.view(f"V{missing[0].nbytes}").ravel(), True, True)
+                blocks = precision[:, missing[first, :, None], missing[first, None, :]]
+                spread, log_determinant = np.linalg.inv(blocks)[:, pattern], -np.linalg.slogdet(blocks)[1][:, pattern]
+                residuals = np.where(is_missing[rows], 0, (scaled[rows] - self.mean[:, None]) / self._sd[:, None])
+                cells = slice(None), np.arange(len(rows))[:, None], missing
+                residuals[cells] = -np.einsum("srjk,srk->srj", spread, (residuals @ precision)[cells])
+                yield Completed(rows, missing, residuals, spread, log_determinant)
+
+    def log_likelihoods(self, observed: Observations) -> Floats:
+        return self.log_density(observed)
+
+    def log_density(self, observed: Floats) -> Floats:
+        scaled, log_jacobian = self._scaled(observed)
+        constant = -self._log_volume - len(self.columns) * LOG_2_PI / 2
+        logs = np.column_stack(
+            [(((scaled - m) @ w.T) ** 2).sum(axis=1) for m, w in zip(self.mean, self._whitener, strict=True)]
+        )
+        logs = constant - logs / 2
+        if (is_missing := np.isnan(scaled)).any():
+            logs[is_missing.all(axis=1)] = 0
+            # The marginal is the density of the completed row over that of its missing cells given the others.
+            for rows, missing, residuals, _, log_determinant in self._completed(scaled):
+                white = (residuals * self._sd[:, None]) @ self._whitener.transpose(0, 2, 1)
+                of_missing = log_determinant / 2 + (np.log(self._sd) + LOG_2_PI / 2)[:, missing].sum(axis=2)
+                logs[rows] = constant + (of_missing - np.einsum("srj,srj->sr", white, white) / 2).T
+        logs += log_jacobian[:, None]
+        return logs
+
+    def sample(self, states: Ints, noise: Noise) -> Floats:
+        drawn = noise.normal()
+        for state in range(self.states):
+            own = states == state
+            drawn[own] = self.mean[state] + drawn[own] @ self._factor[state].T
+        return self._unscaled(drawn)
+
+    def moments(self) -> tuple[Floats, Floats]:
+        """Each state's mean and sd of each column, in the data's units."""
+        is_scaled = self.scale > 0
+        mean, variance = self.mean * is_scaled, self._sd**2 * is_scaled
+        with np.errstate(all="ignore"):
+            of_sinh = np.sinh(mean) * np.exp(variance / 2)
+            sd_of_sinh = np.sqrt(np.expm1(variance) * (np.exp(variance) * np.cosh(2 * mean) + 1) / 2)
+        return np.where(is_scaled, self.scale * of_sinh, self.mean), np.where(
+            is_scaled, self.scale * sd_of_sinh, self._sd
+        )
+
+    def cosines(self) -> Floats:
+        """Of the densities on the columns' scales."""
+        return self._similarity(2)
+
+    def overlaps(self) -> Floats:
+        return self._similarity(4)
+
+    def _similarity(self, divisor: int) -> Floats:
+        logs = np.zeros((self.states, self.states))
+        for i in range(self.states - 1):
+            later = slice(i + 1, None)
+            sd = np.hypot(self._sd[i], self._sd[later])
+            summed = (self.covariance[i] + self.covariance[later]) / _outer(sd)
+            gaps = (self.mean[later] - self.mean[i]) / sd
+            distances = (gaps * np.linalg.solve(summed, gaps[:, :, None])[:, :, 0]).sum(axis=1)
+            log_volume = np.linalg.slogdet(summed / 2)[1] / 2 + np.log(sd).sum(axis=1)
+            logs[i, later] = (self._log_volume[i] + self._log_volume[later]) / 2 - log_volume - distances / divisor
+        return np.exp(logs + logs.T).clip(max=1)
+
+    @classmethod
+    def blank(cls, column_names: Sequence[str], states: int, observed: Floats) -> Self:
+        limits.require_between("the number of columns", len(column_names), 1, limits.CHANNELS)
+        name = column_names[0] if len(column_names) == 1 else f"{column_names[0]}:{column_names[-1]}"
+        present = [_present(column) for column in observed.T]
+        mean = [values.mean().clip(REAL.low, REAL.high) for values in present]
+        variances = [max(values.std(), rounding_error(values)) ** 2 for values in present]
+        return cls(name, column_names, [mean], [np.diag(variances)]).for_states([0] * states)
+
+    def prior(self, observed: Observations, pseudocount: float) -> Prior:
+        floor = np.array([rounding_error(column) for column in self._scaled(observed)[0].T]) ** 2
+        # A start that is already below the floor is not raised to it, which could lower the likelihood.
+        excess = np.linalg.norm(self._whitener * np.sqrt(floor), 2, axis=(1, 2)).max() ** 2
+        return Prior(pseudocount, Restraint(np.maximum(floor / max(excess, 1), POSITIVE.low**2)))
+
+    def statistics(self, observed: Observations, states: Ints) -> Floats:
+        moments = np.zeros((self.states, len(self.columns) + 1, len(self.columns) + 1))
+        for state in np.flatnonzero(np.bincount(states[states >= 0])):
+            own = observed[states == state]
+            moments[state] = self.for_states([state]).weighted_statistics(own, np.ones((len(own), 1)))[0]
+        return moments
+
+    def weighted_statistics(self, observed: Floats, weights: Floats) -> Floats:
+        """Each state's expected sum of v v', where v is 1 followed by a row's differences from the state's mean."""
+        scaled, n, d = self._scaled(observed)[0], self.states, len(self.columns)
+        whole = ~np.isnan(scaled).any(axis=1)
+        moments = np.empty((n, d + 1, d + 1))
+        for i in range(n):
+            v = np.column_stack([np.ones(whole.sum()), scaled[whole] - self.mean[i]])
+            moments[i] = (v.T * weights[whole, i]) @ v
+        for rows, missing, residuals, spread, _ in self._completed(scaled):
+            its_weights = weights[rows].T[:, :, None]
+            v = np.concatenate([np.ones_like(its_weights), residuals * self._sd[:, None]], axis=2)
+            moments += (v * its_weights).transpose(0, 2, 1) @ v
+            cells = (np.arange(n)[:, None, None, None] * d + missing[:, :, None]) * d + missing[:, None, :]
+            summed = np.bincount(cells.ravel(), (spread * its_weights[..., None]).ravel(), n * d * d)
+            moments[:, 1:, 1:] += summed.reshape(n, d, d) * _outer(self._sd)
+        return moments
+
+    def estimated(self, statistics: Floats, prior: Prior) -> Self:
+        restraint, seen = prior.scale, statistics[:, 0, 0] > 1e-100
+        steps, shift, scatter = _central(statistics[seen])
+        mean, covariance = self.mean.copy(), self.covariance.copy()
+        mean[seen] += shift
+        covariance[seen] = (scatter + restraint.steps * restraint.pooled) / (steps + restraint.steps)[:, None, None]
+        return self._restrained(mean, covariance, restraint)
+
+    def _restrained(self, mean: Floats, covariance: Floats, restraint: Restraint) -> Self:
+        """Raising the eigenvalues that are below the floor gives the likeliest covariance above it."""
+        identity = np.eye(len(self.columns))
+        units = _outer(np.sqrt(np.maximum(restraint.floor, LEAST_SHARE * covariance.diagonal(axis1=1, axis2=2))))
+        if restraint.is_diagonal:
+            covariance = np.maximum(covariance, units) * identity
+        else:
+            covariance = covariance + units * _of_eigenvalues(
+                covariance / units, lambda values: (1 - values).clip(min=0)
+            )
+        return self.replace(mean=mean.clip(REAL.low, REAL.high), covariance=covariance)
+
+    def log_prior(self, prior: Prior) -> float:
+        """The log-likelihood of the restraint's steps, measured from that in a state of their own variances."""
+        floor, pooled, steps, _ = prior.scale
+        if not steps:
+            return 0
+        distances = ((self._whitener @ pooled) * self._whitener).sum(axis=(1, 2)) - len(floor)
+        log_volume = np.log(np.maximum(pooled.diagonal(), floor)).sum() / 2
+        return float(steps * (log_volume - self._log_volume - distances / 2).sum())
+
+    def centred(self, observed: Observations, states: Ints, prior: Prior) -> Self:
+        """Products lose digits about means that are far off. Missing cells are completed until the fit settles."""
+        channel, is_whole = self, not np.isnan(observed).any()
+        for _ in range(MOST_ROUNDS):
+            before, channel = channel, channel.estimated(channel.statistics(observed, states), prior)
+            if is_whole or np.abs(before.displacement(channel)).max() < SETTLED:
+                break
+        return channel
+
+    def gain_by_chance(self, statistics: Floats) -> float:
+        """From being narrower than every state that has more steps."""
+        steps = statistics[:, 0, 0]
+        if (few := steps < FEW_STEPS + len(self.columns)).all():
+            return 0
+        return float(steps[few] @ (self._log_volume[~few].min() - self._log_volume[few]).clip(min=0))
+
+    def summaries(self, windows: Observations) -> Floats:
+        scaled = self._scaled(windows.reshape(-1, len(self.columns)))[0].reshape(windows.shape)
+        return np.hstack([Numeric.summaries(self, scaled[:, :, j]) for j in range(len(self.columns))])
+
+    def displacement(self, other: Self) -> Floats:
+        """Where our covariance is the identity: [state, 0] is the other's mean, and the rest the log of its covariance."""
+        shift = self._whitener @ (other.mean - self.mean)[:, :, None]
+        relative = self._whitener @ other._factor
+        growth = _of_eigenvalues(relative @ relative.transpose(0, 2, 1), lambda values: np.log(values.clip(min=1e-300)))
+        return np.concatenate([shift.transpose(0, 2, 1) / 2, growth / 4], axis=1)
+
+    def displaced(self, displacement: Floats, prior: Prior) -> Self:
+        shift = self._factor @ (2 * displacement[:, 0, :, None]).clip(-3, 3)
+        factor = self._factor @ _of_eigenvalues(2 * displacement[:, 1:], lambda values: np.exp(values.clip(-3, 3)))
+        return self._restrained(self.mean + shift[:, :, 0], factor @ factor.transpose(0, 2, 1), prior.scale)
+
+
+def _present(column: Floats) -> Floats:
+    """Its values; or a 0, where a fold has none."""
+    values = column[~np.isnan(column)]
+    return values if len(values) else np.zeros(1)
+
+
+def _outer(rows: Floats) -> Floats:
+    return rows[:, :, None] * rows[:, None, :]
+
+
+def _central(statistics: Floats) -> tuple[Floats, Floats, Floats]:
+    """Each state's steps, how far their mean is from the state's, and their sums of products about their mean."""
+    steps = statistics[:, 0, 0]
+    shift = statistics[:, 0, 1:] / steps[:, None]
+    return steps, shift, statistics[:, 1:, 1:] - steps[:, None, None] * _outer(shift)
+
+
+def _of_eigenvalues(matrices: Floats, function: Any) -> Floats:
+    """A function of each symmetric matrix."""
+    values, vectors = np.linalg.eigh(matrices)
+    return (vectors * function(values)[:, None, :]) @ vectors.transpose(0, 2, 1)
