@@ -29,9 +29,12 @@ if TYPE_CHECKING:
     from hmmcos.learning.fit import baum_welch as baum_welch
     from hmmcos.learning.fit import fit as fit
     from hmmcos.model.emissions.categorical import Channel as Channel
+    from hmmcos.model.emissions.gamma import Gamma as Gamma
     from hmmcos.model.emissions.gaussian import Gaussian as Gaussian
     from hmmcos.model.emissions.multivariate import Multivariate as Multivariate
+    from hmmcos.model.emissions.negative_binomial import NegativeBinomial as NegativeBinomial
     from hmmcos.model.emissions.poisson import Poisson as Poisson
+    from hmmcos.model.emissions.von_mises import VonMises as VonMises
     from hmmcos.model.hmm import HMM as HMM
     from hmmcos.study.run import run as run
 

@@ -105,6 +105,18 @@ def density(channel, state, x):
         return statistics.NormalDist(channel.mean[state], channel.sd[state]).pdf(x)
     if channel.family == "poisson":
         return float(channel.rate[state]) ** x * math.exp(-channel.rate[state]) / math.factorial(int(x))
+    if channel.family == "negative_binomial":
+        mean, size = channel.mean[state], 1 / channel.dispersion[state]
+        ways = math.exp(math.lgamma(x + size) - math.lgamma(size) - math.lgamma(x + 1))
+        return ways * (size / (size + mean)) ** size * (mean / (size + mean)) ** x
+    if channel.family == "gamma":
+        mean, sd, zero = channel.mean[state], channel.sd[state], channel.zero[state]
+        shape, rate = (mean / sd) ** 2, mean / sd**2
+        return (1 - zero) * rate**shape * x ** (shape - 1) * math.exp(-rate * x) / math.gamma(shape) if x else zero
+    if channel.family == "von_mises":
+        concentration = channel.concentration[state]
+        bessel = sum(((concentration / 2) ** k / math.factorial(k)) ** 2 for k in range(40))
+        return math.exp(concentration * math.cos(x - channel.mean[state])) / (2 * math.pi * bessel)
     return channel.emission[state, int(x)]
 
 

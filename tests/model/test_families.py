@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import hmmcos
-from hmmcos import HMM, Channel, Gaussian, InputError, Poisson
+from hmmcos import HMM, Channel, Gamma, Gaussian, InputError, NegativeBinomial, Poisson, VonMises
 from hmmcos.data.reading import read_observations
 from hmmcos.inference import viterbi
 from hmmcos.inference.sampling import Sampler
@@ -23,9 +23,20 @@ EXAMPLES = {
     "categorical": Channel("door", [[0.7, 0.3, 0], [0.2, 0.3, 0.5], [0.1, 0.8, 0.1]]),
     "gaussian": Gaussian("light", [0, 1, 3], [0.5, 1, 2]),
     "poisson": Poisson("calls", [0, 2, 6.5]),
+    "negative_binomial": NegativeBinomial("reads", [0.5, 3, 14], [0.8, 0.2, 0.02]),
+    "gamma": Gamma("step", [0.3, 1.5, 4], [0.4, 0.5, 1], [0.3, 0.05, 0]),
+    "von_mises": VonMises("turn", [3, -1, 1], [2, 3, 2.5]),
 }
+AMOUNTS = np.exp(np.arange(-50, 4, 0.01))
 # Points and their weights, to sum or integrate over all that a channel emits.
-SUPPORT = {"categorical": (range(3), 1), "gaussian": (np.arange(-20, 25, 0.05), 0.05), "poisson": (range(60), 1)}
+SUPPORT = {
+    "categorical": (range(3), 1),
+    "gaussian": (np.arange(-20, 25, 0.05), 0.05),
+    "poisson": (range(60), 1),
+    "negative_binomial": (range(100), 1),
+    "gamma": (np.append(0, AMOUNTS), np.append(1, 0.01 * AMOUNTS)),
+    "von_mises": (np.arange(-500, 500) * math.pi / 500, math.pi / 500),
+}
 KINDS = [*EXAMPLES, "mixed"]
 
 
@@ -75,14 +86,15 @@ def test_every_algorithm_agrees_with_brute_force(kind, seed, monkeypatch):
 @pytest.mark.parametrize("kind", EXAMPLES)
 def test_overlaps_and_the_closed_form_agree_with_sums(kind):
     channel, table, prior = EXAMPLES[kind], densities(kind), np.array([0.2, 0.5, 0.3])
-    units = table / np.linalg.norm(table, axis=1, keepdims=True)
-    assert channel.overlaps() == pytest.approx(np.sqrt(table) @ np.sqrt(table).T, abs=1e-9)
-    assert channel.cosines() == pytest.approx(units @ units.T, abs=1e-9)
+    # Amounts are evenly spaced in logs, and an amount's cosine is that of its log.
+    scaled = table / np.sqrt(np.append(1, np.full(len(AMOUNTS), 0.01))) if kind == "gamma" else table
+    units = scaled / np.linalg.norm(scaled, axis=1, keepdims=True)
+    tolerance = 2e-3 if kind == "negative_binomial" else 1e-9  # it has no closed form
+    assert channel.overlaps() == pytest.approx(np.sqrt(table) @ np.sqrt(table).T, abs=tolerance)
+    assert channel.cosines() == pytest.approx(units @ units.T, abs=tolerance)
     found = hmmcos.predict(HMM(prior, [prior] * 3, channels=[channel]), 10)
-    assert (found.method, found.accuracy) == (
-        "closed-form",
-        pytest.approx((prior[:, None] * table).max(axis=0).sum(), abs=2e-4),
-    )
+    assert (found.method == "closed-form") == (kind in ("categorical", "gaussian", "poisson"))
+    assert found.accuracy == pytest.approx((prior[:, None] * table).max(axis=0).sum(), abs=2e-4 + 2 * found.margin)
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -27,4 +27,7 @@ NUMERIC_FAMILIES = {
     "gaussian": Listed(".gaussian", "Gaussian", "measurements"),
     "poisson": Listed(".poisson", "Poisson", "counts"),
     "multivariate": Listed(".multivariate", "Multivariate", "correlated measurements", is_joint=True),
+    "negative_binomial": Listed(".negative_binomial", "NegativeBinomial", "counts that vary widely"),
+    "gamma": Listed(".gamma", "Gamma", "amounts from 0 up"),
+    "von_mises": Listed(".von_mises", "VonMises", "angles in radians"),
 }

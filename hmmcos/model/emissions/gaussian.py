@@ -9,13 +9,14 @@ import numpy as np
 
 from hmmcos import limits
 from hmmcos.arrays import Floats, Ints, Observations
-from hmmcos.model.emissions.family import FEW_STEPS, Draws, Prior
+from hmmcos.model.emissions.family import Draws, Prior
 from hmmcos.model.emissions.numeric import (
     POSITIVE,
     REAL,
     PerState,
     Quadratic,
     QuadraticFamily,
+    gain_of_narrow,
     parameter,
     rounding_error,
 )
@@ -76,10 +77,7 @@ class Gaussian(QuadraticFamily):
         return self.estimated(self.statistics(observed, states), prior)
 
     def gain_by_chance(self, statistics: Floats) -> float:
-        """From being narrower than every state that has more steps."""
-        if (few := statistics[:, 0] < FEW_STEPS).all():
-            return 0
-        return float(statistics[few, 0] @ np.log(self.sd[~few].min() / self.sd[few]).clip(min=0))
+        return gain_of_narrow(statistics[:, 0], self.sd)
 
     def estimated(self, statistics: Floats, prior: Prior) -> Self:
         seen = statistics[:, 0] > 0

@@ -8,6 +8,9 @@ from collections.abc import Callable
 import numpy as np
 
 from hmmcos.arrays import Flags, Floats, Ints, Observations
+from hmmcos.model.emissions.special import deviance, log_peak
+
+LARGE_RATE = 10
 
 
 class Noise:
@@ -40,3 +43,46 @@ class Noise:
             values[steps], accepted = propose(steps, noise)
             steps, stream = steps[~accepted], noise._stream
         return values
+
+    def gamma(self, shapes: Floats) -> Floats:
+        """With a scale of 1, by Marsaglia and Tsang (2000). A shape below 1 is raised by 1, and its value shrunk."""
+        is_small = shapes < 1
+        centres = shapes + is_small - 1 / 3
+
+        def propose(steps: Ints, noise: Noise) -> tuple[Floats, Flags]:
+            centre, normal = centres[steps], noise.normal()
+            root = (1 + normal / np.sqrt(9 * centre)).clip(min=0)
+            cube = root * root * root
+            return centre * cube, np.log(noise.uniform()) < normal**2 / 2 - centre * deviance(cube)
+
+        values = self.until_accepted(propose)
+        # Drawn for every step, so that later numbers do not depend on which shapes there are.
+        values[is_small] *= self.uniform()[is_small] ** (1 / shapes[is_small])
+        return values
+
+    def poisson(self, rates: Floats) -> Floats:
+        """By inversion, and at large rates by Hörmann's (1993) transformed rejection."""
+        is_large = rates >= LARGE_RATE
+        large = rates[is_large]
+
+        def propose(steps: Ints, noise: Noise) -> tuple[Floats, Flags]:
+            rate, u = large[steps], noise.uniform() - 0.5
+            b, edge = 0.931 + 2.53 * np.sqrt(rate), 0.5 - np.abs(u)
+            a = 0.02483 * b - 0.059
+            counts = np.floor((2 * a / edge + b) * u + rate + 0.43)
+            k = counts.clip(min=1)
+            logs = np.where(counts > 0, log_peak(k) - np.log(k) - k * deviance(rate / k), -rate)
+            envelope = (1.1239 + 1.1328 / (b - 3.4)) / (a / edge**2 + b)
+            return counts, (counts >= 0) & (np.log(noise.uniform() * envelope) < logs)
+
+        counts = np.zeros(len(rates))
+        counts[is_large] = Noise(self._keys[is_large], self._stream).until_accepted(propose)
+        steps = np.flatnonzero(~is_large)
+        left, chance = self.uniform()[steps], np.exp(-rates[steps])
+        for count in range(1, 8 * LARGE_RATE):
+            goes_on = np.flatnonzero(left > chance)
+            if not len(goes_on):
+                break
+            steps, left = steps[goes_on], (left - chance)[goes_on]
+            counts[steps], chance = count, chance[goes_on] * rates[steps] / count
+        return counts

@@ -11,7 +11,7 @@ import numpy as np
 from hmmcos import limits
 from hmmcos.arrays import Flags, Floats, Ints, Observations
 from hmmcos.errors import ModelError, quote
-from hmmcos.model.emissions.family import Draws, Family, Prior
+from hmmcos.model.emissions.family import FEW_STEPS, Draws, Family, Prior
 from hmmcos.model.emissions.noise import Noise
 from hmmcos.model.validation import Index, agreed_labels, by_label, checked_numbers, indexes_of
 
@@ -50,6 +50,10 @@ class Weighted(tuple[tuple[Floats, Observations], ...]):
 
     def __add__(self, other: Any) -> "Weighted":
         return Weighted((*self, *other))
+
+    def steps_above(self, low: float) -> Floats:
+        """Each state's expected number of observations above `low`."""
+        return np.sum([(observed > low).astype(float) @ weights for observed, weights in self], axis=0)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -203,6 +207,8 @@ class Numeric(Family):
                 values = np.exp(values + shift.clip(-3, 3))
             elif allowed.low == 0:
                 values = np.maximum(values + shift, values / 30) ** 2
+                # A chance that reached 1 would rule out the alternative.
+                values = np.minimum(values, allowed.high - (allowed.high - getattr(self, key)) / 30)
             else:
                 values = values + shift
             moved[key] = values.clip(allowed.low, allowed.high)
@@ -280,6 +286,13 @@ class QuadraticFamily(Numeric):
         states = states[known].astype(np.intp)
         d = observed[known] - self.quadratic().centre[states]
         return np.column_stack([np.bincount(states, powers, self.states) for powers in (None, d, d * d)]).astype(float)
+
+
+def gain_of_narrow(steps: Floats, spreads: Floats) -> float:
+    """The log-likelihood that states with few steps gain from being narrower than every state that has more."""
+    if (few := steps < FEW_STEPS).all():
+        return 0
+    return float(steps[few] @ np.log(spreads[~few].min() / spreads[few]).clip(min=0))
 
 
 def rounding_error(observed: Floats) -> float:

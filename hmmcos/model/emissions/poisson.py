@@ -12,6 +12,7 @@ from hmmcos import limits
 from hmmcos.arrays import Flags, Floats, Observations, log
 from hmmcos.model.emissions.family import Draws, Prior
 from hmmcos.model.emissions.numeric import NOT_NEGATIVE, PerState, Quadratic, QuadraticFamily, parameter
+from hmmcos.model.emissions.special import log_peak, scaled_bessel
 
 LISTED_FACTORIALS = 1024
 
@@ -26,7 +27,7 @@ class Poisson(QuadraticFamily):
 
     @classmethod
     def blank(cls, column_names: Sequence[str], states: int, observed: Floats) -> Self:
-        return cls(column_names[0], np.full(states, _typical(observed)))
+        return cls(column_names[0], np.full(states, mean_count(observed)))
 
     @classmethod
     def invalid(cls, observed: Floats) -> tuple[Flags, str]:
@@ -42,9 +43,9 @@ class Poisson(QuadraticFamily):
         counts = np.fmax(observed, 0).astype(np.intp)
         logs = _listed_log_bases().take(counts, mode="clip")
         if counts.max() >= LISTED_FACTORIALS:
-            k = np.fmax(observed, LISTED_FACTORIALS)
-            stirling = (k + 0.5) * np.log(k) - k + math.log(2 * math.pi) / 2 + (1 - 1 / (30 * k * k)) / (12 * k)
-            logs = np.where(counts < LISTED_FACTORIALS, logs, -stirling)
+            is_large = counts >= LISTED_FACTORIALS
+            k = observed[is_large]
+            logs[is_large] = log_peak(k) + k - (k + 1) * np.log(k)
         return logs
 
     def _reach(self) -> tuple[Floats, int]:
@@ -73,7 +74,7 @@ class Poisson(QuadraticFamily):
 
     def cosines(self) -> Floats:
         """The sum of P(k) Q(k) over k is exp(-a - b) I0(2 sqrt(a b))."""
-        bessel = _scaled_bessel(2 * np.sqrt(np.outer(self.rate, self.rate)))
+        bessel = scaled_bessel(2 * np.sqrt(np.outer(self.rate, self.rate)))
         norms = np.sqrt(bessel.diagonal())
         return self.overlaps() ** 2 * bessel / np.outer(norms, norms)
 
@@ -83,7 +84,7 @@ class Poisson(QuadraticFamily):
 
     def prior(self, observed: Observations, pseudocount: float) -> Prior:
         """The scale is the data's mean count."""
-        return Prior(pseudocount, _typical(observed))
+        return Prior(pseudocount, mean_count(observed))
 
     def estimated(self, statistics: Floats, prior: Prior) -> Self:
         steps, total = (statistics[:, :2] + _imagined(prior)).T
@@ -108,7 +109,7 @@ def _imagined(prior: Prior) -> tuple[float, float]:
     return steps, steps * prior.scale
 
 
-def _typical(observed: Floats) -> float:
+def mean_count(observed: Floats) -> float:
     """The mean, but above 0, since a rate of 0 stays 0."""
     return max(float(np.nansum(observed)), 1) / max(int(np.count_nonzero(~np.isnan(observed))), 1)
 
@@ -116,10 +117,3 @@ def _typical(observed: Floats) -> float:
 @cache
 def _listed_log_bases() -> Floats:
     return -np.array([math.lgamma(k + 1) for k in range(LISTED_FACTORIALS)])
-
-
-def _scaled_bessel(x: Floats) -> Floats:
-    """I0(x) exp(-x). Where I0 would overflow, the asymptotic series is right to 1e-12."""
-    small, large = x.clip(max=700), x.clip(min=700)
-    series = 1 + 1 / (8 * large) + 9 / (128 * large**2) + 75 / (1024 * large**3)
-    return np.where(x < 700, np.i0(small) * np.exp(-small), series / np.sqrt(2 * np.pi * large))
