@@ -5,6 +5,7 @@ longer and gives the same answer.
 """
 
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -51,18 +52,40 @@ def sparse_entries(n: int, edges: int) -> int:
     return 8 * (edges + n)
 
 
+class _Asked(NamedTuple):
+    """What the channels that are not in the kernels add to the work of any channel: for each step, and just once."""
+
+    densities: float
+    sampling: float
+    statistics: float
+    setup: float
+
+
+@lru_cache(maxsize=8)
+def _asked(hmm: HMM) -> _Asked:
+    n, work = len(hmm.states), np.zeros(4)
+    for channel in hmm.channels:
+        d = len(channel.column_names)
+        if channel.is_joint:  # triangles of d by d, a pass over the columns for their scales, and factorising
+            work += 2 * d + n * d * d / 100, 4 * d + d * d / 25, 2 * d + n * d * d / 60, 10**5 + n * d * d * (100 + d)
+        elif not channel.is_in_kernels:  # passes of NumPy, rejection sampling, and a search for each state's optimum
+            work += 4 + n, 40, 10 + 3 * n, 10**5 * n
+    return _Asked(*work.tolist())
+
+
 def viterbi_step(hmm: HMM) -> float:
     """A fixed delay, a pass over the states, one over the transitions, and one over the states for each channel."""
     n = len(hmm.states)
     entries = n * n if n <= 32 else min(n * n, sparse_entries(n, _edges(hmm)))
     # A dense matrix that outgrows one cache after another is read ever more slowly.
     rate = 20 if entries < n * n or n <= 350 else 8 if n <= 1200 else 3
-    return 8 + n / 2 + entries / rate + len(hmm.channels) * (2 + n / 10)
+    return 8 + n / 2 + entries / rate + len(hmm.channels) * (2 + n / 10) + _asked(hmm).densities
 
 
 def posterior_step(hmm: HMM, lag: int | None) -> float:
     """Forward and back; or forward, and then a quicker pass for each step of lag until the chain has forgotten."""
-    return viterbi_step(hmm) * (2.5 if lag is None else 1.5 + min(lag, 200) / 3)
+    passes, densities = 2.5 if lag is None else 1.5 + min(lag, 200) / 3, _asked(hmm).densities
+    return (viterbi_step(hmm) - densities) * passes + densities
 
 
 @lru_cache(maxsize=8)
@@ -75,21 +98,28 @@ def steps_worth_a_thread(hmm: HMM) -> int:
     return int((2**23 + 20 * hmm.entries) / viterbi_step(hmm))
 
 
+def sampled_step(hmm: HMM) -> float:
+    """Drawing one state and its observations, and comparing it with the decoded one."""
+    return SAMPLED_STEP + _asked(hmm).sampling
+
+
 def first_step(hmm: HMM) -> float:
     """Sampling and decoding a sequence of one step, which has no transition."""
-    return 50 + len(hmm.channels) * (10 + len(hmm.states) / 5)
+    return 50 + len(hmm.channels) * (10 + len(hmm.states) / 5) + _asked(hmm).sampling + _asked(hmm).densities
 
 
 def step_in_lanes(hmm: HMM) -> float:
     """Sampling and decoding with a trial in each lane, where no step waits for the one before."""
     n = len(hmm.states)
     further = len(hmm.channels) - hmm.is_categorical
-    return 2 + n * n / 18 + further * (1 + n / 4)
+    return 2 + n * n / 18 + further * (1 + n / 4) + _asked(hmm).sampling + _asked(hmm).densities
 
 
 def em_iteration(hmm: HMM, steps: int) -> float:
     """The Python of the M-step and its passes over the model; then forward, back and counting."""
-    return 200_000 + 20 * hmm.entries + 3 * steps * viterbi_step(hmm)
+    asked = _asked(hmm)
+    of_asked = asked.setup + steps * (asked.densities + asked.statistics)
+    return 200_000 + 20 * hmm.entries + 3 * steps * (viterbi_step(hmm) - asked.densities) + of_asked
 
 
 def sampler_setup(hmm: HMM) -> float:
@@ -104,7 +134,8 @@ def model_setup(hmm: HMM) -> float:
 
 def fit_by_counting(hmm: HMM, steps: int) -> float:
     """Sampling the steps and counting them, and the few models that are built on the way."""
-    return 3 * model_setup(hmm) + steps * (20 + 15 * len(hmm.channels))
+    step = 20 + 15 * len(hmm.column_names) + _asked(hmm).sampling
+    return 3 * (model_setup(hmm) + _asked(hmm).setup) + steps * step
 
 
 def fit_unlabelled(hmm: HMM, steps: int) -> float:

@@ -145,7 +145,7 @@ def _details(task: Task, jobs: int | None) -> Details:
         return float(low), float(high)
 
     hmm, blocks, tally = task.source, [], Tally()
-    work = task.length * (2 * costs.SAMPLED_STEP + sum(d.step_work(hmm) for d in (VITERBI, POSTERIOR, FILTERING)))
+    work = task.length * (2 * costs.sampled_step(hmm) + sum(d.step_work(hmm) for d in (VITERBI, POSTERIOR, FILTERING)))
     stopping = Stopping.within(costs.BREAKDOWN_BUDGET, work, 1)
     for stop in stopping.checkpoints():
         # Each chunk scans a whole confusion matrix.

@@ -108,7 +108,7 @@ class Task:
     def trial_work(self) -> float:
         if self.fits_lanes:
             return self.length * costs.step_in_lanes(self.source)
-        return self.length * (costs.SAMPLED_STEP + self.decoder.step_work(self.believed))
+        return self.length * (costs.sampled_step(self.source) + self.decoder.step_work(self.believed))
 
     @property
     def chunk_trials(self) -> int:

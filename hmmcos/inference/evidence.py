@@ -233,6 +233,6 @@ def evidence_of(hmm: HMM, data: Sequences) -> Evidence:
         return _Given(tables, data)
     if hmm.is_categorical:
         return _Symbols(tables, data)
-    if len(tables.channels) == len(hmm.channels):
-        return _Numbers(tables, data)
-    return _General(tables, data)
+    if tables.asks:
+        return _General(tables, data)
+    return _Numbers(tables, data)

@@ -17,7 +17,6 @@ from hmmcos.kernels.log_space import Moves
 from hmmcos.kernels.simd import Width
 from hmmcos.kernels.viterbi import GRID
 from hmmcos.model.emissions.categorical import Channel
-from hmmcos.model.emissions.family import Family
 from hmmcos.model.emissions.numeric import Numeric, QuadraticFamily
 from hmmcos.model.hmm import HMM
 
@@ -197,11 +196,6 @@ class Transitions:
         return PackedMatrix(np.empty((0, 0, 0)), self._band, (first_slot, sources, weights, rank, by_rank, in_order))
 
 
-def is_in_kernels(channel: Family) -> bool:
-    """Whether the kernels work out its likelihoods themselves. Any other channel is asked for them."""
-    return isinstance(channel, Channel | QuadraticFamily)
-
-
 class Tables(Lanes):
     """Each table is built when first used, and covers the `channels` that are in the kernels.
 
@@ -212,14 +206,15 @@ class Tables(Lanes):
     def __init__(self, hmm: HMM) -> None:
         super().__init__(len(hmm.states))
         self.hmm, self.transitions = hmm, Transitions(hmm.transition, Lanes(self.n))
-        self.channels = [channel for channel in hmm.channels if is_in_kernels(channel)]
-        self.columns = [c for c, channel in enumerate(hmm.owners) if is_in_kernels(channel)]
+        self.channels = [channel for channel in hmm.channels if channel.is_in_kernels]
+        self.columns = [c for c, channel in enumerate(hmm.owners) if channel.is_in_kernels]
+        self.asks = len(self.channels) < len(hmm.channels)
         self.matrices = [channel.emission for channel in hmm.channels if isinstance(channel, Channel)]
 
     def asked(self, observations: Floats) -> Iterator[tuple[Numeric, Floats]]:
         """The channels that are not in the kernels, each with its part of observations[step, column]."""
         for channel, observed in self.hmm.by_channel(observations):
-            if isinstance(channel, Numeric) and not is_in_kernels(channel):
+            if isinstance(channel, Numeric) and not channel.is_in_kernels:
                 yield channel, observed
 
     def asked_log_likelihoods(self, observations: Floats) -> Floats:

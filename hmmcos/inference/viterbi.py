@@ -13,7 +13,7 @@ from hmmcos.arrays import Floats, Ints, Observations, log
 from hmmcos.data.sequences import Sequences, join, offsets_of
 from hmmcos.inference.evidence import Evidence, evidence_of
 from hmmcos.inference.forward_backward import require_possible
-from hmmcos.inference.layout import is_in_kernels, scores_of, tables_for
+from hmmcos.inference.layout import scores_of, tables_for
 from hmmcos.inference.windows import Stretch, Window, stretches, whole, window_steps
 from hmmcos.kernels import viterbi as kernels
 from hmmcos.kernels.layout import aligned
@@ -105,7 +105,7 @@ def trellis(hmm: HMM, observations: Observations) -> Trellis:
 def fits_lanes(hmm: HMM, length: int) -> bool:
     """Whether sequences of this length are best decoded with one in each lane."""
     n, columns = len(hmm.states), len(hmm.column_names)
-    if not all(map(is_in_kernels, hmm.channels)) and length * (n + columns) > MOST_ASKED_IN_A_LANE:
+    if length * (n + columns) > MOST_ASKED_IN_A_LANE and not all(channel.is_in_kernels for channel in hmm.channels):
         return False
     return n <= MOST_STATES and n * len(hmm.channels) <= MOST_EMISSIONS and n * length <= MOST_POINTERS_IN_A_LANE
 
@@ -122,7 +122,7 @@ class LaneDecoder:
         log_A = np.zeros((n, n + 1))
         log_A[:, :n] = scores_of(hmm.transition)
         emissions = log(tables.stacked.T.copy()), None if hmm.is_categorical else tables.forms, tables.first_row
-        self._tables, self._asks = tables, len(tables.channels) < len(hmm.channels)
+        self._tables = tables
         self._model = log_A, *emissions, scores_of(hmm.initial)
         self._scratch = aligned(2, n, LANES), np.zeros((length, n, LANES), np.uint8)
         self.marked = np.empty((2, n, LANES))
@@ -138,7 +138,7 @@ class LaneDecoder:
         delays = np.zeros((len(offsets) - 1, LANES), np.int64) if delays is None else delays
         path = np.empty((len(observations), LANES), np.uint16)
         given = None
-        if self._asks:
+        if self._tables.asks:
             by_column = observations.swapaxes(0, 1).reshape(observations.shape[1], -1)
             given = self._tables.asked_log_likelihoods(by_column.T)
             observations = np.ascontiguousarray(observations[:, self._tables.columns])

@@ -9,7 +9,21 @@ import math
 from hmmcos.arrays import Floats, Ints, Observations
 from hmmcos.kernels.compiler import inlined, kernel
 from hmmcos.kernels.layout import FLAT, ONE
-from hmmcos.kernels.simd import Vector, Width, gather, load, log, sin, splat, sqrt, store, to_float, where
+from hmmcos.kernels.simd import (
+    Vector,
+    Width,
+    any_lane,
+    exp,
+    gather,
+    load,
+    log,
+    sin,
+    splat,
+    sqrt,
+    store,
+    to_float,
+    where,
+)
 
 # SplitMix64's constants, as signed 64-bit numbers.
 GAMMA = 0x9E3779B97F4A7C15 - 2**64
@@ -70,9 +84,15 @@ def draw(aliases: Ints, start: int, size: int, row: Vector, counter: Vector) -> 
 @inlined
 def normal(counter: Vector) -> Vector:
     """Box and Muller's exact method, from this output and the next. The radius has 63 bits, so reaches 9.4."""
-    uniform = (to_float(mix(counter) >> 1) + 0.5) * 2.0**-63
+    fraction = (to_float(mix(counter) >> 1) + 0.5) * 2.0**-63
     angle = to_float(mix(counter + GAMMA)) * (math.pi * 2.0**-64)
-    return sqrt(-2.0 * log(uniform)) * sin(angle)
+    return sqrt(-2.0 * log(fraction)) * sin(angle)
+
+
+@inlined
+def uniform(counter: Vector) -> Vector:
+    """Between 0 and 1, and never either."""
+    return (to_float(mix(counter) >> 12) + 0.5) * 2.0**-52
 
 
 @inlined
@@ -81,7 +101,7 @@ def store_from_keys(keys: Ints, stream: int, is_normal: bool, numbers: Floats, a
     if is_normal:
         store(numbers, (at,), normal(counter))
     else:
-        store(numbers, (at,), (to_float(mix(counter) >> 12) + 0.5) * 2.0**-52)
+        store(numbers, (at,), uniform(counter))
 
 
 @kernel
@@ -92,6 +112,35 @@ def from_keys(keys: Ints, stream: int, is_normal: bool, numbers: Floats) -> None
         store_from_keys(keys, stream, is_normal, numbers, at, FLAT)
     for at in range(whole, len(keys)):
         store_from_keys(keys, stream, is_normal, numbers, at, ONE)
+
+
+@inlined
+def store_gammas(keys: Ints, stream: int, shapes: Floats, numbers: Floats, at: int, width: Width) -> None:
+    """Marsaglia and Tsang's (2000) method. A shape below 1 is raised by 1, and its value shrunk."""
+    seed = mix(mix((load(keys, (at,), width) + 1) * GAMMA) + stream * GAMMA)
+    shape = load(shapes, (at,), width)
+    centre = where(shape < 1.0, shape + 1.0, shape) - 1 / 3
+    spread, value, counter = 1.0 / sqrt(9.0 * centre), splat(0.0, width), seed + GAMMA
+    while any_lane(value == 0.0):
+        z = normal(counter)
+        root = 1.0 + z * spread
+        cube = where(root < 1e-9, 1e-27, root * root * root)
+        is_rejected = log(uniform(counter + GAMMA + GAMMA)) > 0.5 * z * z + centre * (1.0 - cube + log(cube))
+        value = where(value == 0.0, where(is_rejected, 0.0, centre * cube), value)
+        counter = counter + GAMMA + GAMMA + GAMMA
+    if any_lane(shape < 1.0):
+        value = where(shape < 1.0, value * exp(log(uniform(seed)) / shape), value)
+    store(numbers, (at,), value)
+
+
+@kernel
+def gammas_from_keys(keys: Ints, stream: int, shapes: Floats, numbers: Floats) -> None:
+    """Gamma numbers with a scale of 1, each from a generator that output number `stream` seeds."""
+    whole = len(keys) - len(keys) % len(FLAT)
+    for at in range(0, whole, len(FLAT)):
+        store_gammas(keys, stream, shapes, numbers, at, FLAT)
+    for at in range(whole, len(keys)):
+        store_gammas(keys, stream, shapes, numbers, at, ONE)
 
 
 @kernel

@@ -22,6 +22,7 @@ class Channel(Family):
     """One symbol per step. `unknown` names the symbol that stands for every undeclared one."""
 
     family = "categorical"
+    is_in_kernels = True
     missing = MISSING
 
     name: str

@@ -40,6 +40,8 @@ class Family(ReadOnly, ABC):
     family: ClassVar[str]
     missing: ClassVar[float]
     is_joint: ClassVar[bool] = False
+    # Whether the kernels work out its likelihoods themselves. Any other channel is asked for them.
+    is_in_kernels: ClassVar[bool] = False
     name: str
     # The states' labels, where pandas brought them. A model puts the channel in its own order, and drops them.
     state_index: Index | None = None

@@ -261,6 +261,8 @@ class QuadraticFamily(Numeric):
     Its statistics are each state's weighted sums of 1, d and d^2, and it gives `estimated` and `draws` itself.
     """
 
+    is_in_kernels = True
+
     @abstractmethod
     def quadratic(self) -> Quadratic: ...
 
