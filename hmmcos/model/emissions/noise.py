@@ -45,20 +45,13 @@ class Noise:
         return values
 
     def gamma(self, shapes: Floats) -> Floats:
-        """With a scale of 1, by Marsaglia and Tsang (2000). A shape below 1 is raised by 1, and its value shrunk."""
-        is_small = shapes < 1
-        centres = shapes + is_small - 1 / 3
+        """With a scale of 1."""
+        from hmmcos.kernels.sampling import gammas_from_keys
 
-        def propose(steps: Ints, noise: Noise) -> tuple[Floats, Flags]:
-            centre, normal = centres[steps], noise.normal()
-            root = (1 + normal / np.sqrt(9 * centre)).clip(min=0)
-            cube = root * root * root
-            return centre * cube, np.log(noise.uniform()) < normal**2 / 2 - centre * deviance(cube)
-
-        values = self.until_accepted(propose)
-        # Drawn for every step, so that later numbers do not depend on which shapes there are.
-        values[is_small] *= self.uniform()[is_small] ** (1 / shapes[is_small])
-        return values
+        self._stream += 2
+        numbers = np.empty(len(shapes))
+        gammas_from_keys(self._keys, self._stream, shapes, numbers)
+        return numbers
 
     def poisson(self, rates: Floats) -> Floats:
         """By inversion, and at large rates by Hörmann's (1993) transformed rejection."""
