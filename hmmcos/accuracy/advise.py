@@ -1,11 +1,11 @@
-"""Advice on single changes, or on the best few channels: from a model's own samples, or from labelled data."""
+"""Advice on single changes, or on the best few sensors: from a model's own samples, or from labelled data."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
 from statistics import NormalDist
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -27,6 +27,7 @@ from hmmcos.accuracy.runner import PRECISION, Progress, no_progress
 from hmmcos.accuracy.trials import Task
 from hmmcos.arrays import Flags
 from hmmcos.data.reading import read_labelled
+from hmmcos.data.roles import Names
 from hmmcos.errors import InputError, option, quote
 from hmmcos.inference.decoders import POSTERIOR
 from hmmcos.intervals import Z95, Estimate
@@ -36,11 +37,66 @@ Basis = Literal["model", "data"]
 DEFAULT_LENGTH = 1000
 
 
+class Sensor(NamedTuple):
+    """Columns of a model that are dropped, kept or observed twice together."""
+
+    name: str
+    columns: tuple[int, ...]
+
+
+def sensors_of(hmm: HMM, named: Mapping[str, Any]) -> list[Sensor]:
+    """Those that are `named`, and one for each other column, in the order of their first columns."""
+    keyword = option("sensors", flag="sensor")
+    if not isinstance(named, Mapping):
+        raise InputError(f"{keyword} takes the columns of each sensor by its name, as in {{'gyro': 'g*'}}")
+    sensors = [_sensor(hmm, str(name), selection) for name, selection in named.items()]
+    sensor_of: dict[int, str] = {}
+    for name, columns in sensors:
+        for c in columns:
+            if c in sensor_of:
+                both = f"{quote(sensor_of[c])} and {quote(name)}"
+                raise InputError(f"the column {quote(hmm.column_names[c])} is in two sensors, {both}; leave it in one")
+            sensor_of[c] = name
+    singles = [Sensor(name, (c,)) for c, name in enumerate(hmm.column_names) if c not in sensor_of]
+    taken = {other.name.casefold() for other in (*singles, *_divided_channels(hmm, [*sensors, *singles]))}
+    for name, _ in sensors:
+        if name.casefold() in taken:
+            raise InputError(f"the sensor {quote(name)} has the name of another sensor, column or channel; rename it")
+        taken.add(name.casefold())
+    return sorted([*sensors, *singles], key=lambda sensor: sensor.columns)
+
+
+def _sensor(hmm: HMM, name: str, selection: Any) -> Sensor:
+    if isinstance(selection, Iterable) and not isinstance(selection, str):
+        selection = tuple(selection)
+    try:
+        columns = Names(hmm.column_names).selected(selection)
+    except InputError as error:
+        raise InputError(f"for the sensor {quote(name)}, {error}") from None
+    if not (name.strip() and columns):
+        raise InputError(f"the sensor {quote(name)} needs a name and at least one column")
+    return Sensor(name, tuple(sorted(set(columns))))
+
+
+def _divided_channels(hmm: HMM, sensors: Sequence[Sensor]) -> list[Sensor]:
+    """The channels whose columns belong to several sensors."""
+    sensor_of = {c: sensor.name for sensor in sensors for c in sensor.columns}
+    channels = [
+        Sensor(channel.name, tuple(range(span.start, span.stop)))
+        for channel, span in zip(hmm.channels, hmm.column_slices, strict=True)
+    ]
+    return [channel for channel in channels if len({sensor_of[c] for c in channel.columns}) > 1]
+
+
+def _observing(sensors: Iterable[Sensor]) -> Variant:
+    return Variant(tuple(sorted(c for sensor in sensors for c in sensor.columns)))
+
+
 @dataclass(frozen=True, repr=False)
 class Change:
     """One change, and the `gain` in the objective that it brings, with a 95% interval from `low` to `high`.
 
-    change, channel: "drop" or "repeat" that channel, or decode by "posterior".
+    change, channel: "drop" or "repeat" the sensor of that name, or decode by "posterior".
     rank, last_rank: ties put its place anywhere between these. None if the data cannot show this change.
     basis, trials: where `gain` comes from, and the number of trials or blocks behind it.
     model_gain: what the model expects, whatever the basis.
@@ -66,20 +122,35 @@ class Change:
         return self.rank != self.last_rank
 
 
-def possible_changes(hmm: HMM) -> dict[Variant, tuple[str, str | None]]:
-    """The name of each change, and of its channel."""
+def possible_changes(hmm: HMM, sensors: Sequence[Sensor]) -> dict[Variant, tuple[str, str | None]]:
+    """The name of each change, and of its sensor.
+
+    Only whole channels are observed twice: a model does not say how a second draw of some of a channel's columns
+    would be correlated with the rest.
+    """
     present = Variant.unchanged(hmm).columns
     changes: dict[Variant, tuple[str, str | None]] = {Variant(present, POSTERIOR): ("posterior", None)}
-    for c, channel in enumerate(hmm.channels):
-        changes[Variant((*present, len(present) + c))] = "repeat", channel.name
-        if len(present) > 1:
-            changes[Variant(present[:c] + present[c + 1 :])] = "drop", channel.name
+    divided = _divided_channels(hmm, sensors)
+    in_divided = {c for channel in divided for c in channel.columns}
+
+    def twice(sensor: Sensor) -> Variant:
+        return Variant((*present, *(len(present) + c for c in sensor.columns)))
+
+    for sensor in sensors:
+        if in_divided.isdisjoint(sensor.columns):
+            changes[twice(sensor)] = "repeat", sensor.name
+        if len(sensors) > 1:
+            changes[_observing(other for other in sensors if other != sensor)] = "drop", sensor.name
+    for channel in divided:
+        changes[twice(channel)] = "repeat", channel.name
     return changes
 
 
-def rank_changes(simulated: SimulatedLosses, measured: MeasuredLosses | None) -> list[Change]:
+def rank_changes(
+    sensors: Sequence[Sensor], simulated: SimulatedLosses, measured: MeasuredLosses | None
+) -> list[Change]:
     """The best first, and last those that the data cannot show."""
-    names, unchanged = possible_changes(simulated.hmm), Variant.unchanged(simulated.hmm)
+    names, unchanged = possible_changes(simulated.hmm, sensors), Variant.unchanged(simulated.hmm)
     share = costs.SIDE_FIGURE_SHARE if measured else 1
     simulated.measure([unchanged, *names], share * costs.ADVICE_BUDGET, paired=True)
     by_model = {variant: simulated.gain(variant, unchanged) for variant in names}
@@ -114,21 +185,21 @@ LossesOf = Callable[[Sequence[Variant]], Iterable[float]]
 
 @dataclass(frozen=True)
 class Search:
-    """For `keep` of so many `channels`, where the budget allows `affordable` sets to be tried."""
+    """For `keep` of the `sensors`, where the budget allows `affordable` sets to be tried."""
 
-    channels: int
+    sensors: Sequence[Sensor]
     keep: int
     affordable: float
 
     @property
     def possible_sets(self) -> int:
-        return math.comb(self.channels, self.keep)
+        return math.comb(len(self.sensors), self.keep)
 
     @property
     def sets_to_try(self) -> int:
         """For a greedy search, a guess."""
-        moves = min(self.keep, self.channels - self.keep)
-        greedy = moves * self.channels + USUAL_SWAPS * self.keep * (self.channels - self.keep)
+        others = len(self.sensors) - self.keep
+        greedy = min(self.keep, others) * len(self.sensors) + USUAL_SWAPS * self.keep * others
         if self.possible_sets <= max(self.affordable, greedy, 1):
             return self.possible_sets
         return greedy
@@ -139,25 +210,28 @@ class Search:
 
     def run(self, losses_of: LossesOf) -> list[Variant]:
         """The sets of the right size that were tried, best first."""
-        tried: dict[Variant, float] = {}
+        tried: dict[tuple[int, ...], float] = {}
+
+        def variant(chosen: Iterable[int]) -> Variant:
+            return _observing(self.sensors[s] for s in chosen)
 
         def best_of(sets: Iterable[Iterable[int]]) -> set[int]:
-            variants = [Variant(tuple(sorted(columns))) for columns in sets]
-            new = [variant for variant in variants if variant not in tried]
+            rivals = [tuple(sorted(chosen)) for chosen in sets]
+            new = [chosen for chosen in rivals if chosen not in tried]
             if new:
-                tried.update(zip(new, losses_of(new), strict=True))
-            return set(min(variants, key=tried.__getitem__).columns)
+                tried.update(zip(new, losses_of([variant(chosen) for chosen in new]), strict=True))
+            return set(min(rivals, key=tried.__getitem__))
 
         if self.is_exhaustive:
-            best_of(combinations(range(self.channels), self.keep))
+            best_of(combinations(range(len(self.sensors)), self.keep))
         else:
             self._greedily(best_of)
-        return sorted((variant for variant in tried if len(variant.columns) == self.keep), key=tried.__getitem__)
+        return [variant(chosen) for chosen in sorted(tried, key=tried.__getitem__) if len(chosen) == self.keep]
 
     def _greedily(self, best_of: Callable[[Iterable[set[int]]], set[int]]) -> None:
-        """Adds the best channel to none, or drops the worst from all, whichever is the shorter way; then swaps."""
-        every = set(range(self.channels))
-        chosen = set() if 2 * self.keep <= self.channels else every
+        """Adds the best sensor to none, or drops the worst from all, whichever is the shorter way; then swaps."""
+        every = set(range(len(self.sensors)))
+        chosen = set() if 2 * self.keep <= len(every) else every
         while len(chosen) < self.keep:
             chosen = best_of(chosen | {added} for added in sorted(every - chosen))
         while len(chosen) > self.keep:
@@ -172,7 +246,7 @@ class Search:
 
 @dataclass(frozen=True, repr=False)
 class ChannelSet(Estimate):
-    """The accuracy with only these `channels`. Ties put its place anywhere from `rank` to `last_rank`.
+    """The accuracy with only the sensors that `channels` names. Ties put its place anywhere from `rank` to `last_rank`.
 
     `raw_accuracy` makes no allowance for having been chosen, and `model_accuracy` is what the model expects.
     """
@@ -191,12 +265,12 @@ class ChannelSet(Estimate):
         return self.rank != self.last_rank
 
 
-def choose_by_model(losses: SimulatedLosses, keep: int) -> tuple[list[ChannelSet], Search]:
+def choose_by_model(sensors: Sequence[Sensor], losses: SimulatedLosses, keep: int) -> tuple[list[ChannelSet], Search]:
     """The search has trials of its own, and the best sets that it finds are then compared on fresh ones."""
     hmm = losses.hmm
-    trial_work = losses.work(Variant(tuple(range(keep))))
+    trial_work = losses.work(_observing(sensors[:keep]))
     fewest = max(FEWEST_TRIALS, STEPS_TO_SCREEN // losses.length)
-    search = Search(len(hmm.channels), keep, costs.CHOOSING_BUDGET / (costs.model_setup(hmm) + fewest * trial_work))
+    search = Search(sensors, keep, costs.CHOOSING_BUDGET / (costs.model_setup(hmm) + fewest * trial_work))
     trials = max(fewest, int(costs.CHOOSING_BUDGET / search.sets_to_try / trial_work))
 
     def screened(variants: Sequence[Variant]) -> Iterable[float]:
@@ -210,12 +284,14 @@ def choose_by_model(losses: SimulatedLosses, keep: int) -> tuple[list[ChannelSet
     def in_order(units: Flags | slice) -> list[Variant]:
         return sorted(best, key=lambda variant: losses[variant][units].mean())
 
-    return _ranked(in_order, losses, losses), search
+    return _ranked(sensors, in_order, losses, losses), search
 
 
-def choose_by_data(simulated: SimulatedLosses, losses: MeasuredLosses, keep: int) -> tuple[list[ChannelSet], Search]:
+def choose_by_data(
+    sensors: Sequence[Sensor], simulated: SimulatedLosses, losses: MeasuredLosses, keep: int
+) -> tuple[list[ChannelSet], Search]:
     hmm = simulated.hmm
-    search = Search(len(hmm.channels), keep, costs.ADVICE_BUDGET / losses.work(Variant(tuple(range(keep)))))
+    search = Search(sensors, keep, costs.ADVICE_BUDGET / losses.work(_observing(sensors[:keep])))
 
     def in_order(blocks: Flags | slice) -> list[Variant]:
         def measured(variants: Sequence[Variant]) -> list[float]:
@@ -225,11 +301,14 @@ def choose_by_data(simulated: SimulatedLosses, losses: MeasuredLosses, keep: int
         return search.run(measured)[:MOST_SETS]
 
     simulated.measure([*in_order(slice(None)), Variant.unchanged(hmm)], costs.SIDE_FIGURE_SHARE * costs.CHOOSING_BUDGET)
-    return _ranked(in_order, losses, simulated), search
+    return _ranked(sensors, in_order, losses, simulated), search
 
 
 def _ranked(
-    in_order: Callable[[Flags | slice], list[Variant]], losses: Losses, simulated: SimulatedLosses
+    sensors: Sequence[Sensor],
+    in_order: Callable[[Flags | slice], list[Variant]],
+    losses: Losses,
+    simulated: SimulatedLosses,
 ) -> list[ChannelSet]:
     """`in_order` gives the best sets by some of the units.
 
@@ -253,7 +332,7 @@ def _ranked(
         luck = max(0, held_out_loss - float(losses[variant].mean()))
         raw_rates = raw.error_rate, raw.fewest_errors, raw.most_errors
         error_rate, fewest, most = (min(1, rate + luck) for rate in raw_rates)
-        names = [simulated.hmm.channels[c].name for c in variant.columns]
+        names = [sensor.name for sensor in sensors if sensor.columns[0] in variant.columns]
         by_model = simulated.estimate(variant).accuracy
         sets.append(ChannelSet(error_rate, fewest, most, raw.method, names, *ranks, raw.accuracy, by_model))
     return sets
@@ -263,6 +342,7 @@ def _ranked(
 class Advice:
     """Either `changes`, or `sets` and the `search` that found them; the best is first.
 
+    sensors: the columns of each sensor, by name.
     baseline: the objective as the model stands. It is measured on the data, or without any is `model_baseline`.
     model_baseline: what the model expects at `length`.
     track_record: a fitted model's held-out accuracy beside its own figure, where there is no data to go by.
@@ -272,6 +352,7 @@ class Advice:
 
     objective: Objective
     length: int
+    sensors: dict[str, list[str]]
     baseline: Estimate
     model_baseline: Estimate
     changes: list[Change]
@@ -305,6 +386,7 @@ def advise(
     states: Any = None,
     folds: int | None = None,
     keep: int | None = None,
+    sensors: Mapping[str, Any] | None = None,
     assume_model: bool = False,
     precision: float = PRECISION,
     seed: int = 0,
@@ -312,7 +394,9 @@ def advise(
     progress: Progress = no_progress,
     **reading: Any,
 ) -> Advice:
-    """Rank single changes, or the sets of `keep` channels, by "overall", "balanced" or "groups" accuracy.
+    """Rank single changes, or the sets of `keep` sensors, by "overall", "balanced" or "groups" accuracy.
+
+    Each column is a sensor of its own, but for those that `sensors` joins under a name: `{"gyro": "g*"}`, or a list.
 
     With `sequences` they are measured on that data, and `folds` refits the model in each fold. The data, its true
     `states` and the keywords that say how to read it are as in `evaluate`.
@@ -322,8 +406,9 @@ def advise(
     `progress` is called with each amount of simulated work that is done.
     """
     goal = objective_named(objective, hmm)
+    all_sensors = sensors_of(hmm, {} if sensors is None else sensors)
     if keep is not None:
-        limits.require_between("the number of channels to keep", keep, 1, len(hmm.channels))
+        limits.require_between("the number of sensors to keep", keep, 1, len(all_sensors))
     dataset = measured = record = None
     if sequences is None:
         _refuse_without_data(states=states, folds=folds, **reading)
@@ -342,17 +427,18 @@ def advise(
     sets: list[ChannelSet] = []
     search = None
     if keep is None:
-        changes = rank_changes(simulated, measured)
+        changes = rank_changes(all_sensors, simulated, measured)
     elif measured:
-        sets, search = choose_by_data(simulated, measured, keep)
+        sets, search = choose_by_data(all_sensors, simulated, measured, keep)
     else:
-        sets, search = choose_by_model(simulated, keep)
+        sets, search = choose_by_model(all_sensors, simulated, keep)
 
     unchanged = Variant.unchanged(hmm)
     expected = simulated.estimate(unchanged)
     if goal == OVERALL:
         expected = exact_accuracy(task, costs.SIDE_FIGURE_SHARE * costs.EXACT_BUDGET) or expected
-    advice = Advice(goal, length, expected, expected, changes, sets, search, seed, record)
+    columns = {sensor.name: [hmm.column_names[c] for c in sensor.columns] for sensor in all_sensors}
+    advice = Advice(goal, length, columns, expected, expected, changes, sets, search, seed, record)
     if not (dataset and measured):
         return advice
     return replace(

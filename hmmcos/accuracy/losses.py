@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import combinations
+from itertools import combinations, groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +25,7 @@ from hmmcos.intervals import Z95, Estimate, around, block_starts, margin_of_mean
 from hmmcos.learning.em import PSEUDOCOUNT
 from hmmcos.learning.fit import Fitter
 from hmmcos.learning.folds import Fold, held_out_estimate
+from hmmcos.model.emissions.family import Family
 from hmmcos.model.hmm import HMM
 from hmmcos.parallel import threads
 
@@ -58,29 +59,44 @@ def objective_named(name: str, hmm: HMM) -> Objective:
 
 
 class Variant(NamedTuple):
-    """The columns that are observed, and the decoder. Of n channels, column n + c is a second observation of c."""
+    """The columns that are observed, in order, and the decoder.
+
+    Of a model's n columns, n + c is a second observation of c: its channel draws again, given the same state.
+    """
 
     columns: tuple[int, ...]
     decoder: Decoder = VITERBI
 
     @classmethod
     def unchanged(cls, hmm: HMM) -> "Variant":
-        return cls(tuple(range(len(hmm.channels))))
+        return cls(tuple(range(len(hmm.column_names))))
 
     def model(self, hmm: HMM) -> HMM:
-        n = len(hmm.channels)
+        """A channel that loses some of its columns becomes the marginal of the others."""
+        n = len(hmm.column_names)
         if self.columns == tuple(range(n)):
             return hmm
-        # A second observation needs a name that no channel has.
-        prefix = max((channel.name for channel in hmm.channels), key=len)
-        channels = [
-            hmm.channels[c] if c < n else hmm.channels[c - n].replace(name=f"{prefix}{c}") for c in self.columns
-        ]
+        channels = []
+        for (is_second, _), group in groupby(self.columns, lambda c: (c >= n, hmm.owners[c % n].name)):
+            columns = [c % n for c in group]
+            channel = hmm.owners[columns[0]]
+            if len(columns) < len(channel.column_names):
+                channel = channel.for_columns([channel.column_names.index(hmm.column_names[c]) for c in columns])
+            channels.append(_renamed(channel, hmm, columns) if is_second else channel)
         return hmm.replace(channels=channels, fitted=None)
 
     def applied(self, hmm: HMM, data: Sequences) -> tuple[HMM, Sequences]:
         model = self.model(hmm)
         return model, data.columns(self.columns, model)
+
+
+def _renamed(channel: Family, hmm: HMM, columns: Sequence[int]) -> Family:
+    """A second observation needs names that no channel or column has."""
+    prefix = max([*hmm.column_names, *(each.name for each in hmm.channels)], key=len)
+    names = [f"{prefix}{c}" for c in columns]
+    if channel.is_joint:
+        return channel.replace(name=names[0], columns=names)
+    return channel.replace(name=names[0])
 
 
 class Gain(NamedTuple):
@@ -183,11 +199,11 @@ class SimulatedLosses(Losses):
         return self.length * step + costs.PER_TRIAL_FIGURE
 
     def _trial_work(self, source: HMM, work_of: dict[Variant, float]) -> float:
-        return self.length * (costs.SAMPLED_STEP + 2 * len(source.channels)) + sum(work_of.values())
+        return self.length * (costs.SAMPLED_STEP + 2 * len(source.column_names)) + sum(work_of.values())
 
     def _source(self, variants: Sequence[Variant]) -> HMM:
         """The model that emits all the columns that they observe."""
-        n = len(self.hmm.channels)
+        n = len(self.hmm.column_names)
         if all(max(variant.columns) < n for variant in variants):
             return self.hmm
         try:

@@ -73,13 +73,33 @@ def predict(
     destinations.write(report)
 
 
+def _sensors(context: click.Context, parameter: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+    sensors: dict[str, str] = {}
+    for each in given:
+        name, _, columns = (part.strip() for part in each.partition("="))
+        if not (name and columns):
+            raise click.BadParameter(f"{each!r} is not NAME=COLUMNS, as in gyroscope=gx,gy,gz")
+        if name in sensors:
+            raise click.BadParameter(f"{name!r} is given twice; list its columns together, with commas")
+        sensors[name] = columns
+    return sensors
+
+
 @click.command(short_help="Rank changes to the channels or the decoder, by model or by data.")
 @options.model
 @click.option(
     "--data", type=options.PATH, multiple=True, metavar="DATA", help="Measure on this labelled file (repeatable)."
 )
 @click.option("--folds", type=options.Number(2, limits.FOLDS), help="Refit the model in this many folds of the data.")
-@click.option("--keep", type=options.Number(1, limits.CHANNELS), help="Rank the sets of this many channels.")
+@click.option("--keep", type=options.Number(1, limits.CHANNELS), help="Rank the sets of this many sensors.")
+@click.option(
+    "--sensor",
+    "sensors",
+    multiple=True,
+    metavar="NAME=COLUMNS",
+    callback=_sensors,
+    help="Drop or keep these columns together (repeatable).  [default: each column is a sensor]",
+)
 @click.option("--assume-model", is_flag=True, help="Trust a model that its held-out accuracy shows to be far off.")
 @click.option(
     "--objective",
@@ -101,7 +121,7 @@ def predict(
 def advise(
     scenario: "Scenario", destinations: Destinations, data: tuple[Path, ...], keep: int | None, **settings: Any
 ) -> None:
-    """What dropping a channel of MODEL, observing one twice or decoding by posterior gains; or which to keep.
+    """What dropping a sensor of MODEL, observing one twice or decoding by posterior gains; or which to keep.
 
     Without --data, the advice holds only if the model is right.
 
@@ -109,6 +129,7 @@ def advise(
     Examples:
       hmmcos advise scenarios/smart_home.yaml --objective balanced
       hmmcos advise fitted.yaml --data train.csv --folds 5 --keep 2
+      hmmcos advise fitted.yaml --data test.csv --sensor gyroscope='g*'
     """
     from hmmcos import costs
     from hmmcos.report.advise import advice_report

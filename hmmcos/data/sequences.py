@@ -45,7 +45,7 @@ class Sequences:
         return replace(self, observations=self.observations[offsets[0] : offsets[-1]], offsets=offsets - offsets[0])
 
     def columns(self, chosen: Sequence[int], hmm: HMM) -> "Sequences":
-        """These columns, as the data of a model that has just those channels."""
+        """These columns, as the data of a model that observes just those."""
         observations = self.observations.take(chosen, axis=1)
         return Sequences(observations.astype(np.int32 if hmm.is_categorical else float, copy=False), self.offsets)
 

@@ -1,4 +1,4 @@
-"""The report of `advise`: single changes, or sets of channels."""
+"""The report of `advise`: single changes, or sets of sensors."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -15,7 +15,11 @@ from hmmcos.report.wording import accuracy_percent, amount_read, assumptions, co
 
 
 def advice_report(scenario: Scenario, advice: Advice) -> Report:
-    columns, conclusion, notes = _sets(advice) if advice.sets else _changes(advice)
+    are_channels = list(advice.sensors.values()) == [[channel.name] for channel in scenario.model.channels]
+    noun = "channel" if are_channels else "sensor"
+    columns, conclusion, notes = _sets(advice, noun) if advice.sets else _changes(advice, noun)
+    named = {name: members for name, members in advice.sensors.items() if members != [name]}
+    notes += [f"The sensor {name} is {', '.join(members)}." for name, members in named.items()]
     title = _title(scenario.model.name, advice)
     notes = [Headline(conclusion), *_cautions(advice), *notes, *assumptions(scenario)]
     notes.append(
@@ -31,6 +35,7 @@ def advice_report(scenario: Scenario, advice: Advice) -> Report:
         "conclusion": conclusion,
         "basis": "data" if advice.on_data else "model",
         "model_baseline": advice.model_baseline.accuracy,
+        "sensors": named or None,
         "folds": advice.folds,
         "matching": advice.matching,
         "search": advice.search and ("exhaustive" if advice.search.is_exhaustive else "greedy"),
@@ -82,7 +87,7 @@ def _action(change: Change) -> str:
     return "observe twice per step" if change.channel == PLAIN_CHANNEL else f"observe {change.channel} twice"
 
 
-def _changes(advice: Advice) -> tuple[list[Column], str, list[str]]:
+def _changes(advice: Advice, noun: str) -> tuple[list[Column], str, list[str]]:
     ranked, baseline = [change for change in advice.changes if change.rank], advice.baseline
     largest = max(max(-change.low, change.high) for change in ranked)
     gain = partial(points, decimals=max(2, -math.floor(math.log10(largest)) - 1), signed=True)
@@ -110,10 +115,10 @@ def _changes(advice: Advice) -> tuple[list[Column], str, list[str]]:
             f" They are measured on the same {ranked[0].trials:,} blocks of the data, and Model is what the model "
             "expects. The data cannot show a second observation, so that change is untested."
         )
-    return columns, _conclusion(ranked, gain), [note]
+    return columns, _conclusion(ranked, gain, noun), [note]
 
 
-def _conclusion(ranked: Sequence[Change], gain: Callable[[float], str]) -> str:
+def _conclusion(ranked: Sequence[Change], gain: Callable[[float], str], noun: str) -> str:
     def figure(change: Change, rivals: Sequence[Change]) -> str:
         level = ranked[(change.rank or 1) - 1 : change.last_rank]
         is_tied = any(rival in level for rival in rivals if rival is not change)
@@ -125,12 +130,12 @@ def _conclusion(ranked: Sequence[Change], gain: Callable[[float], str]) -> str:
         sentence = f"The best change with a clear gain is to {_action(clear[0])} {figure(clear[0], ranked)}."
     drops = [change for change in ranked if change.change == "drop"]
     if drops:
-        sentence += f" The channel that costs most to lose is {drops[-1].channel} {figure(drops[-1], drops)},"
+        sentence += f" The {noun} that costs most to lose is {drops[-1].channel} {figure(drops[-1], drops)},"
         sentence += f" and the one that costs least to lose is {drops[0].channel} {figure(drops[0], drops)}."
     return sentence
 
 
-def _sets(advice: Advice) -> tuple[list[Column], str, list[str]]:
+def _sets(advice: Advice, noun: str) -> tuple[list[Column], str, list[str]]:
     search, best = advice.search, advice.sets[0]
     assert search
     columns = [
@@ -138,15 +143,15 @@ def _sets(advice: Advice) -> tuple[list[Column], str, list[str]]:
         Column("Accuracy", lambda chosen: str(estimate_cells(chosen)[0])),
         Column(BOUNDS[0], lambda chosen: estimate_cells(chosen)[1]),
         Column(BOUNDS[1], lambda chosen: estimate_cells(chosen)[2]),
-        Column("Channels", lambda chosen: ", ".join(chosen.channels), is_text=True),
+        Column(f"{noun.capitalize()}s", lambda chosen: ", ".join(chosen.channels), is_text=True),
     ]
     ties = f", which cannot be told from {count(best.last_rank - 1, 'other set')} here" if best.tied else ""
     conclusion = f"Keep {', '.join(best.channels)} ({estimate_percent(best, 2)}){ties}."
-    of_channels = f"{search.keep} of the {count(search.channels, 'channel')}"
+    of_sensors = f"{search.keep} of the {count(len(search.sensors), noun)}"
     if search.is_exhaustive:
-        notes = [f"The search was exhaustive: it tried {count(search.possible_sets, 'set')} of {of_channels}."]
+        notes = [f"The search was exhaustive: it tried {count(search.possible_sets, 'set')} of {of_sensors}."]
     else:
-        notes = [f"There are too many sets of {of_channels} to try them all, so the search was greedy, with swaps."]
+        notes = [f"There are too many sets of {of_sensors} to try them all, so the search was greedy, with swaps."]
     if best.raw_accuracy - best.accuracy >= 5e-5:
         notes.append(
             f"The first set scored {percent(best.raw_accuracy, 2)}, but the best of many is partly the luckiest. So no "

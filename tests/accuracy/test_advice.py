@@ -1,14 +1,15 @@
 """Advice on data, sets of channels, and the refusal to advise from a model that is far off."""
 
 from itertools import combinations
+from statistics import NormalDist
 from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 
 import hmmcos
-from hmmcos import HMM, Gaussian, InputError
-from hmmcos.accuracy.advise import Search
+from hmmcos import HMM, Gaussian, InputError, Multivariate
+from hmmcos.accuracy.advise import Search, Sensor
 from hmmcos.model import chains
 from tests import oracles
 from tests.oracles import CASINO
@@ -68,7 +69,7 @@ def test_a_swap_mends_a_greedy_start():
     def loss(variant):
         return -10 * ({1, 2} <= set(variant.columns)) - 2 * (0 in variant.columns) - (1 in variant.columns)
 
-    search = Search(channels=30, keep=2, affordable=100)
+    search = Search([Sensor(str(c), (c,)) for c in range(30)], keep=2, affordable=100)
     assert not search.is_exhaustive
     assert search.run(lambda variants: map(loss, variants))[0].columns == (1, 2)
 
@@ -192,10 +193,87 @@ def test_a_second_measurement_divides_the_noise_by_the_root_of_two():
     assert (twice.change, twice.gain) == ("repeat", pytest.approx(gain, abs=0.002))
 
 
+def gains(advice):
+    return {(change.change, change.channel): change.gain for change in advice.changes}
+
+
+def test_a_column_that_is_useless_alone_can_be_worth_keeping():
+    """Independent steps in two equally likely states are right with chance Phi(d / 2), at Mahalanobis distance d."""
+
+    def accuracy(squared_distance):
+        return NormalDist().cdf(squared_distance**0.5 / 2)
+
+    pair = Multivariate("pair", ["signal", "noise"], [[0, 0], [1, 0]], [[[1, 0.9], [0.9, 1]]] * 2)
+    hmm, of_pair = HMM(channels=[Gaussian("other", [0, 1.2], [1, 1]), pair]), 1 / (1 - 0.9**2)
+    distances = {
+        ("posterior", None): 1.44 + of_pair,
+        ("drop", "other"): of_pair,
+        ("drop", "signal"): 1.44,
+        ("drop", "noise"): 1.44 + 1,
+        ("repeat", "other"): 2 * 1.44 + of_pair,
+        ("repeat", "pair"): 1.44 + 2 * of_pair,
+    }
+    expected = {change: accuracy(distance) - accuracy(1.44 + of_pair) for change, distance in distances.items()}
+    assert gains(hmmcos.advise(hmm, 100)) == pytest.approx(expected, abs=0.005)
+    assert hmmcos.advise(hmm, 100, keep=1).sets[0].channels == ["other"]
+    best = hmmcos.advise(hmm, 100, keep=2).sets[0]
+    assert (best.channels, best.accuracy) == (["signal", "noise"], pytest.approx(accuracy(of_pair), abs=0.005))
+
+    whole = gains(hmmcos.advise(hmm, 100, sensors={"all": "*"}))
+    twice = accuracy(2 * (1.44 + of_pair)) - accuracy(1.44 + of_pair)
+    assert whole == pytest.approx({("posterior", None): 0, ("repeat", "all"): twice}, abs=0.005)
+    with pytest.raises(InputError, match="'pair' has the name of another"):
+        hmmcos.advise(hmm, sensors={"pair": ["other", "noise"]})
+
+
+def test_a_sensor_that_spans_channels_leaves_the_marginal_model():
+    random = np.random.default_rng(0)
+    mean, roots = random.normal(0, 0.5, (2, 3)), random.normal(0, 1, (2, 3, 5))
+    covariance, die = roots @ roots.transpose(0, 2, 1), CASINO.channels[0].replace(name="die")
+    hmm = CASINO.replace(channels=[Multivariate("m", ["x", "y", "z"], mean, covariance), die])
+    ends = Multivariate("m", ["x", "z"], mean[:, ::2], covariance[:, ::2, ::2])
+    middle = Gaussian("y", mean[:, 1], covariance[:, 1, 1] ** 0.5)
+    drawn = hmmcos.sample(hmm, length=2000)
+    x, states = drawn.symbols[0], drawn.states[0]
+
+    def accuracy(channels, columns):
+        return np.mean(hmmcos.decode(hmm.replace(channels=channels), [x[:, columns]]).path == states)
+
+    alone = {"ends": accuracy([ends], [0, 2]), "rest": accuracy([middle, die], [1, 3])}
+    arguments = {"sequences": [x], "states": [states], "sensors": {"rest": ["die", "y"], "ends": "x,z"}}
+    advice = hmmcos.advise(hmm, **arguments)
+    assert advice.sensors == {"ends": ["x", "z"], "rest": ["y", "die"]}
+    assert advice.baseline.accuracy + gains(advice)["drop", "rest"] == pytest.approx(alone["ends"])
+    assert advice.baseline.accuracy + gains(advice)["drop", "ends"] == pytest.approx(alone["rest"])
+    assert [name for change, name in gains(advice) if change == "repeat"] == ["m"]
+    kept = hmmcos.advise(hmm, keep=1, **arguments).sets
+    assert {chosen.channels[0]: chosen.raw_accuracy for chosen in kept} == pytest.approx(alone)
+
+
+@pytest.mark.parametrize("family", ["--gaussian", "--multivariate"])
+def test_a_sensor_kept_in_folds_scores_as_a_fit_to_its_columns_alone(sh, drifting, family):
+    for name, columns in (("all", "sharp:c"), ("part", "a:c")):
+        sh("fit", "d.csv", family, columns, "--pseudocount", 0, "-o", f"{name}.yaml")
+    arguments = "advise", "all.yaml", "--data", "d.csv", "--folds", 5, "--keep", 1, "--sensor", "drifting=a:c"
+    report = sh.json(*arguments)
+    assert report["settings"]["sensors"] == {"drifting": ["a", "b", "c"]}
+    assert [row["channels"] for row in report["rows"]] == [["sharp"], ["drifting"]]
+    assert report["rows"][1]["raw_accuracy"] == pytest.approx(hmmcos.load("part.yaml").fitted.held_out.accuracy)
+    assert "The sensor drifting is a, b, c." in sh(*arguments).stdout
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
         (["--keep", 5], "between 1 and 4"),
+        (["--keep", 4, "--sensor", "a=motion,door"], "between 1 and 3"),
+        (["--sensor", "a=motion,door", "--sensor", "b=do*"], "'door' is in two sensors, 'a' and 'b'"),
+        (["--sensor", "a=motoin"], "for the sensor 'a', there is no column 'motoin'"),
+        (["--sensor", "Door=motion"], "'Door' has the name of another"),
+        (["--sensor", "a=motion", "--sensor", "A=door"], "'A' has the name of another"),
+        (["--sensor", "a=motion", "--sensor", "a=door"], "given twice"),
+        (["--sensor", "a=,"], "at least one column"),
+        (["--sensor", "motion"], "not NAME=COLUMNS"),
         (["--folds", 5], "--folds applies only to data; give that with --data"),
         (["--objective", "groups"], "has none"),
         (["--data", "bare.csv"], "no true states"),
