@@ -152,15 +152,17 @@ def checked_arrays(hmm: HMM, sequences: Iterable[ArrayLike], missing_marks: Coll
         values = np.where(np.isin(values, numeric_codes(missing_marks)), np.nan, values)
     if mask is not None or any(isinstance(channel, Channel) for channel in hmm.channels):
         values = np.where(False if mask is None else mask, np.nan, values)
-    for name, channel, column in zip(hmm.column_names, hmm.owners, values.T, strict=True):
+    for channel, columns in zip(hmm.channels, hmm.column_slices, strict=True):
+        cells = values[:, columns]
         if isinstance(channel, Numeric):
-            wrong, rule = channel.invalid(column)
+            wrong, rule = channel.invalid(cells)
         else:
-            wrong = (column < 0) | (column >= channel.width) | (np.floor(column) < column)
+            wrong = (cells < 0) | (cells >= channel.width) | (np.floor(cells) < cells)
             rule = f"a symbol's index is from 0 to {channel.width - 1}"
-            column[np.isnan(column)] = MISSING
+            cells[np.isnan(cells)] = MISSING
         if wrong.any():
-            raise _wrong_value(data, column, wrong, f"channel {quote(name)}", rule)
+            c = int(wrong.any(axis=0).argmax())
+            raise _wrong_value(data, cells[:, c], wrong[:, c], f"channel {quote(channel.column_names[c])}", rule)
     return Sequences(values, data.offsets)
 
 
