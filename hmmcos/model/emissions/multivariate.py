@@ -133,20 +133,18 @@ class Multivariate(Numeric):
         """Half the log of the covariance's determinant."""
         return np.log(self._factor.diagonal(axis1=1, axis2=2)).sum(axis=1)
 
-    def _scaled(self, observed: Floats) -> tuple[Floats, Floats]:
-        """The observations on the columns' scales, and the log of each row's Jacobian."""
-        scaled, chosen = np.array(observed, float, order="C"), self.scale > 0
-        scaled[:, chosen] = np.arcsinh(observed[:, chosen] / self.scale[chosen])
-        return scaled, -np.nansum(np.log(np.hypot(observed[:, chosen], self.scale[chosen])), axis=1)
+    def _scaled(self, observed: Floats) -> tuple[Floats, Floats | None]:
+        """The observations on the columns' scales, and the log of each row's Jacobian if there are any."""
+        from hmmcos.kernels.multivariate import to_asinh
 
-    def _unscaled(self, scaled: Floats) -> Floats:
-        if self.scale.any():
-            scaled = np.where(self.scale > 0, self.scale * np.sinh(scaled.clip(-300, 300)), scaled)
-        return scaled.clip(REAL.low, REAL.high)
+        observed = np.asarray(observed, float)
+        return to_asinh(observed, self.scale) if self.scale.any() else (observed, None)
 
     def _completed(self, scaled: Floats) -> Iterator[Completed]:
         """The rows that lack some cells but not all. Those that lack as many go together, whichever they lack."""
         is_missing, d = np.isnan(scaled), len(self.columns)
+        if not is_missing.any():
+            return
         lacking = is_missing.sum(axis=1)
         whitener = self._whitener * self._sd[:, None, :]
         precision = whitener.transpose(0, 2, 1) @ whitener
@@ -169,28 +167,29 @@ class Multivariate(Numeric):
         return self.log_density(observed)
 
     def log_density(self, observed: Floats) -> Floats:
+        from hmmcos.kernels.multivariate import log_densities
+
         scaled, log_jacobian = self._scaled(observed)
         constant = -self._log_volume - len(self.columns) * LOG_2_PI / 2
-        logs = np.column_stack(
-            [(((scaled - m) @ w.T) ** 2).sum(axis=1) for m, w in zip(self.mean, self._whitener, strict=True)]
-        )
-        logs = constant - logs / 2
-        if (is_missing := np.isnan(scaled)).any():
-            logs[is_missing.all(axis=1)] = 0
+        logs = log_densities(scaled, self.mean, self._whitener, constant)
+        if np.isnan(logs[:, 0]).any():
+            logs[np.isnan(scaled).all(axis=1)] = 0
             # The marginal is the density of the completed row over that of its missing cells given the others.
             for rows, missing, residuals, _, log_determinant in self._completed(scaled):
                 white = (residuals * self._sd[:, None]) @ self._whitener.transpose(0, 2, 1)
                 of_missing = log_determinant / 2 + (np.log(self._sd) + LOG_2_PI / 2)[:, missing].sum(axis=2)
                 logs[rows] = constant + (of_missing - np.einsum("srj,srj->sr", white, white) / 2).T
-        logs += log_jacobian[:, None]
+        if log_jacobian is not None:
+            logs += log_jacobian[:, None]
         return logs
 
     def sample(self, states: Ints, noise: Noise) -> Floats:
-        drawn = noise.normal()
-        for state in range(self.states):
-            own = states == state
-            drawn[own] = self.mean[state] + drawn[own] @ self._factor[state].T
-        return self._unscaled(drawn)
+        from hmmcos.kernels.multivariate import correlated, from_asinh
+
+        drawn = correlated(noise.normal(), states, self.mean, self._factor)
+        if self.scale.any():
+            drawn = from_asinh(drawn, self.scale)
+        return drawn.clip(REAL.low, REAL.high, out=drawn)
 
     def moments(self) -> tuple[Floats, Floats]:
         """Each state's mean and sd of each column, in the data's units."""
@@ -246,12 +245,10 @@ class Multivariate(Numeric):
 
     def weighted_statistics(self, observed: Floats, weights: Floats) -> Floats:
         """Each state's expected sum of v v', where v is 1 followed by a row's differences from the state's mean."""
+        from hmmcos.kernels.multivariate import weighted_sums
+
         scaled, n, d = self._scaled(observed)[0], self.states, len(self.columns)
-        whole = ~np.isnan(scaled).any(axis=1)
-        moments = np.empty((n, d + 1, d + 1))
-        for i in range(n):
-            v = np.column_stack([np.ones(whole.sum()), scaled[whole] - self.mean[i]])
-            moments[i] = (v.T * weights[whole, i]) @ v
+        moments = weighted_sums(scaled, weights, self.mean)
         for rows, missing, residuals, spread, _ in self._completed(scaled):
             its_weights = weights[rows].T[:, :, None]
             v = np.concatenate([np.ones_like(its_weights), residuals * self._sd[:, None]], axis=2)

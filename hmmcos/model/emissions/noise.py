@@ -17,7 +17,7 @@ class Noise:
     """Each call gives fresh numbers, in the shape of the keys."""
 
     def __init__(self, keys: Observations, stream: int = 0) -> None:
-        self._keys, self._stream = np.ascontiguousarray(keys, np.int64), stream
+        self._keys, self._stream = keys.astype(np.int64, "K"), stream
 
     def uniform(self) -> Floats:
         """Between 0 and 1, and never either."""
@@ -30,8 +30,8 @@ class Noise:
         from hmmcos.kernels.sampling import from_keys
 
         self._stream += 2
-        numbers = np.empty(self._keys.shape)
-        from_keys(self._keys.ravel(), self._stream, normal, numbers.ravel())
+        numbers = np.empty_like(self._keys, float)
+        from_keys(self._keys.ravel("K"), self._stream, normal, numbers.ravel("K"))
         return numbers
 
     def until_accepted(self, propose: Callable[[Ints, "Noise"], tuple[Floats, Flags]]) -> Floats:
