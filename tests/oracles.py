@@ -99,6 +99,11 @@ def plain_viterbi(hmm, x):
 
 def density(channel, state, x):
     """From the textbook formulas; None or NaN is missing."""
+    if channel.family == "multivariate":
+        seen = [j for j, value in enumerate(x) if value is not None and value == value]
+        gap = np.array([x[j] for j in seen]) - channel.mean[state, seen]
+        covariance = channel.covariance[state][np.ix_(seen, seen)]
+        return math.exp(-gap @ np.linalg.solve(covariance, gap) / 2) / np.linalg.det(2 * math.pi * covariance) ** 0.5
     if x is None or x != x:
         return 1.0
     if channel.family == "gaussian":
@@ -121,15 +126,20 @@ def density(channel, state, x):
 
 
 def joint_of_channels(hmm, x):
-    """P(path, x) for every path, where a step of x has an observation for each channel."""
+    """P(path, x) for every path, where a step of x has an observation for each column."""
+
+    def emitted(state, step):
+        cells = dict(zip(hmm.column_names, step, strict=True))
+        return math.prod(
+            density(c, state, [cells[name] for name in c.columns] if c.is_joint else cells[c.name])
+            for c in hmm.channels
+        )
+
+    table = [[emitted(i, step) for i in range(len(hmm.states))] for step in x]
     return {
         path: hmm.initial[path[0]]
         * math.prod(hmm.transition[i, j] for i, j in itertools.pairwise(path))
-        * math.prod(
-            density(c, i, value)
-            for i, step in zip(path, x, strict=True)
-            for c, value in zip(hmm.channels, step, strict=True)
-        )
+        * math.prod(row[i] for i, row in zip(path, table, strict=True))
         for path in itertools.product(range(len(hmm.states)), repeat=len(x))
     }
 

@@ -1,6 +1,9 @@
 """The recipes of docs/architecture.md: one class or function, and one table entry."""
 
+import json
 import math
+import subprocess
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -60,6 +63,21 @@ def test_adding_an_emission_family(sh, monkeypatch):
     assert sh.rows("evaluate", "f.yaml", "d.csv")[0]["accuracy"] == pytest.approx(
         sh.rows("predict", "e.yaml", "--length", 1000, "--precision", "1%")[0]["accuracy"], abs=0.02
     )
+
+
+def test_listing_a_family_gives_fit_its_option(sh):
+    """In a new process, since the options are made when the command line is imported."""
+    program = f"""
+import sys
+sys.path.insert(0, {str(Path(__file__).parents[1])!r})
+from hmmcos.model.emissions import NUMERIC_FAMILIES, Listed
+NUMERIC_FAMILIES["exponential"] = Listed("tests.test_recipes", "Exponential", "waiting times")
+from hmmcos.cli.main import cli
+cli("fit d.csv --exponential wait -o f.json".split())
+"""
+    sh.write("d.csv", "state,wait\na,1\na,2\nb,8\nb,10\n")
+    subprocess.run([sys.executable, "-c", program], check=True)
+    assert json.loads(Path("f.json").read_text())["channels"] == [{"name": "wait", "exponential": {"mean": [1.5, 9]}}]
 
 
 def write_lines(report, out):

@@ -1,6 +1,7 @@
 """One contract for every emission family, and what is particular to the numeric ones."""
 
 import copy
+import itertools
 import math
 import pickle
 from statistics import NormalDist
@@ -9,7 +10,7 @@ import numpy as np
 import pytest
 
 import hmmcos
-from hmmcos import HMM, Channel, Gamma, Gaussian, InputError, NegativeBinomial, Poisson, VonMises
+from hmmcos import HMM, Channel, Gamma, Gaussian, InputError, Multivariate, NegativeBinomial, Poisson, VonMises
 from hmmcos.data.reading import read_observations
 from hmmcos.inference import viterbi
 from hmmcos.inference.sampling import Sampler
@@ -26,6 +27,9 @@ EXAMPLES = {
     "negative_binomial": NegativeBinomial("reads", [0.5, 3, 14], [0.8, 0.2, 0.02]),
     "gamma": Gamma("step", [0.3, 1.5, 4], [0.4, 0.5, 1], [0.3, 0.05, 0]),
     "von_mises": VonMises("turn", [3, -1, 1], [2, 3, 2.5]),
+    "multivariate": Multivariate(
+        "motion", ["ax", "ay"], [[0, 0], [1, 2], [2, -1]], [[[1, 0.5], [0.5, 1]], [[1, -0.3], [-0.3, 0.5]], np.eye(2)]
+    ),
 }
 AMOUNTS = np.exp(np.arange(-50, 4, 0.01))
 # Points and their weights, to sum or integrate over all that a channel emits.
@@ -36,6 +40,7 @@ SUPPORT = {
     "negative_binomial": (range(100), 1),
     "gamma": (np.append(0, AMOUNTS), np.append(1, 0.01 * AMOUNTS)),
     "von_mises": (np.arange(-500, 500) * math.pi / 500, math.pi / 500),
+    "multivariate": (list(itertools.product(np.arange(-8, 10, 0.1), repeat=2)), 0.01),
 }
 KINDS = [*EXAMPLES, "mixed"]
 
@@ -46,7 +51,7 @@ def example(kind, seed=0):
 
 
 def drawn(hmm, length, seed=0):
-    """Steps x channels, with a tenth of the observations missing."""
+    """Steps x columns, with a tenth of the observations missing."""
     x = hmmcos.sample(hmm, length=length, seed=seed).symbols.reshape(length, -1)
     return np.ma.array(x, mask=np.random.default_rng(seed).random(x.shape) < 0.1)
 
@@ -253,8 +258,13 @@ def test_a_fit_does_not_depend_on_unit_or_offset_and_no_state_collapses(unit, of
         (lambda: hmmcos.viterbi(example("poisson"), [1, 2.5]), "'calls' holds 2.5 at position 2"),
         (lambda: hmmcos.score(example("poisson"), [[1], [-1]]), "holds -1 at position 1 of sequence 2"),
         (lambda: hmmcos.viterbi(example("gaussian"), [-np.inf]), "holds -inf at position 1"),
+        (lambda: hmmcos.viterbi(example("negative_binomial"), [1, 2.5]), "'reads' holds 2.5 at position 2"),
+        (lambda: hmmcos.viterbi(example("gamma"), [0, -0.1]), "'step' holds -0.1 at position 2"),
+        (lambda: hmmcos.viterbi(example("von_mises"), [6.2832, -90]), "holds -90 at position 2.*degrees"),
+        (lambda: VonMises("x", [180], [1]), "mean of state 1 is 180.*radians"),
+        (lambda: Gamma("x", [1], [1], [1.5]), "zero of state 1 is 1.5"),
         (lambda: hmmcos.viterbi(example("gaussian"), ["bright"]), "numbers"),
-        (lambda: hmmcos.viterbi(example("mixed"), [[3, 0, 0]]), "'door' holds 3"),
+        (lambda: hmmcos.viterbi(example("mixed"), [[3] * len(example("mixed").column_names)]), "'door' holds 3"),
         (lambda: hmmcos.sample(HMM(channels=[Poisson("x", [1e12] * 2)]), length=1), "to sample counts"),
     ],
 )
@@ -280,3 +290,57 @@ def test_lanes_take_any_whole_numbers(dtype):
     for lengths in ([40_000], [100] * 400):
         found, expected = (hmmcos.decode(hmm, given, lengths=lengths).path for given in (strided, x))
         assert np.array_equal(found, expected)
+
+
+def log_densities(channel, values):
+    return channel.log_likelihoods(np.array(values, float))[:, 0]
+
+
+@pytest.mark.parametrize(("mean", "dispersion"), [(0.01, 0), (9, 1e-12), (12, 0), (300, 1e-3), (5, 0.5), (3, 40)])
+def test_dispersed_counts_are_drawn_with_their_probabilities(mean, dispersion):
+    channel = NegativeBinomial("k", [mean], [dispersion])
+    seen = np.bincount(hmmcos.sample(HMM(channels=[channel]), length=300_000).symbols[0].astype(int))
+    # P(k + 1) / P(k) = mean (1 + dispersion k) / (1 + dispersion mean) / (k + 1)
+    k = np.arange(len(seen) - 1)
+    ratios = mean * (1 + dispersion * k) / (1 + dispersion * mean) / (k + 1)
+    of_zero = -math.log1p(dispersion * mean) / dispersion if dispersion else -mean
+    logs = np.append(of_zero, np.log(ratios)).cumsum()
+    assert log_densities(channel, range(len(seen))) == pytest.approx(logs, abs=1e-9)
+    expected = seen.sum() * np.exp(logs)
+    assert (np.abs(seen - expected) < 4.5 * np.sqrt(expected) + 3).all()
+
+
+@pytest.mark.parametrize(
+    ("channel", "sd"),
+    [
+        (NegativeBinomial("x", [1e11], [0]), 1e11**0.5),
+        (NegativeBinomial("x", [1e11], [3e-11]), 4e11**0.5),
+        (Gamma("x", [1.7e9], [2]), 2),
+        (Gamma("x", [1e-30], [1e-36]), 1e-36),
+        (VonMises("x", [3], [1e10]), 1e-5),
+    ],
+)
+def test_a_narrow_state_is_normal(channel, sd):
+    z = np.arange(-3, 4)
+    x = channel.mean[0] + z * sd
+    assert log_densities(channel, x) == pytest.approx(-(z**2) / 2 - math.log(sd * math.sqrt(2 * math.pi)), abs=1e-4)
+    z = (hmmcos.sample(HMM(channels=[channel]), length=100_000).symbols[0] - channel.mean[0]) / sd
+    assert [z.mean(), z.std(), (z > 2).mean() * 5] == pytest.approx([0, 1, 5 * NormalDist().cdf(-2)], abs=0.012)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_every_command_takes_every_family(kind, sh):
+    hmm = example(kind)
+    hmmcos.save(hmm, "true.yaml")
+    sh("sample", "true.yaml", "--length", 3000, "-o", "d.csv")
+    drawn = hmmcos.sample(hmm, length=3000)
+    expected = hmmcos.log_likelihood(hmm, drawn.symbols[0])
+    assert sh.rows("score", "true.yaml", "d.csv")[0]["log_likelihood"] == pytest.approx(expected)
+    path = hmmcos.viterbi(hmm, drawn.symbols[0]).path
+    assert sh.rows("decode", "true.yaml", "d.csv")[0]["path"] == [hmm.states[i] for i in path]
+    accuracy = pytest.approx((path == drawn.states[0]).mean(), abs=0.04)
+    options = [word for c in hmm.channels for word in (f"--{c.family.replace('_', '-')}", ",".join(c.column_names))]
+    assert sh.rows("fit", "d.csv", *options, "-o", "f.yaml")[0]["held_out"] == accuracy
+    assert sh.rows("evaluate", "f.yaml", "d.csv")[0]["accuracy"] == accuracy
+    assert sh.rows("predict", "f.yaml", "--length", 300, "--precision", "1%")[0]["accuracy"] == accuracy
+    assert sh.rows("run", sh.write("c.yaml", "scenarios: f.yaml\nlength: 300\ntrials: 50"))[0]["measured"] == accuracy

@@ -1,5 +1,6 @@
 """Amounts, such as step lengths or rain: in each state a gamma distribution, and a chance of exactly 0."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -16,6 +17,8 @@ from hmmcos.model.emissions.special import deviance, log_peak, log_peak_slope, m
 # Past this shape, sums of x and of log x cancel too many digits, and each step's deviance is taken instead.
 NARROW = 1e4
 LEAST_SHAPE, LEAST_AMOUNT = 1e-4, 1e-300
+# The chance of a zero from which a fit starts if its data has none. It can grow, but is no free parameter.
+UNSEEN = 1e-100
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -34,10 +37,16 @@ class Gamma(Numeric):
 
     @property
     def free_parameters(self) -> int:
-        return int(2 * np.count_nonzero(self.zero < 1) + np.count_nonzero(self._zero_or_not().all(axis=1)))
+        is_free = (self.zero > UNSEEN) & (self.zero < 1)
+        return int(2 * np.count_nonzero(self.zero < 1) + np.count_nonzero(is_free))
 
     def _zero_or_not(self) -> Floats:
         return np.column_stack([self.zero, 1 - self.zero])
+
+    @classmethod
+    def blank(cls, column_names: Sequence[str], states: int, observed: Floats) -> Self:
+        typical = super().blank(column_names, states, observed)
+        return typical if (observed == 0).any() else typical.replace(zero=[UNSEEN] * states)
 
     @classmethod
     def invalid(cls, observed: Floats) -> tuple[Flags, str]:
