@@ -21,7 +21,7 @@ from hmmcos.model.emissions.categorical import Channel
 from hmmcos.model.emissions.family import Family
 from hmmcos.model.hmm import HMM, METHODS, PLAIN_CHANNEL, Columns, FitRecord
 from hmmcos.model.scenario import COSINE_CHOICES, REST, CosineRule, Erratum, Published, Scenario, Setting, Template
-from hmmcos.model.validation import are_counted, checked_rows, normalized
+from hmmcos.model.validation import are_counted, checked_rows, normalized, require_distinct
 from hmmcos.notation import parse_number
 
 # A swept parameter is a key of `sweep` beside AXES, and a field of the rows of `run` beside these.
@@ -235,7 +235,9 @@ class ModelReader:
             .items()
         }
         if family.is_joint:
-            arguments["columns"] = _labels(fields["columns"], "columns")
+            arguments["columns"] = columns = _labels(fields["columns"], "columns") or []
+            with node.blamed():
+                require_distinct(columns, "columns")
         with fields[key].blamed():
             return family(name, **arguments)
 

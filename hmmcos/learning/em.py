@@ -4,7 +4,7 @@ import math
 import threading
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -206,9 +206,25 @@ class Problem:
         by_part = {
             "initial": int(np.count_nonzero(hmm.initial)) - 1,
             "transition": int(np.count_nonzero(hmm.transition)) - len(hmm.states),
-            "emission": sum(channel.free_parameters for channel in hmm.channels),
+            "emission": sum(c.free_parameters for c in hmm.channels) - sum(prior.fixed for prior in self.priors),
         }
         return sum(count for part, count in by_part.items() if part not in self.frozen)
+
+    def tuned(self, hmm: HMM, states: Ints) -> tuple[HMM, "Problem"]:
+        """Both, once each channel has made its choices to suit these states. Plain maximum likelihood makes none."""
+        if not self.priors[0].pseudocount:
+            return hmm, self
+        columns = zip(hmm.by_channel(self.data.observations), self.priors, strict=True)
+        channels, priors = zip(
+            *(channel.tuned(column, states, prior) for (channel, column), prior in columns), strict=True
+        )
+        return hmm.replace(channels=channels), replace(self, priors=priors)
+
+    def choices(self, hmm: HMM) -> dict[str, dict[str, Any]]:
+        """What was chosen, by the names of the channels that chose anything."""
+        return {
+            channel.name: prior.chosen for channel, prior in zip(hmm.channels, self.priors, strict=True) if prior.chosen
+        }
 
     def iteration_work(self, hmm: HMM) -> float:
         return costs.em_iteration(hmm, self.data.steps)

@@ -14,6 +14,7 @@ from hmmcos.data.dataset import Dataset
 from hmmcos.data.reading import read_for_new_model, read_labelled, read_observations
 from hmmcos.data.sequences import Sequences
 from hmmcos.errors import ImpossibleSequenceError, InputError, choices_hint, option, quote
+from hmmcos.inference.decoders import POSTERIOR
 from hmmcos.inference.forward_backward import scores
 from hmmcos.intervals import Estimate
 from hmmcos.learning import em, search
@@ -33,7 +34,8 @@ class Fit:
     `log_likelihood` is that of the observations alone, and `objectives` has the log-likelihood plus the log-prior,
     at the start and after each iteration. `stopped` is "counted", "converged" or "iteration limit".
     shares[i] is state i's share of the steps. `candidates` has a fit for each number of states, where several were
-    tried. `subjects` is the number of subjects in the data, if it has any.
+    tried. `subjects` is the number of subjects in the data, if it has any. `choices` has, by channel, the scales and
+    the shrinkage that the fit chose.
     """
 
     model: HMM
@@ -47,6 +49,7 @@ class Fit:
     remarks: tuple[str, ...] = ()
     candidates: tuple["Fit", ...] = ()
     subjects: int | None = None
+    choices: dict[str, dict[str, Any]] = field(default_factory=dict)
 
     def __repr__(self) -> str:
         held_out = f", held-out accuracy {self.held_out.accuracy:.2%}" if self.held_out else ""
@@ -107,8 +110,13 @@ class Fitter:
 
     def unlabelled(self, shape: HMM, data: Sequences) -> Fit:
         """The best optimum that is found. The commonest state comes first."""
+        shape, problem = self.problem(shape, data).tuned(shape, np.zeros(data.steps, np.int32))
         with self.watcher.ending_its_threads():
-            run, agreement = search.search_unlabelled(shape, self.problem(shape, data), self.restarts, self.seed)
+            run, agreement = search.search_unlabelled(shape, problem, self.restarts, self.seed)
+        if problem.choices(shape):
+            # They were made as if there were one state, and are made again for the states that were found.
+            shape, problem = problem.tuned(run.hmm, POSTERIOR.paths(run.hmm, data).astype(np.int32))
+            run = em.EMRun(problem, shape).advance()
         fit, shares = self._with_unknown(_fit_of(run, shape), run.counts()), run.counts().shares
         order = np.argsort(-shares, kind="stable").tolist()
         model = fit.model.reordered(order).replace(states=shape.states)
@@ -156,7 +164,7 @@ class Fitter:
         return lambda rest, labels: self._unwatched()._from_labels(shape, rest, labels).model
 
     def _from_labels(self, shape: HMM, data: Sequences, truth: Ints) -> Fit:
-        problem = self.problem(shape, data, truth)
+        shape, problem = self.problem(shape, data, truth).tuned(shape, truth)
         if (truth == MISSING).any():
             run = search.search_partly_labelled(shape, problem, truth, self.restarts, self.seed)
             return self._with_unknown(_fit_of(run, shape), run.counts())
@@ -164,7 +172,7 @@ class Fitter:
         counts = em.observed_counts(shape, data, truth)
         model = em.estimate(counts, shape, problem.priors)
         fit = Fit(model, NOT_SCORED, [], "counted", problem.free_parameters(shape), data.steps, counts.shares)
-        return self._with_unknown(fit, counts)
+        return self._with_unknown(replace(fit, choices=problem.choices(shape)), counts)
 
     def _from_start(self, start: HMM, data: Sequences, truth: Ints | None) -> Fit:
         run = em.EMRun(self.problem(start, data, truth), start, accelerated=False).advance()
@@ -224,7 +232,8 @@ def _fit_of(run: em.EMRun, shape: HMM) -> Fit:
         log_likelihood = NOT_SCORED  # the run's is of the observations and the labels together
     stopped = "converged" if run.converged else "iteration limit"
     parameters, shares = run.problem.free_parameters(shape), counts.shares if counts else None
-    return Fit(hmm, log_likelihood, run.objectives, stopped, parameters, run.problem.data.steps, shares)
+    steps, choices = run.problem.data.steps, run.problem.choices(hmm)
+    return Fit(hmm, log_likelihood, run.objectives, stopped, parameters, steps, shares, choices=choices)
 
 
 def _without_held_out(fit: Fit, why: str) -> Fit:

@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from itertools import accumulate, pairwise
+from itertools import accumulate, groupby, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -320,9 +320,23 @@ def aligned_with(model: HMM, other: HMM) -> HMM:
     """`model` with its states, channels and symbols in the order of `other`'s."""
     try:
         model = model.reordered(matching_order(model.states, other.states, "states", "S"))
-        names = [[channel.name for channel in hmm.channels] for hmm in (model, other)]
-        ours = [model.channels[c] for c in matching_order(names[0], names[1], "channels", "")]
-        channels = [channel.aligned_with(theirs) for channel, theirs in zip(ours, other.channels, strict=True)]
+        channels = _aligned_channels(model, other)
     except ModelError as error:
         raise ModelError(f"{quote(model.name)} and {quote(other.name)} {error}") from None
     return other.replace(initial=model.initial, transition=model.transition, channels=channels, name=model.name)
+
+
+def _aligned_channels(model: HMM, other: HMM) -> list[Family]:
+    """Channels go by their columns, which the two models may group differently."""
+    order = matching_order(model.column_names, other.column_names, "channels", "")
+    channels = []
+    for channel, columns in groupby(order, lambda column: model.owners[column]):
+        first = model.owners.index(channel)
+        channels.append(channel.for_columns([column - first for column in columns]))
+    if len(channels) > len(model.channels):
+        raise ModelError("must list the columns of a multivariate channel side by side")
+    theirs = iter(other.owners)
+    for c, channel in enumerate(channels):
+        for _ in channel.column_names:
+            channels[c] = channel.aligned_with(next(theirs))
+    return channels

@@ -71,12 +71,21 @@ def checked_covariances(values: ArrayLike, states: int, columns: int) -> Floats:
     )
     array = (array + mirrored) / 2
     refuse(abs(array) > 1.000001 * units, "is not positive definite: columns {0} and {1} have a correlation beyond 1")
-    refuse(
-        np.linalg.eigvalsh(array / units)[:, 0] < 1e-13,
-        "is not positive definite: some combination of its columns has no variance above 0; weaken the correlations",
-    )
+    # The margin keeps every marginal positive definite too, whatever the rounding.
+    margins = array / units - 1e-13 * np.eye(columns)
+    if not are_positive_definite(margins):
+        is_wrong = np.array([not are_positive_definite(margin) for margin in margins])
+        refuse(is_wrong, "is not positive definite: some combination of its columns has no variance above 0")
     array.flags.writeable = False
     return array
+
+
+def are_positive_definite(matrices: Floats) -> bool:
+    try:
+        np.linalg.cholesky(matrices)
+    except np.linalg.LinAlgError:
+        return False
+    return True
 
 
 def checked_rows(values: ArrayLike, field: str, dimensions: int) -> Floats:

@@ -128,8 +128,10 @@ def fit_report(fit: Fit, output: Path) -> Report:
     rows = [_row(candidate, candidate.model is fit.model) for candidate in fit.candidates or [fit]]
     recorded = {key: getattr(fit.record, key) for key in RECORDED}
     settings = {"output": str(output), **recorded, "subjects": fit.subjects, "remarks": fit.remarks}
+    if fit.choices:
+        settings["choices"] = fit.choices
     states = state_table(fit.model, fit.shares, f"Wrote {output}")
-    states.notes += [fit_summary(fit), *_verdicts(fit), *fit.remarks]
+    states.notes += [fit_summary(fit), *_choices(fit), *_verdicts(fit), *fit.remarks]
     tables = [_comparison(rows), states] if len(rows) > 1 else [states]
     return Report(settings, rows, tables, {"states": state_rows(fit.model, fit.shares)})
 
@@ -179,6 +181,14 @@ def _comparison(rows: list[Row]) -> Table:
     if rows[-1]["chosen"]:
         notes.append("It is the largest that was tried, so more states may fit better still.")
     return Table(columns, rows, "Numbers of states", notes)
+
+
+def _choices(fit: Fit) -> Iterator[str]:
+    for name, chosen in fit.choices.items():
+        covariances = f"{chosen['covariance']} covariances"
+        if chosen["shrinkage"]:
+            covariances += f", shrunk {percent(chosen['shrinkage'], 0)} toward the pooled one,"
+        yield f"For {name} it chose {covariances} and a log scale for {', '.join(chosen['log_scale']) or 'no column'}."
 
 
 def _verdicts(fit: Fit) -> Iterator[str]:

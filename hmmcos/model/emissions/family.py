@@ -24,10 +24,15 @@ class Draws(NamedTuple):
 
 
 class Prior(NamedTuple):
-    """What keeps an estimate from degenerating. `scale` is whatever the family takes from the data as a whole."""
+    """What keeps an estimate from degenerating. `scale` is whatever the family takes from the data as a whole.
+
+    `chosen` tells the user what `tuned` chose, and `fixed` is how many parameters that leaves no longer free.
+    """
 
     pseudocount: float
     scale: Any = 0
+    chosen: dict[str, Any] | None = None
+    fixed: int = 0
 
 
 class Family(ReadOnly, ABC):
@@ -40,6 +45,7 @@ class Family(ReadOnly, ABC):
     family: ClassVar[str]
     missing: ClassVar[float]
     is_joint: ClassVar[bool] = False
+    takes_any_number: ClassVar[bool] = False
     # Whether the kernels work out its likelihoods themselves. Any other channel is asked for them.
     is_in_kernels: ClassVar[bool] = False
     name: str
@@ -95,10 +101,8 @@ class Family(ReadOnly, ABC):
 
     def aligned_with(self, other: "Family") -> Self:
         """This channel, taking the observations that `other` emits."""
-        if other.family != self.family:
+        if other.family != self.family and not (self.takes_any_number and other.takes_any_number):
             raise ModelError(f"must have the same family in channel {quote(other.name)}")
-        if self.is_joint and other.column_names != self.column_names:
-            raise ModelError(f"must have the same columns in channel {quote(other.name)}")
         return self
 
     @abstractmethod
@@ -138,6 +142,10 @@ class Family(ReadOnly, ABC):
 
     def prior(self, observed: Observations, pseudocount: float) -> Prior:
         return Prior(pseudocount)
+
+    def tuned(self, observed: Observations, states: Ints, prior: Prior) -> tuple[Self, Prior]:
+        """The channel to fit and its prior, with whatever EM cannot estimate chosen to suit these states."""
+        return self, prior
 
     def centred(self, observed: Observations, states: Ints, prior: Prior) -> Self:
         """The channel from which to take the `statistics` of these states, if that matters to their digits."""

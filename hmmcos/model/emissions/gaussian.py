@@ -29,6 +29,7 @@ class Gaussian(QuadraticFamily):
     """One measurement per step, with a mean and a standard deviation for each state."""
 
     family = "gaussian"
+    takes_any_number = True
 
     mean: PerState = parameter(REAL)
     sd: PerState = parameter(POSITIVE)

@@ -1,7 +1,7 @@
 """Columns that are measured together: a normal distribution with a full covariance in each state."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -14,7 +14,14 @@ from hmmcos.errors import ModelError
 from hmmcos.model.emissions.family import FEW_STEPS, Prior
 from hmmcos.model.emissions.noise import Noise
 from hmmcos.model.emissions.numeric import POSITIVE, REAL, Numeric, PerState, parameter, rounding_error
-from hmmcos.model.validation import by_label, checked_covariances, checked_numbers, indexes_of, require_distinct
+from hmmcos.model.validation import (
+    are_positive_definite,
+    by_label,
+    checked_covariances,
+    checked_numbers,
+    indexes_of,
+    require_distinct,
+)
 
 LOG_2_PI = math.log(2 * math.pi)
 CELLS_AT_ONCE = 2**19
@@ -60,6 +67,7 @@ class Multivariate(Numeric):
 
     family = "multivariate"
     is_joint = True
+    takes_any_number = True
 
     columns: Sequence[str]
     mean: PerState = parameter(REAL)
@@ -150,9 +158,8 @@ class Multivariate(Numeric):
         precision = whitener.transpose(0, 2, 1) @ whitener
         for k in np.unique(lacking[(lacking > 0) & (lacking < d)]).tolist():
             alike = np.flatnonzero(lacking == k)
-            for rows in np.array_split(
-                alike, min(len(alike), len(alike) * self.states * (d + k * k) // CELLS_AT_ONCE + 1)
-            ):
+            size = CELLS_AT_ONCE // (self.states * (d + k * k)) + 1
+            for rows in np.split(alike, range(size, len(alike), size)):
                 missing = is_missing[rows].nonzero()[1].reshape(-1, k)
                 # Each pattern is inverted once.
                 _, first, pattern = np.unique(missing.view(f"V{missing[0].nbytes}").ravel(), True, True)
@@ -198,9 +205,8 @@ class Multivariate(Numeric):
         with np.errstate(all="ignore"):
             of_sinh = np.sinh(mean) * np.exp(variance / 2)
             sd_of_sinh = np.sqrt(np.expm1(variance) * (np.exp(variance) * np.cosh(2 * mean) + 1) / 2)
-        return np.where(is_scaled, self.scale * of_sinh, self.mean), np.where(
-            is_scaled, self.scale * sd_of_sinh, self._sd
-        )
+            mean, sd = (self.scale * np.array([of_sinh, sd_of_sinh])).clip(REAL.low, REAL.high)
+        return np.where(is_scaled, mean, self.mean), np.where(is_scaled, sd, self._sd)
 
     def cosines(self) -> Floats:
         """Of the densities on the columns' scales."""
@@ -235,6 +241,53 @@ class Multivariate(Numeric):
         # A start that is already below the floor is not raised to it, which could lower the likelihood.
         excess = np.linalg.norm(self._whitener * np.sqrt(floor), 2, axis=(1, 2)).max() ** 2
         return Prior(pseudocount, Restraint(np.maximum(floor / max(excess, 1), POSITIVE.low**2)))
+
+    def tuned(self, observed: Observations, states: Ints, prior: Prior) -> tuple[Self, Prior]:
+        """Chooses each column's scale and then, if there are states to tell apart, the shrinkage."""
+        scale = np.array([_scale_for(column, states) for column in observed.T])
+        scaled = self.replace(scale=scale)._scaled(observed)[0]
+        channel = self.blank(self.columns, self.states, scaled)
+        prior, share = channel.prior(scaled, prior.pseudocount), 0.0
+        known = (states >= 0) & ~np.isnan(scaled).all(axis=1)
+        scaled, states = scaled[known], states[known]
+        channel = channel.centred(scaled, states, prior)
+        if len(states) and states.min() < states.max():
+            share, prior = channel._best_shrinkage(scaled, states, prior)
+            channel = channel.centred(scaled, states, prior)
+        d, is_diagonal = len(scale), prior.scale.is_diagonal
+        chosen = {
+            "log_scale": [name for name, c in zip(self.columns, scale, strict=True) if c],
+            "covariance": "diagonal" if is_diagonal else "full",
+            "shrinkage": share,
+        }
+        prior = prior._replace(chosen=chosen, fixed=self.states * d * (d - 1) // 2 * is_diagonal)
+        return channel.replace(name=self.name, scale=scale), prior
+
+    def _best_shrinkage(self, observed: Floats, states: Ints, prior: Prior) -> tuple[float, Prior]:
+        """By cross-validation: the likeliest of those whose errors are within a standard error of the fewest."""
+        folds = list(zip(np.array_split(observed, FOLDS), np.array_split(states, FOLDS), strict=True))
+        parts = [self.statistics(*fold) for fold in folds]
+        steps = np.bincount(states)
+        shares = SHARES if steps[steps > 0].min() < FEW_STEPS * len(self.columns) else (0, *SHARES)
+        candidates = [(share, False) for share in shares] + [(shares[0], True)] * (len(self.columns) > 1)
+        errors, log_likelihoods = np.zeros((2, len(candidates)))
+        stride = len(states) // MOST_STEPS_JUDGED + 1
+        for k, (held, truth) in enumerate(folds):
+            rest = np.sum(parts[:k] + parts[k + 1 :], axis=0)
+            counts = rest[:, 0, 0]
+            judged = np.flatnonzero(counts[truth] > 0)[::stride]
+            if not len(judged):
+                continue
+            held, truth = held[judged], truth[judged]
+            log_shares = np.log(counts, out=np.full(self.states, -np.inf), where=counts > 0)
+            for c, candidate in enumerate(candidates):
+                logs = self.estimated(rest, _shrinking(prior, rest, *candidate)).log_density(held)
+                errors[c] += np.count_nonzero((logs + log_shares).argmax(axis=1) != truth)
+                log_likelihoods[c] += logs[np.arange(len(truth)), truth].sum()
+        log_likelihoods[errors > errors.min() + math.sqrt(errors.min() + 1)] = -np.inf
+        # Of equals, the last is the most restrained.
+        share, is_diagonal = candidates[np.flatnonzero(log_likelihoods == log_likelihoods.max())[-1]]
+        return share, _shrinking(prior, np.sum(parts, axis=0), share, is_diagonal)
 
     def statistics(self, observed: Observations, states: Ints) -> Floats:
         moments = np.zeros((self.states, len(self.columns) + 1, len(self.columns) + 1))
@@ -272,10 +325,8 @@ class Multivariate(Numeric):
         units = _outer(np.sqrt(np.maximum(restraint.floor, LEAST_SHARE * covariance.diagonal(axis1=1, axis2=2))))
         if restraint.is_diagonal:
             covariance = np.maximum(covariance, units) * identity
-        else:
-            covariance = covariance + units * _of_eigenvalues(
-                covariance / units, lambda values: (1 - values).clip(min=0)
-            )
+        elif not are_positive_definite(covariance / units - identity):
+            covariance += units * _of_eigenvalues(covariance / units, lambda values: (1 - values).clip(min=0))
         return self.replace(mean=mean.clip(REAL.low, REAL.high), covariance=covariance)
 
     def log_prior(self, prior: Prior) -> float:
@@ -308,7 +359,7 @@ class Multivariate(Numeric):
         return np.hstack([Numeric.summaries(self, scaled[:, :, j]) for j in range(len(self.columns))])
 
     def displacement(self, other: Self) -> Floats:
-        """Where our covariance is the identity: [state, 0] is the other's mean, and the rest the log of its covariance."""
+        """In our whitened coordinates: [state, 0] is the other's mean, and the rest the log of its covariance."""
         shift = self._whitener @ (other.mean - self.mean)[:, :, None]
         relative = self._whitener @ other._factor
         growth = _of_eigenvalues(relative @ relative.transpose(0, 2, 1), lambda values: np.log(values.clip(min=1e-300)))
@@ -318,6 +369,40 @@ class Multivariate(Numeric):
         shift = self._factor @ (2 * displacement[:, 0, :, None]).clip(-3, 3)
         factor = self._factor @ _of_eigenvalues(2 * displacement[:, 1:], lambda values: np.exp(values.clip(-3, 3)))
         return self._restrained(self.mean + shift[:, :, 0], factor @ factor.transpose(0, 2, 1), prior.scale)
+
+
+def _scale_for(column: Floats, states: Ints) -> float:
+    """The smallest value of a positive column whose states are clearly likelier on a log scale; otherwise 0."""
+    smallest = _present(column).min()
+    if smallest < POSITIVE.low:
+        return 0
+    known = (states >= 0) & ~np.isnan(column)
+    values, states = column[known], states[known]
+    steps = np.bincount(states)
+
+    def variances(values: Floats) -> Floats:
+        # Measuring from one of its own values gives a constant state a variance of exactly 0.
+        origins = np.zeros(len(steps))
+        origins[states] = values
+        shifted = values - origins[states]
+        means = np.bincount(states, shifted) / steps.clip(min=1)
+        return np.bincount(states, (shifted - means[states]) ** 2) / steps.clip(min=1)
+
+    plain, scaled = variances(values), variances(np.arcsinh(values / smallest))
+    varies = (plain > 0) & (scaled > 0)
+    log_jacobian = -np.log(np.hypot(values[varies[states]], smallest)).sum()
+    gain = steps[varies] @ np.log(plain[varies] / scaled[varies]) / 2 + log_jacobian
+    # What BIC charges for one more parameter.
+    return float(smallest) if gain > math.log(len(column)) / 2 else 0
+
+
+def _shrinking(prior: Prior, statistics: Floats, share: float, is_diagonal: bool) -> Prior:
+    """The prior under which the pooled covariance makes up this share of that of a state of average size."""
+    steps, _, scatter = _central(statistics[statistics[:, 0, 0] > 0])
+    pooled = scatter.sum(axis=0) / steps.sum()
+    narrowest = (scatter.diagonal(axis1=1, axis2=2) / steps[:, None]).min(axis=0)
+    floor = np.maximum(prior.scale.floor, FLOOR_SHARE * narrowest)
+    return prior._replace(scale=Restraint(floor, pooled, share / (1 - share) * steps.mean(), is_diagonal))
 
 
 def _present(column: Floats) -> Floats:
@@ -337,7 +422,7 @@ def _central(statistics: Floats) -> tuple[Floats, Floats, Floats]:
     return steps, shift, statistics[:, 1:, 1:] - steps[:, None, None] * _outer(shift)
 
 
-def _of_eigenvalues(matrices: Floats, function: Any) -> Floats:
+def _of_eigenvalues(matrices: Floats, function: Callable[[Floats], Floats]) -> Floats:
     """A function of each symmetric matrix."""
     values, vectors = np.linalg.eigh(matrices)
     return (vectors * function(values)[:, None, :]) @ vectors.transpose(0, 2, 1)
