@@ -215,9 +215,8 @@ class Problem:
         if not self.priors[0].pseudocount:
             return hmm, self
         columns = zip(hmm.by_channel(self.data.observations), self.priors, strict=True)
-        channels, priors = zip(
-            *(channel.tuned(column, states, prior) for (channel, column), prior in columns), strict=True
-        )
+        tuned = [channel.tuned(column, states, prior) for (channel, column), prior in columns]
+        channels, priors = zip(*tuned, strict=True)
         return hmm.replace(channels=channels), replace(self, priors=priors)
 
     def choices(self, hmm: HMM) -> dict[str, dict[str, Any]]:

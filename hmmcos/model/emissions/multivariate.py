@@ -160,9 +160,10 @@ class Multivariate(Numeric):
             alike = np.flatnonzero(lacking == k)
             size = CELLS_AT_ONCE // (self.states * (d + k * k)) + 1
             for rows in np.split(alike, range(size, len(alike), size)):
-                missing = is_missing[rows].nonzero()[1].reshape(-1, k)
+                missing = np.flatnonzero(is_missing[rows]).reshape(-1, k) % d
                 # Each pattern is inverted once.
-                _, first, pattern = np.unique(missing.view(f"V{missing[0].nbytes}").ravel(), True, True)
+                as_bytes = missing.view(f"V{missing[0].nbytes}").ravel()
+                _, first, pattern = np.unique(as_bytes, return_index=True, return_inverse=True)
                 blocks = precision[:, missing[first, :, None], missing[first, None, :]]
                 spread, log_determinant = np.linalg.inv(blocks)[:, pattern], -np.linalg.slogdet(blocks)[1][:, pattern]
                 residuals = np.where(is_missing[rows], 0, (scaled[rows] - self.mean[:, None]) / self._sd[:, None])
