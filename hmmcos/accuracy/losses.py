@@ -199,7 +199,7 @@ class SimulatedLosses(Losses):
         return self.length * step + costs.PER_TRIAL_FIGURE
 
     def _trial_work(self, source: HMM, work_of: dict[Variant, float]) -> float:
-        return self.length * (costs.SAMPLED_STEP + 2 * len(source.column_names)) + sum(work_of.values())
+        return self.length * (costs.sampled_step(source) + 2 * len(source.column_names)) + sum(work_of.values())
 
     def _source(self, variants: Sequence[Variant]) -> HMM:
         """The model that emits all the columns that they observe."""
