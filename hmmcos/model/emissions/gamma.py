@@ -11,18 +11,20 @@ from hmmcos.arrays import Flags, Floats, Ints, Observations, log
 from hmmcos.model.emissions.categorical import likeliest_rows, log_prior_of_rows
 from hmmcos.model.emissions.family import Prior
 from hmmcos.model.emissions.noise import Noise
-from hmmcos.model.emissions.numeric import CHANCE, POSITIVE, Numeric, PerState, Weighted, gain_of_narrow, parameter
+from hmmcos.model.emissions.numeric import CHANCE, POSITIVE, PerState, Summed, gain_of_narrow, parameter
 from hmmcos.model.emissions.special import deviance, log_peak, log_peak_slope, maximum
 
 # Past this shape, sums of x and of log x cancel too many digits, and each step's deviance is taken instead.
 NARROW = 1e4
+# Those sums tell no mean deviance below this, so a narrower state takes two estimates to get there.
+LEAST_SUMMED_SPREAD = 1e-9
 LEAST_SHAPE, LEAST_AMOUNT = 1e-4, 1e-300
 # The chance of a zero from which a fit starts if its data has none. It can grow, but is no free parameter.
 UNSEEN = 1e-100
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Gamma(Numeric):
+class Gamma(Summed):
     """One amount per step. In each state it is 0 with chance `zero`, and otherwise has this `mean` and `sd`."""
 
     family = "gamma"
@@ -64,22 +66,29 @@ class Gamma(Numeric):
         logs[np.flatnonzero(terms[1] == 0)] = log(self.zero)
         return logs
 
-    def fitted(self, observed: Floats, weights: Floats, prior: Prior) -> Self:
+    def sums(self, observed: Floats, weights: Floats) -> Floats:
+        """Of the zeros and the other steps; of x and log x; and in a narrow state of the deviance from its mean."""
         is_zero = observed == 0
-        terms = np.array([is_zero, ~is_zero, observed, np.log(observed + is_zero)])
-        sums = (terms @ weights).T
+        terms = np.empty((4, len(observed)))
+        terms[0], terms[1], terms[2] = is_zero, ~is_zero, observed
+        np.log(terms[2] + terms[0], out=terms[3])
+        deviances = np.zeros(self.states)
+        for i in np.flatnonzero(self.shape > NARROW):
+            deviances[i] = deviance((observed / self.mean[i]).clip(min=LEAST_AMOUNT)) * terms[1] @ weights[:, i]
+        return np.column_stack([(terms @ weights).T, deviances])
+
+    def estimated(self, statistics: Floats, prior: Prior) -> Self:
         mean, shape = self.mean.copy(), self.shape
-        for i in np.flatnonzero(sums[:, 1] > 1e-100):
-            average, average_log = sums[i, 2:] / sums[i, 1]
-            mean[i] = max(average, POSITIVE.low)
-            spread = average / mean[i] - 1 + np.log(mean[i]) - average_log
-            if spread < 1 / NARROW:
-                ratios = np.maximum(observed[~is_zero] / mean[i], LEAST_AMOUNT)
-                spread = deviance(ratios) @ weights[~is_zero, i] / sums[i, 1]
+        for i in np.flatnonzero(statistics[:, 1] > 1e-100):
+            average, average_log, average_deviance = statistics[i, 2:] / statistics[i, 1]
+            mean[i] = min(max(average, POSITIVE.low), POSITIVE.high)
+            spread = max(average / mean[i] - 1 + np.log(mean[i]) - average_log, LEAST_SUMMED_SPREAD)
+            if shape[i] > NARROW and average_deviance < 1 / NARROW:
+                spread = average_deviance - deviance(mean[i] / self.mean[i])
             shape[i] = _likeliest_shape(spread, max((mean[i] / prior.scale) ** 2, shape[i]))
-        zero = likeliest_rows(sums[:, :2], self._zero_or_not(), prior.pseudocount)[:, 0]
+        zero = likeliest_rows(statistics[:, :2], self._zero_or_not(), prior.pseudocount)[:, 0]
         # A chance that rounds to 1 would rule out the amounts that the state has had.
-        zero[(zero == 1) & (sums[:, 1] > 0)] = np.nextafter(1, 0)
+        zero[(zero == 1) & (statistics[:, 1] > 0)] = np.nextafter(1, 0)
         return self.replace(mean=mean, sd=(mean / np.sqrt(shape)).clip(POSITIVE.low, POSITIVE.high), zero=zero)
 
     def log_prior(self, prior: Prior) -> float:
@@ -101,8 +110,8 @@ class Gamma(Numeric):
         moved = super().displaced(displacement, prior)
         return moved.replace(sd=np.maximum(moved.sd, np.minimum(prior.scale, moved.mean / self.mean * self.sd)))
 
-    def gain_by_chance(self, statistics: Weighted) -> float:
-        return gain_of_narrow(statistics.steps_above(0), self.sd / self.mean)
+    def gain_by_chance(self, statistics: Floats) -> float:
+        return gain_of_narrow(statistics[:, 1], self.sd / self.mean)
 
     def cosines(self) -> Floats:
         """Between the densities of log x. Those of x would depend on its unit, and need not have a finite norm."""

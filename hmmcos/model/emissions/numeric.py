@@ -51,10 +51,6 @@ class Weighted(tuple[tuple[Floats, Observations], ...]):
     def __add__(self, other: Any) -> "Weighted":
         return Weighted((*self, *other))
 
-    def steps_above(self, low: float) -> Floats:
-        """Each state's expected number of observations above `low`."""
-        return np.sum([(observed > low).astype(float) @ weights for observed, weights in self], axis=0)
-
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Numeric(Family):
@@ -241,6 +237,32 @@ class Numeric(Family):
 def _cosines_of(rows: Floats) -> Floats:
     units = rows / np.linalg.norm(rows, axis=1, keepdims=True)
     return (units @ units.T).clip(max=1)
+
+
+class Summed(Numeric):
+    """A family with sufficient statistics, which spare a fit from keeping the weights of every step.
+
+    It gives `sums` and `estimated` in place of `fitted`. The sums may be measured from the present parameters.
+    """
+
+    @abstractmethod
+    def sums(self, observed: Floats, weights: Floats) -> Floats:
+        """A row for each state, if observed[t] counts weights[t, i] times in state i. No observation is missing."""
+
+    def weighted_statistics(self, observed: Floats, weights: Floats) -> Floats:
+        if (is_missing := np.isnan(observed)).any():
+            observed, weights = observed[~is_missing], weights[~is_missing]
+        return self.sums(observed, weights)
+
+    def statistics(self, observed: Observations, states: Ints) -> Floats:
+        rows = []
+        for state in range(self.states):
+            own = observed[states == state]
+            rows.append(self.for_states([state]).weighted_statistics(own, np.ones((len(own), 1))))
+        return np.vstack(rows)
+
+    def centred(self, observed: Observations, states: Ints, prior: Prior) -> Self:
+        return self.estimated(self.statistics(observed, states), prior)
 
 
 class Quadratic(NamedTuple):

@@ -9,7 +9,7 @@ import numpy as np
 from hmmcos.arrays import Flags, Floats, Ints, Observations
 from hmmcos.model.emissions.family import Prior
 from hmmcos.model.emissions.noise import Noise
-from hmmcos.model.emissions.numeric import NOT_NEGATIVE, Numeric, PerState, Range, Weighted, gain_of_narrow, parameter
+from hmmcos.model.emissions.numeric import NOT_NEGATIVE, PerState, Range, Summed, gain_of_narrow, parameter
 from hmmcos.model.emissions.special import deviance, maximum, scaled_bessel
 
 # A full turn, however it was rounded.
@@ -19,7 +19,7 @@ MIDPOINTS = (np.arange(32) + 0.5) / 32
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class VonMises(Numeric):
+class VonMises(Summed):
     """One angle per step, in radians. Each state has a `mean` direction and a `concentration`; 0 is uniform."""
 
     family = "von_mises"
@@ -38,11 +38,21 @@ class VonMises(Numeric):
         logs += peak[:, None]
         return logs.T
 
-    def fitted(self, observed: Floats, weights: Floats, prior: Prior) -> Self:
+    def sums(self, observed: Floats, weights: Floats) -> Floats:
+        """Of the steps, the cosines, the sines, and the versines from the state's mean."""
         cosine, sine = halves = _half_angles(observed)
-        mean = np.arctan2(2 * sine * cosine @ weights, (cosine**2 - sine**2) @ weights)
-        variances = np.einsum("it,ti->i", _versines(halves, mean), weights) / (np.ones(len(weights)) @ weights)
-        return self.replace(mean=mean, concentration=list(map(_likeliest, variances, self._most_concentration(prior))))
+        terms = np.array([np.ones(len(observed)), cosine**2 - sine**2, 2 * sine * cosine])
+        return np.column_stack([(terms @ weights).T, np.einsum("it,ti->i", _versines(halves, self.mean), weights)])
+
+    def estimated(self, statistics: Floats, prior: Prior) -> Self:
+        mean, concentration, most = self.mean.copy(), self.concentration.copy(), self._most_concentration(prior)
+        for i in np.flatnonzero(statistics[:, 0] > 1e-100):
+            cosine, sine, versine = statistics[i, 1:] / statistics[i, 0]
+            mean[i] = math.atan2(sine, cosine)
+            # This is 1 - hypot(cosine, sine), which would cancel its digits.
+            variance = versine - math.hypot(cosine, sine) * 2 * math.sin((mean[i] - self.mean[i]) / 2) ** 2
+            concentration[i] = _likeliest(variance, most[i])
+        return self.replace(mean=mean, concentration=concentration)
 
     def _most_concentration(self, prior: Prior) -> Floats:
         return self.concentration.clip(min=min(prior.scale**-2, NOT_NEGATIVE.high))
@@ -71,8 +81,8 @@ class VonMises(Numeric):
         concentration = np.expm1(np.log1p(self.concentration) + growth).clip(0, self._most_concentration(prior))
         return self.replace(mean=mean, concentration=concentration)
 
-    def gain_by_chance(self, statistics: Weighted) -> float:
-        return gain_of_narrow(statistics.steps_above(-math.inf), scaled_bessel(self.concentration))
+    def gain_by_chance(self, statistics: Floats) -> float:
+        return gain_of_narrow(statistics[:, 0], scaled_bessel(self.concentration))
 
     def cosines(self) -> Floats:
         return _cosines(self.mean, self.concentration)
@@ -86,8 +96,11 @@ def _wrapped(angles: Floats) -> Floats:
 
 
 def _half_angles(angles: Floats) -> Floats:
-    """Their cosines and sines, as two rows."""
-    return np.array([np.cos(angles / 2), np.sin(angles / 2)])
+    """Their cosines and sines, as two rows, up to a sign that each pair shares."""
+    # NumPy's tangent is several times as fast as its sine and cosine.
+    tangents = np.tan(angles / 2)
+    cosines = 1 / np.sqrt(1 + tangents * tangents)
+    return np.array([cosines, cosines * tangents])
 
 
 def _versines(halves: Floats, means: Floats) -> Floats:
