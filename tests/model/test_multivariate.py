@@ -30,7 +30,7 @@ def model(d=3, scale=None, seed=0):
     random = np.random.default_rng(seed)
     factors = random.normal(size=(2, d, d)) / 2
     covariance = factors @ factors.transpose(0, 2, 1) + 0.2 * np.eye(d)
-    channel = Multivariate("m", list("abcdefgh"[:d]), random.normal(size=(2, d)) + [[4], [6]], covariance, scale)
+    channel = Multivariate("m", list("abcdefgh"[:d]), random.normal([[4], [6]], size=(2, d)), covariance, scale)
     return HMM([0.5, 0.5], STICKY, channels=[channel])
 
 

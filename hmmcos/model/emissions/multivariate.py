@@ -28,7 +28,7 @@ CELLS_AT_ONCE = 2**19
 # The least variance in any direction, as a share of the state's own variances. Below it, digits are lost.
 LEAST_SHARE = 1e-10
 # Where cells are missing, counting is EM too. It ends when no parameter moves by more than this.
-SETTLED, MOST_ROUNDS = 1e-5, 100
+SETTLED, MOST_ROUNDS = 1e-4, 30
 # The shrinkages that are tried, and how they are judged.
 SHARES, FOLDS, MOST_STEPS_JUDGED = (0.02, 0.1, 0.5), 5, 20_000
 # The floor under a chosen shrinkage, as a share of each column's variance in its narrowest state.
@@ -165,7 +165,8 @@ class Multivariate(Numeric):
                 as_bytes = missing.view(f"V{missing[0].nbytes}").ravel()
                 _, first, pattern = np.unique(as_bytes, return_index=True, return_inverse=True)
                 blocks = precision[:, missing[first, :, None], missing[first, None, :]]
-                spread, log_determinant = np.linalg.inv(blocks)[:, pattern], -np.linalg.slogdet(blocks)[1][:, pattern]
+                spread = np.asarray(np.linalg.inv(blocks), float)[:, pattern]
+                log_determinant = -np.linalg.slogdet(blocks)[1][:, pattern]
                 residuals = np.where(is_missing[rows], 0, (scaled[rows] - self.mean[:, None]) / self._sd[:, None])
                 cells = slice(None), np.arange(len(rows))[:, None], missing
                 residuals[cells] = -np.einsum("srjk,srk->srj", spread, (residuals @ precision)[cells])
@@ -292,7 +293,7 @@ class Multivariate(Numeric):
 
     def statistics(self, observed: Observations, states: Ints) -> Floats:
         moments = np.zeros((self.states, len(self.columns) + 1, len(self.columns) + 1))
-        for state in np.flatnonzero(np.bincount(states[states >= 0])):
+        for state in np.flatnonzero(np.bincount(states[states >= 0])).tolist():
             own = observed[states == state]
             moments[state] = self.for_states([state]).weighted_statistics(own, np.ones((len(own), 1)))[0]
         return moments
