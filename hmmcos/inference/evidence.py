@@ -9,7 +9,7 @@ import numpy as np
 from hmmcos.arrays import Floats, Ints
 from hmmcos.data.sequences import LogLikelihoods, Patterns, Sequences
 from hmmcos.inference.layout import Tables, tables_for
-from hmmcos.inference.windows import Window
+from hmmcos.inference.windows import FEWEST_STEPS, WINDOW_CELLS, Window
 from hmmcos.kernels import evidence as kernels
 from hmmcos.kernels.counting import count_emissions, look_up_path
 from hmmcos.kernels.layout import WIDEST, FirstRows, aligned
@@ -184,11 +184,17 @@ class _General(_Numbers):
         return self.tables.forms, self.tables.first_row, self.data.observations[steps].take(self.tables.columns, axis=1)
 
     def _fill(self, steps: slice) -> None:
-        logs = self.tables.asked_log_likelihoods(self.data.observations[steps])
-        if self.tables.channels:
+        tables, observations = self.tables, self.data.observations[steps]
+        if tables.channels:
             super()._fill(steps)
-            logs += self.table[: len(logs), : self.tables.n] + self.shifts[: len(logs), None]
-        kernels.shift_given(logs, self.table, self.shifts)
+        # A window may be a whole long sequence. In pieces, what the channels allocate stays in the cache.
+        size = max(FEWEST_STEPS, WINDOW_CELLS // tables.padded)
+        for first in range(0, len(observations), size):
+            logs = tables.asked_log_likelihoods(observations[first : first + size])
+            table, shifts = self.table[first : first + len(logs)], self.shifts[first : first + len(logs)]
+            if tables.channels:
+                logs += table[:, : tables.n] + shifts[:, None]
+            kernels.shift_given(logs, table, shifts)
 
     def along(self, window: Window, path: Ints) -> Floats:
         logs = self.tables.asked_log_likelihoods(self.data.observations[window.steps])[np.arange(window.size), path]

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from functools import cached_property, lru_cache, reduce
+from functools import cache, cached_property, lru_cache, reduce
 from operator import iadd
 from typing import NamedTuple
 
@@ -196,6 +196,15 @@ class Transitions:
         return PackedMatrix(np.empty((0, 0, 0)), self._band, (first_slot, sources, weights, rank, by_rank, in_order))
 
 
+@cache
+def _keep_freed_memory() -> None:
+    """Asked channels allocate for each window, and fresh pages take longer to touch than to compute with.
+
+    glibc hands freed memory back to the system, unless it has once seen a block freed that is half as large.
+    """
+    np.empty(2**24, np.uint8)
+
+
 class Tables(Lanes):
     """Each table is built when first used, and covers the `channels` that are in the kernels.
 
@@ -209,6 +218,8 @@ class Tables(Lanes):
         self.channels = [channel for channel in hmm.channels if channel.is_in_kernels]
         self.columns = [c for c, channel in enumerate(hmm.owners) if channel.is_in_kernels]
         self.asks = len(self.channels) < len(hmm.channels)
+        if self.asks:
+            _keep_freed_memory()
         self.matrices = [channel.emission for channel in hmm.channels if isinstance(channel, Channel)]
 
     def asked(self, observations: Floats) -> Iterator[tuple[Numeric, Floats]]:

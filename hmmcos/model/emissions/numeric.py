@@ -160,7 +160,7 @@ class Numeric(Family):
 
     def weighted_statistics(self, observed: Floats, weights: Floats) -> Any:
         """From weights[t, i], the chance of state i at step t, which the caller will overwrite."""
-        return Weighted([(observed, weights.copy())])
+        return Weighted([(observed, weights.copy("F"))])
 
     def estimated(self, statistics: Any, prior: Prior) -> Self:
         observed, weights = (np.concatenate(parts) for parts in zip(*statistics, strict=True))
