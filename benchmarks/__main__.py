@@ -12,7 +12,7 @@ from benchmarks import algorithms, commands
 from benchmarks.chromatin import chromatin
 from hmmcos.parallel import usable_cpus
 
-IN_PYTHON = [getattr(algorithms, name) for name in ("trials", "dense", "numeric", "sparse", "short", "tiny", "threads")]
+IN_PYTHON = algorithms.SECTIONS
 WITH_FILES = [commands.processes, chromatin, commands.budgets]
 SECTIONS = [section.__name__ for section in (*IN_PYTHON, *WITH_FILES)]
 
@@ -22,7 +22,8 @@ SECTIONS = [section.__name__ for section in (*IN_PYTHON, *WITH_FILES)]
 def main(sections: tuple[str, ...]) -> None:
     """Time hmmcos beside its peers, and print Markdown tables. Without SECTIONS, runs them all."""
     logging.getLogger("hmmlearn").setLevel(logging.ERROR)
-    packages = ", ".join(f"{name} {version(name)}" for name in ("numba", "hmmlearn", "dynamax", "jax", "librosa"))
+    names = "numba", "hmmlearn", "dynamax", "jax", "librosa", "pomegranate", "torch"
+    packages = ", ".join(f"{name} {version(name)}" for name in names)
     print(f"{usable_cpus()} CPUs ({get_host_cpu_name()}), Python {platform.python_version()}, {packages}.")
     with tempfile.TemporaryDirectory() as folder:
         runners = dict(zip(SECTIONS, [*IN_PYTHON, *(partial(run, Path(folder)) for run in WITH_FILES)], strict=True))

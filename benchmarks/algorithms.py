@@ -1,8 +1,8 @@
 """The Python API beside the peers. Every answer is checked before its time counts."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -21,25 +21,32 @@ NUMERIC = {
     "Gaussian, 32 x 8": (32, 8, "Gaussian"),
     "Poisson, 3 x 1": (3, 1, "Poisson"),
 }
-
-
-class Race(NamedTuple):
-    """In nanoseconds per step."""
-
-    ours: float
-    peer: str
-    theirs: float
-
-    def cell(self, target: float) -> str:
-        return f"{figure(self.ours)}: {ratio(self.theirs / self.ours, target)} {self.peer}"
+# Each with its goal.
+FAMILIES = {
+    "Multivariate, 3 x 2": ((3, 2, "Multivariate"), 3),
+    "Multivariate, 7 x 18": ((7, 18, "Multivariate"), 5),
+    "Multivariate, 16 x 40": ((16, 40, "Multivariate"), 5),
+    "Gamma, 3 x 1": ((3, 1, "Gamma"), 2),
+}
 
 
 def trials() -> None:
     shapes = [(3, 3, 15, 100_000), (4, 4, 1000, 2000), (16, 32, 200, 2000), (64, 64, 200, 400)]
     cases = {f"{n} states x {m} symbols": (random_model(n, m), length, count) for n, m, length, count in shapes}
     cases |= {name: (numeric_model(*shape), 200, 20_000 // shape[0]) for name, shape in NUMERIC.items()}
+    _trials_table("Sample and decode", cases)
+
+
+def family_trials() -> None:
+    cases = {
+        name: (numeric_model(*shape), 200, 60 + 6000 // (shape[0] * shape[1])) for name, (shape, _) in FAMILIES.items()
+    }
+    _trials_table("Sample and decode, states x columns", cases)
+
+
+def _trials_table(title: str, cases: Mapping[str, tuple[HMM, int, int]]) -> None:
     headers = ["", "Length", "One thread", "Two threads", "Fastest peer", "Its time", "Ratio", "To hmmlearn's loop"]
-    table("Sample and decode", headers, ([name, *_trials_row(*case)] for name, case in cases.items()))
+    table(title, headers, ([name, *_trials_row(*case)] for name, case in cases.items()))
 
 
 def _trials_row(hmm: HMM, length: int, count: int) -> list[str]:
@@ -56,12 +63,12 @@ def _trials_row(hmm: HMM, length: int, count: int) -> list[str]:
     for name, (_, accuracy) in rivals.items():
         assert abs(accuracy - one.answer.accuracy) < 3 * one.answer.margin * 50**0.5, name
     name = min(rivals, key=lambda name: rivals[name][0])
-    loop = timed(partial(with_hmmlearn.loop, hmm, 3000 // length, length), patience=0).seconds / (
-        3000 // length * length
-    )
     single, double, theirs = one.seconds / steps / 50, two.seconds / steps / 50, rivals[name][0] / steps
     times = [figure(1e9 * single), figure(1e9 * double), name, figure(1e9 * theirs)]
-    return [f"{length:,}", *times, ratio(theirs / double, 10), ratio(loop / double)]
+    to_loop, few = "", 3000 // length
+    if "NumPy + hmmlearn" in rivals:
+        to_loop = ratio(timed(partial(with_hmmlearn.loop, hmm, few, length), 0).seconds / (few * length) / double)
+    return [f"{length:,}", *times, ratio(theirs / double, 10), to_loop]
 
 
 def dense() -> None:
@@ -75,6 +82,23 @@ def dense() -> None:
 def numeric() -> None:
     cases = {name: (numeric_model(*shape), [1_500_000 // shape[0]]) for name, shape in NUMERIC.items()}
     _grid("Numeric channels, states x channels", cases, (3, 3, 3, 3))
+
+
+def families() -> None:
+    _families_grid("One long sequence, states x columns", OPERATIONS, lambda steps: [steps])
+
+
+def family_batches() -> None:
+    operations = [operation for operation in OPERATIONS if operation != "posteriors"]
+    _families_grid("Sequences of 100 steps, states x columns", operations, lambda steps: [100] * (steps // 100))
+
+
+def _families_grid(title: str, operations: Collection[str], lengths_of: Callable[[int], list[int]]) -> None:
+    def row(shape: tuple[int, int, str], target: float) -> list[str]:
+        hmm, lengths = numeric_model(*shape), lengths_of(int(250_000 / (shape[0] * shape[1]) ** 0.5))
+        return [_cell(_job(operation, hmm, lengths), PEERS, target) for operation in operations]
+
+    table(title, ["", *operations], ([name, *row(*case)] for name, case in FAMILIES.items()))
 
 
 def sparse() -> None:
@@ -124,13 +148,10 @@ def _grid(
     """An operation whose target is 0 is left out."""
     goals = {operation: target for operation, target in zip(OPERATIONS, targets, strict=True) if target}
 
-    def cell(operation: str, hmm: HMM, lengths: Any) -> str:
-        race = _race(_job(operation, hmm, lengths), rivals)
-        return race.cell(goals[operation]) if race else ""
+    def row(hmm: HMM, lengths: Any) -> list[str]:
+        return [_cell(_job(operation, hmm, lengths), rivals, target) for operation, target in goals.items()]
 
-    table(
-        title, ["", *goals], ([name, *(cell(operation, *case) for operation in goals)] for name, case in cases.items())
-    )
+    table(title, ["", *goals], ([name, *row(*case)] for name, case in cases.items()))
 
 
 def _job(operation: str, hmm: HMM, lengths: Any) -> Job:
@@ -139,7 +160,8 @@ def _job(operation: str, hmm: HMM, lengths: Any) -> Job:
     return Job(operation, hmm, x, np.array(lengths))
 
 
-def _race(job: Job, names: Collection[str]) -> Race | None:
+def _cell(job: Job, names: Collection[str], target: float) -> str:
+    """Our nanoseconds per step, and their ratio to the fastest of these peers."""
     ours = timed(peers.ours(job))
     rivals = {name: timed(call) for name in names if (call := PEERS[name](job))}
     # Peers break ties their own way, so paths are compared by their scores.
@@ -152,16 +174,19 @@ def _race(job: Job, names: Collection[str]) -> Race | None:
         found, expected = comparable(ours.answer)[visited], comparable(rival.answer)[visited]
         np.testing.assert_allclose(found, expected, rtol=1e-9, atol=1e-6, err_msg=f"{job.operation}, {name}")
     if not rivals:
-        return None
+        return ""
     name = min(rivals, key=lambda name: rivals[name].seconds)
     scale = 1e9 / len(job.x) / (ITERATIONS if job.operation == "Baum-Welch" else 1)
-    return Race(ours.seconds * scale, name, rivals[name].seconds * scale)
+    return f"{figure(ours.seconds * scale)}: {ratio(rivals[name].seconds / ours.seconds, target)} {name}"
 
 
 def _path_score(job: Job, path: Ints) -> np.ndarray:
     hmm, starts = job.hmm, np.cumsum(job.lengths) - job.lengths
     entering = hmm.transition[np.roll(path, 1), path]
     entering[starts] = hmm.initial[path[starts]]
-    columns = zip(hmm.channels, job.x.reshape(len(path), -1).T, strict=True)
+    columns = hmm.by_channel(job.x.reshape(len(path), -1))
     emitted = sum(channel.log_likelihoods(column)[np.arange(len(path)), path].sum() for channel, column in columns)
     return np.array(np.log(entering).sum() + emitted)
+
+
+SECTIONS = [trials, family_trials, dense, numeric, families, family_batches, sparse, short, tiny, threads]

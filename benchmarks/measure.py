@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hmmcos import HMM, Gaussian, Poisson
+from hmmcos import HMM, Gamma, Gaussian, Multivariate, Poisson
 
 ROOT = Path(__file__).parent.parent
 HMMCOS = [shutil.which("hmmcos", path=Path(sys.executable).parent) or "hmmcos"]
@@ -63,14 +63,20 @@ def random_model(states: int, symbols: int, stay: float = 0.5, band: int | None 
 
 
 def numeric_model(states: int, channels: int, family: str) -> HMM:
-    random = np.random.default_rng([states, channels])
+    random, chain = np.random.default_rng([states, channels]), random_model(states, 2, stay=0.8)
+    if family == "Multivariate":  # the states overlap however many columns there are, so that decoding is not trivial
+        mixing = np.eye(channels) + random.normal(0, 0.5 / channels, (states, channels, channels))
+        means, names = random.normal(0, channels**-0.5, (states, channels)), [f"c{c}" for c in range(channels)]
+        return chain.replace(channels=[Multivariate("c", names, means, mixing @ mixing.swapaxes(1, 2))])
 
-    def channel(name: str) -> Gaussian | Poisson:
+    def channel(name: str) -> Gamma | Gaussian | Poisson:
+        if family == "Gamma":
+            return Gamma(name, random.uniform(1, 10, states), random.uniform(1, 3, states))
         if family == "Poisson":
             return Poisson(name, random.uniform(1, 20, states))
         return Gaussian(name, random.normal(0, 1, states), random.uniform(0.7, 1.5, states))
 
-    return random_model(states, 2, stay=0.8).replace(channels=[channel(f"c{c}") for c in range(channels)])
+    return chain.replace(channels=[channel(f"c{c}") for c in range(channels)])
 
 
 def graph_model(successors: np.ndarray, shuffled: bool = False) -> HMM:

@@ -9,7 +9,7 @@ import librosa
 import numpy as np
 
 import hmmcos
-from benchmarks.peers import ghmm, with_dynamax, with_hmmlearn
+from benchmarks.peers import ghmm, with_dynamax, with_hmmlearn, with_pomegranate
 from benchmarks.peers.job import ITERATIONS, Call, Job, parameters_of
 from hmmcos import HMM
 from hmmcos.arrays import Ints
@@ -44,6 +44,7 @@ def librosa_viterbi(job: Job) -> Call | None:
 PEERS = {
     "hmmlearn": with_hmmlearn.contestant,
     "dynamax": with_dynamax.contestant,
+    "pomegranate": with_pomegranate.contestant,
     "librosa": librosa_viterbi,
     "GHMM": ghmm.contestant,
 }
@@ -66,4 +67,11 @@ def numpy_sample(hmm: HMM, trials: int, length: int) -> tuple[Ints, Ints]:
     path, family, parameters = states.T.ravel(), hmm.channels[0].family, parameters_of(hmm)
     if family == "categorical":
         return path, drawing(hmm.emission)(path)
+    if family == "multivariate":
+        x = random.standard_normal((len(path), len(hmm.column_names)))
+        for state, (mean, covariance) in enumerate(zip(*parameters, strict=True)):
+            x[path == state] = mean + x[path == state] @ np.linalg.cholesky(covariance).T
+        return path, x
+    if family == "gamma":
+        return path, random.standard_gamma(parameters[0][path]) / parameters[1][path]
     return path, (random.normal if family == "gaussian" else random.poisson)(*(p[path] for p in parameters))

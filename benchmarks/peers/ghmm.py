@@ -27,8 +27,8 @@ def _driver() -> ctypes.CDLL | None:
 
 
 def contestant(job: Job) -> Call | None:
-    hmm, driver = job.hmm, _driver()
-    if driver is None or not hmm.is_categorical:
+    hmm = job.hmm
+    if not hmm.is_categorical or (driver := _driver()) is None:
         return None
     if job.operation != "Viterbi" and hmm.emission.min() < 1e-8:  # which GHMM would take for 0
         return None

@@ -21,6 +21,11 @@ class Job(NamedTuple):
 
 
 def parameters_of(hmm: HMM) -> list[np.ndarray]:
-    """The emission matrix; or each of the family's parameters, as states x channels."""
-    names = hmm.channels[0].parameters
-    return [np.column_stack([channel.parameters[name] for channel in hmm.channels]) for name in names]
+    """The emission matrix; the means and covariances; or each of the family's parameters, as states x channels."""
+    first = hmm.channels[0]
+    if first.family == "multivariate":
+        return [first.mean, first.covariance]
+    if first.family == "gamma":
+        shape = (first.mean / first.sd)[:, None] ** 2
+        return [shape, shape / first.mean[:, None]]
+    return [np.column_stack([channel.parameters[name] for channel in hmm.channels]) for name in first.parameters]

@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from dynamax.hidden_markov_model import hmm_filter, hmm_posterior_mode, hmm_smoother
+from jax.scipy.special import digamma, gammaln, polygamma
 
 from benchmarks.peers.job import ITERATIONS, Call, Job, parameters_of
 from hmmcos import HMM
@@ -17,6 +18,13 @@ jax.config.update("jax_enable_x64", True)
 def _log_likelihoods(family: str, emissions: list[jax.Array], x: jax.Array) -> jax.Array:
     if family == "categorical":
         return jnp.log(emissions[0].T)[x]
+    if family == "multivariate":  # as one matrix product, which is faster than dynamax's own densities
+        means, whitening = emissions[0], jnp.linalg.inv(jnp.linalg.cholesky(emissions[1]))
+        z = jnp.einsum("iab,tb->tia", whitening, x) - jnp.einsum("iab,ib->ia", whitening, means)
+        return -(jnp.linalg.slogdet(2 * jnp.pi * emissions[1])[1] + (z * z).sum(axis=2)) / 2
+    if family == "gamma":
+        shape, rate = (values[:, 0] for values in emissions)
+        return shape * jnp.log(rate) - gammaln(shape) + (shape - 1) * jnp.log(x) - rate * x
     logpdf = jax.scipy.stats.norm.logpdf if family == "gaussian" else jax.scipy.stats.poisson.logpmf
     return logpdf(x[:, None, :], *emissions).sum(axis=2)
 
@@ -31,16 +39,29 @@ def _e_step(family: str, model: tuple[Any, ...], x: jax.Array) -> list[jax.Array
     weights = found.smoothed_probs
     if family == "categorical":
         sums = [jax.ops.segment_sum(weights, x, emissions[0].shape[1]).T]
+    elif family == "multivariate":
+        sums = [weights.T @ x, jnp.einsum("ti,ta,tb->iab", weights, x, x)]
+    elif family == "gamma":
+        sums = [weights.T @ x, weights.T @ jnp.log(x)]
     else:
         sums = [weights.T @ x**power for power in range(1, len(emissions) + 1)]
     return [weights[0], found.trans_probs, weights.sum(axis=0)[:, None], *sums]
 
 
-def _m_step(batches: list[list[jax.Array]]) -> tuple[Any, ...]:
+def _m_step(family: str, batches: list[list[jax.Array]]) -> tuple[Any, ...]:
     start, moves, steps, *sums = (sum(parts) for parts in zip(*batches, strict=True))
     means = sums[0] / steps
-    sds = [jnp.sqrt(squares / steps - means**2) for squares in sums[1:]]
-    return start / start.sum(), moves / moves.sum(axis=1, keepdims=True), [means, *sds]
+    if family == "multivariate":
+        emissions = [means, sums[1] / steps[:, None] - means[:, None] * means[:, :, None]]
+    elif family == "gamma":
+        gap = jnp.log(means) - sums[1] / steps
+        shape = (3 - gap + jnp.sqrt((gap - 3) ** 2 + 24 * gap)) / (12 * gap)
+        for _ in range(3):
+            shape -= (jnp.log(shape) - digamma(shape) - gap) / (1 / shape - polygamma(1, shape))
+        emissions = [shape, shape / means]
+    else:
+        emissions = [means, *(jnp.sqrt(squares / steps - means**2) for squares in sums[1:])]
+    return start / start.sum(), moves / moves.sum(axis=1, keepdims=True), emissions
 
 
 def contestant(job: Job) -> Call:
@@ -56,7 +77,7 @@ def contestant(job: Job) -> Call:
         summed = jax.jit(
             one if alone else lambda *given: [part.sum(axis=0) for part in jax.vmap(one, (None, 0))(*given)]
         )
-        maximised = jax.jit(_m_step)
+        maximised = jax.jit(partial(_m_step, family))
 
         def fitted() -> np.ndarray:
             current = model
@@ -99,6 +120,12 @@ def trials(hmm: HMM, count: int, length: int) -> Call:
             return emissions[0][states] + emissions[1][states] * jax.random.normal(
                 key, (count, length, len(hmm.channels))
             )
+        if family == "multivariate":
+            normals = jax.random.normal(key, (count, length, len(hmm.column_names)))
+            factors = jnp.linalg.cholesky(emissions[1])[states]
+            return emissions[0][states] + (factors * normals[:, :, None]).sum(axis=3)
+        if family == "gamma":
+            return jax.random.gamma(key, emissions[0][states]) / emissions[1][states]
         if family == "poisson":
             return jax.random.poisson(key, emissions[0][states])
         return (emissions[0].cumsum(axis=1)[states, :-1] < jax.random.uniform(key, (count, length, 1))).sum(axis=2)

@@ -15,6 +15,9 @@ def _model(hmm: HMM) -> Any:
     if family == "gaussian":
         peer = GaussianHMM(n, covars_prior=0, **settings)
         peer.means_, peer.covars_ = parameters[0], parameters[1] ** 2
+    elif family == "multivariate":
+        peer = GaussianHMM(n, "full", covars_prior=0, **settings)
+        peer.means_, peer.covars_ = parameters
     elif family == "poisson":
         peer = PoissonHMM(n, **settings)
         peer.lambdas_ = parameters[0]
@@ -25,7 +28,9 @@ def _model(hmm: HMM) -> Any:
     return peer
 
 
-def contestant(job: Job) -> Call:
+def contestant(job: Job) -> Call | None:
+    if job.hmm.channels[0].family == "gamma":
+        return None
     peer, columns = _model(job.hmm), job.x.reshape(len(job.x), -1)
     return {
         "Viterbi": lambda: peer.predict(columns, job.lengths),
