@@ -1,5 +1,7 @@
 """pomegranate, which takes each step in Python, and so is quick only on a batch of equally long sequences."""
 
+from functools import partial
+
 import numpy as np
 import torch
 from pomegranate.distributions import Gamma, Normal
@@ -9,7 +11,8 @@ from benchmarks.peers.job import ITERATIONS, Call, Job, parameters_of
 from hmmcos import HMM
 
 torch.set_default_dtype(torch.float64)
-DISTRIBUTIONS = {"multivariate": Normal, "gamma": Gamma}
+# Unless its tolerance adds without rounding, Gamma may skip its Newton steps.
+DISTRIBUTIONS = {"multivariate": Normal, "gamma": partial(Gamma, tol=2**-14)}
 
 
 def _model(hmm: HMM) -> DenseHMM:
