@@ -16,6 +16,7 @@ from hmmcos.inference.windows import Stretch, Window, in_parts, stretches, whole
 from hmmcos.kernels import forward_backward as scaled
 from hmmcos.kernels import log_space
 from hmmcos.kernels.forward_backward import FLOOR
+from hmmcos.kernels.layout import aligned
 from hmmcos.model.hmm import HMM
 
 # Above this, a transition from a state that has not sunk cannot underflow to 0.
