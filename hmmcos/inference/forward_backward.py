@@ -11,7 +11,6 @@ from hmmcos.arrays import Floats, Ints, log
 from hmmcos.data.sequences import Sequences
 from hmmcos.errors import ImpossibleSequenceError
 from hmmcos.inference.evidence import Evidence, evidence_of
-from hmmcos.inference.layout import aligned
 from hmmcos.inference.windows import Stretch, Window, in_parts, stretches, whole, window_steps
 from hmmcos.kernels import forward_backward as scaled
 from hmmcos.kernels import log_space
