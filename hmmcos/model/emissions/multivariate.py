@@ -28,7 +28,7 @@ CELLS_AT_ONCE = 2**19
 # The least variance in any direction, as a share of the state's own variances. Below it, digits are lost.
 LEAST_SHARE = 1e-10
 # Where cells are missing, counting is EM too. It ends when no parameter moves by more than this.
-SETTLED, MOST_ROUNDS = 1e-4, 30
+SETTLED, MOST_ROUNDS = 1e-4, 100
 # The shrinkages that are tried, and how they are judged.
 SHARES, FOLDS, MOST_STEPS_JUDGED = (0.02, 0.1, 0.5), 5, 20_000
 # The floor under a chosen shrinkage, as a share of each column's variance in its narrowest state.
