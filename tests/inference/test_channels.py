@@ -1,4 +1,5 @@
 import math
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -114,3 +115,16 @@ def test_a_state_too_rare_to_sample_widens_the_balanced_interval(seed, monkeypat
     hmm = HMM("stationary", [[1 - 1e-7, 1e-7]] * 2, [[0.99999, 1e-5], [0.5, 0.5]])
     [twice] = [c for c in hmmcos.advise(hmm, objective="balanced", seed=seed).changes if c.change == "repeat"]
     assert twice.low < 0.125 < twice.high  # the rare state's recall goes from 0 to 1/4
+
+
+def test_memory_does_not_grow_with_columns_squared_times_steps():
+    names = [f"c{c}" for c in range(60)]
+    channel = hmmcos.Multivariate("c", names, np.eye(2, 60), [np.eye(60)] * 2, np.ones(60))
+    hmm = hmmcos.HMM("uniform", [[0.9, 0.1], [0.1, 0.9]], channels=[channel])
+    x = hmmcos.sample(hmm, length=20_000).symbols[0]
+    hmmcos.baum_welch(hmm, [x[:200]], 1)  # compiling takes memory too
+    tracemalloc.start()
+    hmmcos.baum_welch(hmm, [x], 1)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 4 * x.nbytes
