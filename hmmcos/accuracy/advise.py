@@ -22,7 +22,7 @@ from hmmcos.accuracy.losses import (
     objective_named,
 )
 from hmmcos.accuracy.outcomes import needs_matching
-from hmmcos.accuracy.predict import TrackRecord, may_be_training_data, track_record, typical_length
+from hmmcos.accuracy.predict import TrackRecord, track_record, typical_length
 from hmmcos.accuracy.runner import PRECISION, Progress, no_progress
 from hmmcos.accuracy.trials import Task
 from hmmcos.arrays import Flags
@@ -365,7 +365,7 @@ class Advice:
     sequences: int | None = None
     steps: int | None = None
     subjects: int | None = None
-    may_be_training_data: bool = False
+    training_data: bool | None = None
 
     def __repr__(self) -> str:
         found = f"{len(self.sets)} .sets" if self.sets else f"{len(self.changes)} .changes"
@@ -449,7 +449,7 @@ def advise(
         sequences=len(dataset.data),
         steps=dataset.data.steps,
         subjects=dataset.subject_count,
-        may_be_training_data=may_be_training_data(hmm, dataset.data),
+        training_data=dataset.data.is_training_data_of(hmm),
     )
 
 

@@ -9,7 +9,6 @@ import numpy as np
 
 from hmmcos import costs
 from hmmcos.accuracy.outcomes import Outcomes, labelling_for, labels_present, needs_matching
-from hmmcos.accuracy.predict import may_be_training_data
 from hmmcos.accuracy.runner import in_chunks
 from hmmcos.accuracy.trials import occupancy, sampler_for
 from hmmcos.arrays import Floats, Ints
@@ -87,6 +86,7 @@ class Evaluation:
     failed_tests: any of "impossible", "likelihood" and "order".
     sequences, steps, subjects: how many were read; `subjects` is None if the data names none.
     impossible: the number of sequences of probability 0, every step of which counts as wrong.
+    training_data: whether the model was fitted to this data; None if it does not record that.
     """
 
     measured: Estimate | None
@@ -102,7 +102,7 @@ class Evaluation:
     impossible: int
     steps: int
     subjects: int | None
-    may_be_training_data: bool
+    training_data: bool | None
     decoder: Decoder
     seed: int
 
@@ -201,7 +201,7 @@ def evaluate(
         impossible=impossible,
         steps=data.steps,
         subjects=dataset.subject_count,
-        may_be_training_data=may_be_training_data(hmm, data),
+        training_data=data.is_training_data_of(hmm),
         decoder=chosen_decoder,
         seed=seed,
     )

@@ -81,11 +81,6 @@ def track_record(hmm: HMM, jobs: int | None) -> TrackRecord | None:
     return TrackRecord(hmm.fitted.held_out, expected, length)
 
 
-def may_be_training_data(hmm: HMM, data: Sequences) -> bool:
-    """The record holds only the size of the data."""
-    return hmm.fitted is not None and (hmm.fitted.sequences, hmm.fitted.steps) == (len(data), data.steps)
-
-
 FILTERING = Posterior(lag=0)
 
 

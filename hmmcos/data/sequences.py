@@ -1,5 +1,6 @@
 """Many sequences as one flat array plus offsets."""
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
@@ -11,6 +12,7 @@ from hmmcos.arrays import Ints, Observations
 from hmmcos.model.hmm import HMM
 
 MOST_CODES, MOST_PATTERNS = 2**18, 2**12
+CELLS_HASHED_AT_ONCE = 2**16
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,27 @@ class Sequences:
     @property
     def lengths(self) -> Ints:
         return self.offsets[1:] - self.offsets[:-1]
+
+    def digest(self) -> str:
+        """A hash of the observations and the lengths.
+
+        It takes numbers to 8 digits, because programs that read the same text can differ in the last ones.
+        """
+        hashed, cells = hashlib.sha256(self.offsets.astype("<i8").tobytes()), self.observations.ravel()
+        for first in range(0, len(cells), CELLS_HASHED_AT_ONCE):
+            some = cells[first : first + CELLS_HASHED_AT_ONCE]
+            if some.dtype.kind == "f":
+                # NaN and 0 each have several spellings in bits.
+                fractions, exponents = np.frexp(np.nan_to_num(some, nan=np.finfo(float).max))
+                some = np.ldexp(np.rint(fractions * 2**26), exponents - 27) + 0.0
+            hashed.update(some.tobytes())
+        return hashed.hexdigest()[:32]
+
+    def is_training_data_of(self, hmm: HMM) -> bool | None:
+        """None if the model does not record what it was fitted to."""
+        if not (hmm.fitted and hmm.fitted.data_digest):
+            return None
+        return hmm.fitted.steps == self.steps and hmm.fitted.data_digest == self.digest()
 
     def take(self, chosen: Ints) -> Self:
         parts = [self.observations[self.offsets[s] : self.offsets[s + 1]] for s in chosen]

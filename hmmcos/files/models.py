@@ -19,7 +19,7 @@ from hmmcos.model import chains
 from hmmcos.model.emissions import NUMERIC_FAMILIES
 from hmmcos.model.emissions.categorical import Channel
 from hmmcos.model.emissions.family import Family
-from hmmcos.model.hmm import HMM, METHODS, PLAIN_CHANNEL, Columns, FitRecord
+from hmmcos.model.hmm import HMM, METHODS, PLAIN_CHANNEL, Columns, FitRecord, Misfit
 from hmmcos.model.scenario import COSINE_CHOICES, REST, CosineRule, Erratum, Published, Scenario, Setting, Template
 from hmmcos.model.validation import are_counted, checked_rows, normalized, require_distinct
 from hmmcos.notation import parse_number
@@ -306,7 +306,9 @@ def _check_parameter_use(node: Node | None, templates: Sequence[Template]) -> No
 
 
 def _with_record(hmm: HMM, node: Node) -> HMM:
-    fields = node.fields("fitted", (*RECORD_KEYS, "seed", "folds", "held_out"), required=RECORD_KEYS)
+    fields = node.fields(
+        "fitted", (*RECORD_KEYS, "seed", "folds", "held_out", "data_digest", "misfit"), required=RECORD_KEYS
+    )
     held_out = None
     if "held_out" in fields:
         bounds = fields["held_out"].fields("held_out", HELD_OUT_KEYS, required=HELD_OUT_KEYS)
@@ -322,11 +324,19 @@ def _with_record(hmm: HMM, node: Node) -> HMM:
         fields["seed"].whole("seed", 0, limits.SEED) if "seed" in fields else None,
         fields["folds"].whole("folds", 2, limits.FOLDS) if "folds" in fields else None,
         held_out,
+        data_digest=fields["data_digest"].text("data_digest") if "data_digest" in fields else None,
+        misfit=_misfit(fields["misfit"]) if "misfit" in fields else None,
     )
     hmm = hmm.replace(fitted=record)
     if hmm.fitted is None:
         node.note("the probabilities were edited after the fit, so `fitted` no longer holds and is ignored")
     return hmm
+
+
+def _misfit(node: Node) -> Misfit:
+    fields = node.fields("misfit", Misfit._fields, required=Misfit._fields)
+    columns = tuple(column.text("a column") for column in fields["columns"].items("columns"))
+    return Misfit(fields["family"].choice("family", tuple(NUMERIC_FAMILIES)), columns)
 
 
 def _as_written(node: Node, emission: Floats) -> Floats:

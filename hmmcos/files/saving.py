@@ -60,7 +60,9 @@ def _model_form(scenario: Scenario, description: str = "") -> dict[str, Any]:
 
 
 def _record_form(record: FitRecord) -> dict[str, Any]:
-    form = {key: getattr(record, key) for key in (*RECORD_KEYS, "seed", "folds")}
+    form = {key: getattr(record, key) for key in (*RECORD_KEYS, "data_digest", "seed", "folds")}
+    if record.misfit:
+        form["misfit"] = record.misfit._asdict()
     if record.held_out:
         form["held_out"] = {key: getattr(record.held_out, key) for key in HELD_OUT_KEYS}
     return {key: value for key, value in form.items() if value is not None}

@@ -311,7 +311,8 @@ def fit(
             ways = f"{option('state_column')}, a number of states with {option('states')}, or {option('start')}"
             raise InputError(f"the data has no true states to count; give {ways}", dataset.file)
         found = fitter.labelled(dataset.blank_model(), dataset.data, dataset.states)
-    return replace(found, subjects=dataset.subject_count)
+    record = replace(found.record, data_digest=dataset.data.digest())
+    return replace(found, model=found.model.replace(fitted=record), subjects=dataset.subject_count)
 
 
 def _parts(freeze: str | Collection[str]) -> Collection[str]:

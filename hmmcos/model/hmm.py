@@ -37,11 +37,19 @@ PLAIN_CHANNEL = "symbol"
 MOST_JOINT_SYMBOLS = 2**16
 
 
+class Misfit(NamedTuple):
+    """The listed `family` describes these columns of the training data much better than the model does."""
+
+    family: str
+    columns: tuple[str, ...]
+
+
 @dataclass(frozen=True)
 class FitRecord:
     """How a model was fitted, and to how much data. `held_out` is its accuracy in cross-validation over `folds`.
 
     It holds only for the probabilities whose hash is `digest`: a model with any others drops it.
+    `data_digest` is the hash of the observations that it was fitted to.
     """
 
     digest: str
@@ -53,6 +61,8 @@ class FitRecord:
     seed: int | None = None
     folds: int | None = None
     held_out: Estimate | None = None
+    data_digest: str | None = None
+    misfit: Misfit | None = None
 
     @property
     def labelled(self) -> bool:

@@ -18,7 +18,7 @@ from hmmcos.report.wording import accuracy_percent, amount_read, assumptions, co
 MOST_STATES_SHOWN = 8
 BOUNDS = ("95% low", "95% high")
 HEADERS = ("", "Accuracy", *BOUNDS)
-FLATTERED = "This seems to be the data that the model was fitted to, which flatters it"
+FLATTERED = "This is the data that the model was fitted to, which flatters it"
 MATCHED = (
     "States were matched one to one to the labels, in the way that makes the most steps of this data right. "
     "Steps decoded as a state that is left over count as wrong."
@@ -179,7 +179,7 @@ def _accuracy_table(scenario: Scenario, evaluation: Evaluation, kind: str) -> Ta
     data = amount_read(evaluation.steps, evaluation.sequences, evaluation.subjects)
     table = text_table(HEADERS, lines, f"{hmm.name} on {data}, {evaluation.decoder} decoder")
     table.notes += assumptions(scenario) + _verdicts(evaluation)
-    if evaluation.may_be_training_data and hmm.fitted and hmm.fitted.held_out:
+    if evaluation.training_data and hmm.fitted and hmm.fitted.held_out:
         table.notes.append(f"{FLATTERED}. Its held-out accuracy was {percent(hmm.fitted.held_out.accuracy, 2)}.")
     return table
 

@@ -64,7 +64,7 @@ def _cautions(advice: Advice) -> list[str]:
     notes = []
     if advice.matching:
         notes.append(MATCHED)
-    elif advice.may_be_training_data and not advice.folds:
+    elif advice.training_data and not advice.folds:
         notes.append(f"{FLATTERED}; --folds 5 refits.")
     record = advice.track_record
     if record and not record.agrees:

@@ -125,7 +125,7 @@ RECORDED = ("method", "sequences", "steps", "pseudocount", "seed", "folds")
 
 def fit_report(fit: Fit, output: Path) -> Report:
     """A row for each number of states that was tried, and the states of the model that was written to `output`."""
-    rows = [_row(candidate, candidate.model is fit.model) for candidate in fit.candidates or [fit]]
+    rows = [_row(candidate, candidate.model.states == fit.model.states) for candidate in fit.candidates or [fit]]
     recorded = {key: getattr(fit.record, key) for key in RECORDED}
     settings = {"output": str(output), **recorded, "subjects": fit.subjects, "remarks": fit.remarks}
     if fit.choices:
