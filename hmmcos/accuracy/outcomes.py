@@ -10,6 +10,7 @@ from hmmcos.arrays import Flags, Floats, Ints
 from hmmcos.data.dataset import Dataset
 from hmmcos.data.sequences import offsets_of
 from hmmcos.errors import InputError, quote
+from hmmcos.intervals import interval
 from hmmcos.kernels.counting import count_outcomes
 from hmmcos.model.emissions.categorical import MISSING, count_pairs
 from hmmcos.model.hmm import HMM
@@ -79,6 +80,15 @@ class Outcomes:
         return self.confusion / self.steps.sum()
 
     @property
+    def occupancy(self) -> Floats:
+        """Each true state's share of the steps."""
+        return self.steps / int(self.steps.sum())
+
+    @property
+    def well_sampled(self) -> Flags:
+        return self.segments >= FEWEST_SEGMENTS
+
+    @property
     def decoded_as(self) -> Floats:
         """Each row of the confusion matrix as shares; NaN for a state that never occurred."""
         return _ratio(self.confusion, self.steps[:, None])
@@ -105,6 +115,37 @@ class Outcomes:
 
     def _by_label(self, values: Floats) -> dict[str, float | None]:
         return {label: None if np.isnan(x) else x for label, x in zip(self.labels, values.tolist(), strict=True)}
+
+
+@dataclass(frozen=True, repr=False)
+class SimulatedOutcomes(Outcomes):
+    """Of a model's own samples. A state that came up too rarely has None for its recall and its segments found.
+
+    `episodes` is how many independent looks at each state the trials gave: segments that come in a burst are one.
+    """
+
+    exact_shares: Floats
+    episodes: Floats
+
+    @property
+    def occupancy(self) -> Floats:
+        return self.exact_shares
+
+    @property
+    def well_sampled(self) -> Flags:
+        return self.episodes >= FEWEST_SEGMENTS
+
+    def margins(self, rates: Mapping[str, float | None]) -> dict[str, float | None]:
+        """The 95% margin of each state's rate, if each episode is wholly right or wholly wrong."""
+        margins: dict[str, float | None] = dict.fromkeys(rates)
+        for (label, rate), episodes in zip(rates.items(), self.episodes.tolist(), strict=True):
+            if rate is not None:
+                low, high = interval(rate, episodes)
+                margins[label] = max(rate - low, high - rate)
+        return margins
+
+    def _by_label(self, values: Floats) -> dict[str, float | None]:
+        return super()._by_label(np.where(self.well_sampled, values, np.nan))
 
 
 def _ratio(part: Ints | Floats, whole: Ints | Floats) -> Floats:

@@ -11,10 +11,10 @@ import numpy as np
 
 from hmmcos import costs, limits
 from hmmcos.accuracy.exact import exact_accuracy, is_memoryless
-from hmmcos.accuracy.outcomes import FEWEST_SEGMENTS, Outcomes, labelling_for
+from hmmcos.accuracy.outcomes import Outcomes, SimulatedOutcomes, labelling_for
 from hmmcos.accuracy.predictors import each_position_alone, switching
 from hmmcos.accuracy.runner import PRECISION, Stopping, in_chunks, tally_of
-from hmmcos.accuracy.trials import Task, hits_by_trial, occupancy, sampler_for
+from hmmcos.accuracy.trials import Task, episodes, hits_by_trial, occupancy, sampler_for
 from hmmcos.arrays import Floats, Ints
 from hmmcos.data.dataset import Dataset
 from hmmcos.data.sequences import Sequences
@@ -82,19 +82,22 @@ def track_record(hmm: HMM, jobs: int | None) -> TrackRecord | None:
 
 
 FILTERING = Posterior(lag=0)
+# With fewer, a 5th percentile would rest on the worst one to four of them.
+TRIALS_FOR_A_SPREAD = 100
 
 
 @dataclass(frozen=True, repr=False)
 class Details:
     """What simulated trials show of Viterbi's errors, by state and by group (None without groups).
 
-    `spread` is the 5th and 95th percentile of one sequence's accuracy. The gains are over Viterbi, on the same trials.
+    `spread` is the 5th and 95th percentile of one sequence's accuracy, or None if the trials are too few to tell.
+    The gains are over Viterbi, on the same trials.
     """
 
     trials: int
-    states: Outcomes
-    spread: tuple[float, float]
-    groups: Outcomes | None
+    states: SimulatedOutcomes
+    spread: tuple[float, float] | None
+    groups: SimulatedOutcomes | None
     group_spread: tuple[float, float] | None
     posterior_gain: float
     filtering_gain: float
@@ -135,9 +138,17 @@ def _details(task: Task, jobs: int | None) -> Details:
     def run(first: int, stop: int) -> list[_Decoded]:
         return [_decoded(task, *block) for block in task.sampled(first, stop)]
 
-    def spread(hits: list[Ints]) -> tuple[float, float]:
+    def spread(hits: list[Ints]) -> tuple[float, float] | None:
+        if tally.trials < TRIALS_FOR_A_SPREAD:
+            return None
         low, high = np.quantile(np.concatenate(hits), [0.05, 0.95], method="inverted_cdf") / task.length
         return float(low), float(high)
+
+    def outcomes(parts: list[Outcomes], label_of: Ints) -> SimulatedOutcomes:
+        total = reduce(add, parts)
+        shares = np.bincount(label_of, occupancy(hmm, task.length)).astype(float)
+        expected = np.bincount(label_of, tally.trials * episodes(hmm, task.length)[0])
+        return SimulatedOutcomes(**vars(total), exact_shares=shares, episodes=np.minimum(total.segments, expected))
 
     hmm, blocks, tally = task.source, [], Tally()
     work = task.length * (2 * costs.sampled_step(hmm) + sum(d.step_work(hmm) for d in (VITERBI, POSTERIOR, FILTERING)))
@@ -152,9 +163,9 @@ def _details(task: Task, jobs: int | None) -> Details:
     steps = tally.trials * task.length
     return Details(
         trials=tally.trials,
-        states=reduce(add, [block.states for block in blocks]),
+        states=outcomes([block.states for block in blocks], np.arange(len(hmm.states))),
         spread=spread([block.hits for block in blocks]),
-        groups=reduce(add, [block.groups for block in blocks]) if hmm.groups else None,
+        groups=outcomes([block.groups for block in blocks], hmm.grouping()[1]) if hmm.groups else None,
         group_spread=spread([block.group_hits for block in blocks]) if hmm.groups else None,
         posterior_gain=(sum(block.posterior_hits for block in blocks) - tally.hits) / steps,
         filtering_gain=(sum(block.filtering_hits for block in blocks) - tally.hits) / steps,
@@ -230,8 +241,8 @@ class Prediction(Estimate):
     def undersampled(self) -> list[str]:
         """States that can occur, but so rarely that the trials say little or nothing of them."""
         unreachable = set(self.unreachable)
-        segments = zip(self.task.source.states, self.details.states.segments, strict=True)
-        return [state for state, count in segments if count < FEWEST_SEGMENTS and state not in unreachable]
+        recalls = self.details.states.recall
+        return [state for state, recall in recalls.items() if recall is None and state not in unreachable]
 
     @cached_property
     def unreachable(self) -> list[str]:

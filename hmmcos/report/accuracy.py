@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from hmmcos.accuracy.evaluate import Evaluation
-from hmmcos.accuracy.outcomes import FEWEST_SEGMENTS, Outcomes
+from hmmcos.accuracy.outcomes import Outcomes, SimulatedOutcomes
 from hmmcos.accuracy.predict import TrackRecord
 from hmmcos.arrays import Ints
 from hmmcos.intervals import Estimate
@@ -38,17 +38,32 @@ def outcome_figures(outcomes: Outcomes) -> dict[str, object]:
 
 def outcome_table(outcomes: Outcomes, kind: str, where: str, most: int = MOST_STATES_SHOWN) -> Table:
     """`kind` is what to call a row: a state, or a group."""
-    labels, recall, segments_found = outcomes.labels, outcomes.recall, outcomes.segments_found
-    shares = outcomes.steps / outcomes.steps.sum()
+    labels, shares = outcomes.labels, outcomes.occupancy
     columns = [
         Column(kind.capitalize(), lambda i: labels[i], is_text=True),
-        Column("Share of steps", lambda i: percent(shares[i]) if shares[i] >= 0.0005 else "<0.1%"),
-        Column("Recall", lambda i: percent(recall[labels[i]])),
-        Column("Segments found", lambda i: percent(segments_found[labels[i]])),
+        Column("Share of steps", lambda i: _share(shares[i])),
+        _rate_column("Recall", outcomes.recall, outcomes),
+        _rate_column("Segments found", outcomes.segments_found, outcomes),
         Column("Most often taken for", lambda i: outcomes.taken_for(i) or "", is_text=True),
     ]
     shown, title = _rows_to_show(outcomes, kind, most)
     return Table(columns, shown, f"{title}, {where}")
+
+
+def _share(share: float) -> str:
+    if share >= 0.01:
+        return percent(share)
+    return percent(share, 2) if share >= 0.00005 else "<0.01%"
+
+
+def _rate_column(header: str, rates: dict[str, float | None], outcomes: Outcomes) -> Column:
+    margins = outcomes.margins(rates) if isinstance(outcomes, SimulatedOutcomes) else {}
+
+    def cell(i: int) -> str:
+        rate, margin = rates[outcomes.labels[i]], margins.get(outcomes.labels[i])
+        return percent(rate) if margin is None else f"{percent(rate)} +/-{100 * margin:.2g}"
+
+    return Column(header, cell)
 
 
 def confusion_tables(outcomes: Outcomes, kind: str) -> list[Table]:
@@ -67,7 +82,7 @@ def confusion_tables(outcomes: Outcomes, kind: str) -> list[Table]:
 
 def _rows_to_show(outcomes: Outcomes, kind: str, most: int) -> tuple[Ints, str]:
     """All that occurred; or, of many, the worst of those that were seen often enough to judge."""
-    occurred, judged = np.flatnonzero(outcomes.steps), np.flatnonzero(outcomes.segments >= FEWEST_SEGMENTS)
+    occurred, judged = np.flatnonzero(outcomes.steps), np.flatnonzero(outcomes.well_sampled)
     if len(occurred) <= most:
         return occurred, f"Each {kind}"
     if len(judged) < most:

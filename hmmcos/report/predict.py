@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from hmmcos.accuracy.outcomes import Outcomes
+from hmmcos.accuracy.outcomes import SimulatedOutcomes
 from hmmcos.accuracy.predict import Prediction, TrackRecord, Trained
 from hmmcos.accuracy.predictors import Cosines, cosines, each_position_alone
 from hmmcos.intervals import Estimate
@@ -21,8 +21,6 @@ from hmmcos.report.accuracy import (
 from hmmcos.report.figures import draw_predicted_confusions, draw_training_curve
 from hmmcos.report.table import Column, Headline, Report, Row, Table, text_table
 from hmmcos.report.wording import accuracy_percent, assumptions, estimate_percent, listing, percent
-
-TRIALS_FOR_A_SPREAD = 20
 
 # The cell of each length, by the row's label.
 Lines = dict[str, Callable[[Prediction], str]]
@@ -59,10 +57,10 @@ class _Rows:
 
     def _row(self, prediction: Prediction) -> Row:
         details = prediction.details
-        groups = None
+        groups: Row | None = None
         if details.groups:
-            groups = {"accuracy": 1 - (prediction.group_error_rate or 0), **outcome_figures(details.groups)}
-            groups |= {"balanced_accuracy": _balanced(prediction, details.groups), "spread": details.group_spread}
+            by_group = _by_label(prediction, details.groups, details.group_spread)
+            groups = {"accuracy": 1 - (prediction.group_error_rate or 0), **by_group}
         return {
             "length": prediction.task.length,
             **_figures(prediction),
@@ -72,9 +70,7 @@ class _Rows:
             "posterior": 1 - prediction.posterior_error_rate,
             "unreachable": prediction.unreachable,
             "simulated_trials": details.trials,
-            **outcome_figures(details.states),
-            "balanced_accuracy": _balanced(prediction, details.states),
-            "spread": details.spread,
+            **_by_label(prediction, details.states, details.spread),
             "groups": groups,
             "switching": prediction.switching,
             "filtering": 1 - prediction.filtering_error_rate,
@@ -82,7 +78,18 @@ class _Rows:
         }
 
 
-def _balanced(prediction: Prediction, outcomes: Outcomes | None) -> float | None:
+def _by_label(prediction: Prediction, outcomes: SimulatedOutcomes, spread: tuple[float, float] | None) -> Row:
+    return {
+        **outcome_figures(outcomes),
+        "balanced_accuracy": _balanced(prediction, outcomes),
+        "spread": spread,
+        "shares": dict(zip(outcomes.labels, outcomes.occupancy.tolist(), strict=True)),
+        "recall_margin": outcomes.margins(outcomes.recall),
+        "segments_found_margin": outcomes.margins(outcomes.segments_found),
+    }
+
+
+def _balanced(prediction: Prediction, outcomes: SimulatedOutcomes | None) -> float | None:
     """Unknown if a state that can occur was hardly sampled: its recall counts as much as any other's."""
     return None if prediction.undersampled or not outcomes else outcomes.balanced_accuracy
 
@@ -145,7 +152,8 @@ def _accuracy(prediction: Prediction) -> str:
 
 
 def _percentile(prediction: Prediction, end: int) -> str:
-    return percent(prediction.details.spread[end]) if prediction.details.trials >= TRIALS_FOR_A_SPREAD else ""
+    spread = prediction.details.spread
+    return percent(spread[end]) if spread else ""
 
 
 def _baseline(accuracy: float | None) -> str:
@@ -174,8 +182,8 @@ def _states(predictions: Sequence[Prediction]) -> list[Table]:
     rare = list(dict.fromkeys(state for prediction in predictions for state in prediction.undersampled))
     if rare:
         lengths = listing([f"{p.task.length:,}" for p in predictions if p.undersampled])
-        notes.append(f"At length {lengths}, these came up too rarely to trust their recall: {listing(rare)}.")
-    notes.append(SEGMENT)
+        notes.append(f"At length {lengths}, these came up too rarely to give their recall: {listing(rare)}.")
+    notes += ["Shares are exact, and margins are 95% ones, in points.", SEGMENT]
     return tables + confusion_tables(states, "state")
 
 

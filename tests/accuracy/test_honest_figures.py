@@ -81,3 +81,23 @@ def test_equal_names_break_a_tie_in_matching_but_never_outweigh_a_step(n, lead):
     partners = following if lead else own
     assert evaluation.matching == {state: names[i] for state, i in zip(names, partners, strict=True)}
     assert evaluation.accuracy == pytest.approx((n + lead) / (2 * n + lead))
+
+
+def test_the_share_of_a_rare_group_is_exact_and_its_simulated_figures_carry_their_doubt(sh):
+    """Islands begin at a rate of 1 in 100,000 steps and end at 1 in 1,000, so they hold 1/101 of the steps."""
+    arguments = "predict", "scenarios/cpg_islands.yaml", "--length", 10_000
+    islands = [sh.rows(*arguments, "--seed", seed)[0]["groups"] for seed in range(4)]
+    assert [found["shares"]["island"] for found in islands] == pytest.approx([1 / 101] * 4, abs=2e-5)
+    rates = np.array([found["segments_found"]["island"] for found in islands])
+    margins = np.array([found["segments_found_margin"]["island"] for found in islands])
+    assert np.ptp(rates) > 0.03
+    assert (rates - margins).max() < (rates + margins).min()
+    assert "0.99%" in sh(*arguments).stdout
+
+
+def test_what_was_simulated_too_thinly_is_left_blank(monkeypatch):
+    monkeypatch.setattr("hmmcos.costs.BREAKDOWN_BUDGET", 1)
+    hmm = hmmcos.HMM("stationary", [[0.9998, 0.0002], [0.1, 0.9]], [[0.9, 0.1], [0.1, 0.9]])
+    details = hmmcos.predict(hmm, 20_000).details
+    assert 0 < details.states.segments[1] < 10
+    assert (details.states.recall["S2"], details.states.segments_found["S2"], details.spread) == (None, None, None)
