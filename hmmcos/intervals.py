@@ -12,6 +12,8 @@ Z95 = 1.959963984540054
 FEWEST_UNITS = 30
 SHORTEST_BLOCK = 50
 Method = Literal["closed-form", "exact", "bounded", "simulated", "measured"]
+UnitKind = Literal["subjects", "sequences", "steps"]
+UNIT_KINDS: tuple[UnitKind, ...] = ("subjects", "sequences", "steps")
 
 
 @dataclass(frozen=True, repr=False)
@@ -130,10 +132,38 @@ def block_starts(offsets: Ints) -> Ints:
     return np.unique(np.concatenate(starts))
 
 
-def positions_in_units(right: Flags, labelled: Flags, starts: Ints) -> tuple[float, int, float]:
+@dataclass(frozen=True)
+class Units:
+    """The parts of real data that count as independent: subjects, whole sequences, or blocks of steps.
+
+    The data is in stretches. Stretch i begins at step starts[i], and belongs to unit_of[i], which counts from 0.
+    """
+
+    kind: UnitKind
+    starts: Ints
+    unit_of: Ints
+
+    @classmethod
+    def consecutive(cls, kind: UnitKind, starts: Ints) -> "Units":
+        """Each stretch is a unit."""
+        return cls(kind, starts, np.arange(len(starts)))
+
+    def __len__(self) -> int:
+        return int(self.unit_of.max()) + 1
+
+    def sums(self, values: Flags | Ints | Floats) -> Floats:
+        """Of a value for each step, the sum in each unit."""
+        return np.bincount(self.unit_of, np.add.reduceat(values, self.starts, dtype=float)).astype(float)
+
+    def by_step(self, values: Ints, steps: int) -> Ints:
+        """Of a value for each unit, that of each step."""
+        return values[self.unit_of].repeat(np.diff(self.starts, append=steps))
+
+
+def positions_in_units(right: Flags, labelled: Flags, parts: Units) -> tuple[float, int, float]:
     """The error rate of real data, and the units and the independent positions that it is worth."""
-    steps = np.add.reduceat(labelled, starts, dtype=np.int64)
-    errors = steps - np.add.reduceat(right, starts, dtype=np.int64)
+    steps = parts.sums(labelled)
+    errors = steps - parts.sums(right)
     error_rate = float(errors.sum() / steps.sum())
     # Kish's effective number: small units beside large ones add little.
     units = round(float(steps.sum()) ** 2 / float(steps @ steps))
@@ -144,16 +174,14 @@ def positions_in_units(right: Flags, labelled: Flags, starts: Ints) -> tuple[flo
     return error_rate, units, effective_sample_size(error_rate, units, scatter, flawed**2)
 
 
-def measured_in_blocks(right: Flags, labelled: Flags, offsets: Ints, most_positions: float = math.inf) -> Estimate:
-    """The accuracy on real sequences.
+def measured_in_units(right: Flags, labelled: Flags, parts: Units, most_positions: float = math.inf) -> Estimate:
+    """The accuracy right[t] on real data, over the steps with labelled[t].
 
     Blocks of one sequence may err together, and a few units can agree by luck. In those cases the data counts as
     no more than `most_positions` independent ones.
     """
-    starts = block_starts(offsets)
-    error_rate, units, positions = positions_in_units(right, labelled, starts)
-    cuts_a_sequence = len(starts) > len(offsets) - 1
-    if cuts_a_sequence or units < FEWEST_UNITS:
+    error_rate, units, positions = positions_in_units(right, labelled, parts)
+    if parts.kind == "steps" or units < FEWEST_UNITS:
         # The lesser of two fair estimates is too small on average, so the limit has some slack.
         positions = min(positions, 1.1 * most_positions)
     return Estimate(error_rate, *interval(error_rate, positions), "measured")

@@ -18,7 +18,8 @@ from hmmcos.errors import InputError
 from hmmcos.inference.decoders import VITERBI, Decoder, decoder_named
 from hmmcos.inference.decoding import Decoding, paths_where_possible
 from hmmcos.inference.forward_backward import scores
-from hmmcos.intervals import Estimate, effective_sample_size, interval, margin_of_mean, measured_in_blocks, overlap
+from hmmcos.intervals import Estimate, effective_sample_size, interval, margin_of_mean, measured_in_units, overlap
+from hmmcos.learning.folds import units_of
 from hmmcos.model.hmm import HMM
 
 FEWEST_REPLICATES, MOST_REPLICATES = 4, 200_000
@@ -171,7 +172,8 @@ def evaluate(
     measured = outcomes = matching = None
     if labelling:
         most_positions = _positions_in_one(replicated.accuracy)
-        measured = measured_in_blocks(labelling.right(path), labelling.labelled, data.offsets, most_positions)
+        units = units_of(dataset, labelling.truth)
+        measured = measured_in_units(labelling.right(path), labelling.labelled, units, most_positions)
         outcomes = labelling.outcomes(path, data.offsets)
         matching = labelling.matching
 

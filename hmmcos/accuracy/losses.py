@@ -21,10 +21,10 @@ from hmmcos.data.sequences import Sequences
 from hmmcos.errors import InputError, choices_hint, option, quote
 from hmmcos.inference.decoders import VITERBI, Decoder
 from hmmcos.inference.decoding import paths_where_possible
-from hmmcos.intervals import Z95, Estimate, around, block_starts, margin_of_mean, measured_in_blocks, student_t95
+from hmmcos.intervals import Z95, Estimate, around, block_starts, margin_of_mean, measured_in_units, student_t95
 from hmmcos.learning.em import PSEUDOCOUNT
 from hmmcos.learning.fit import Fitter
-from hmmcos.learning.folds import Fold, held_out_estimate
+from hmmcos.learning.folds import Fold, Folds, joined_paths, units_of
 from hmmcos.model.emissions.family import Family
 from hmmcos.model.hmm import HMM
 from hmmcos.parallel import threads
@@ -286,12 +286,12 @@ class MeasuredLosses(Losses):
             raise InputError(f"{problem}; give them with {option('states', flag='state_column')}", dataset.file)
         self.data = dataset.data
         self.objective = objective
-        self.folds = folds
+        self.folds: Folds | None = None
         self.jobs = jobs
         if folds:
-            self._parts = _refitted(hmm, dataset, folds, jobs)
+            self.folds, self._parts = _refitted(hmm, dataset, folds, jobs)
         else:
-            self._parts = [Fold(hmm, slice(0, self.data.steps), self.data)]
+            self._parts = [Fold(hmm, np.ones(self.data.steps, bool), self.data)]
 
         unchanged = Variant.unchanged(hmm)
         path = self._path(unchanged)
@@ -299,6 +299,7 @@ class MeasuredLosses(Losses):
         if self.labelling.by_group and not objective.by_group:
             raise InputError(f"the data's true states are groups of the model's; give {option('objective', 'groups')}")
 
+        self.units = self.folds.units if self.folds else units_of(dataset, self.labelling.truth)
         labelled = self.labelling.labelled
         self._starts = _blocks(self.data.offsets, labelled)
         # Class 0 has the steps with no label. Each other class counts alike, whatever its size.
@@ -332,8 +333,8 @@ class MeasuredLosses(Losses):
             return around(float(errors.losses.mean()), margin, "measured")
         right = np.unpackbits(errors.wrong, count=self.data.steps) == 0
         if self.folds:
-            return held_out_estimate(right, self.labelling.labelled, self.data.offsets, self.folds)
-        return measured_in_blocks(right, self.labelling.labelled, self.data.offsets)
+            return self.folds.estimate(right, self.labelling.labelled)
+        return measured_in_units(right, self.labelling.labelled, self.units)
 
     def _margin(self, variant: Variant, other: Variant, differences: Floats) -> float:
         # A block that would tell the two apart is taken to do so by a block's usual errors, and by one step at least.
@@ -355,8 +356,8 @@ class MeasuredLosses(Losses):
         paths = []
         for part in self._parts:
             model, data = variant.applied(part.model, part.data)
-            paths.append(paths_where_possible(model, data, variant.decoder, self.jobs))
-        return np.concatenate(paths)
+            paths.append((part.steps, paths_where_possible(model, data, variant.decoder, self.jobs)))
+        return joined_paths(paths)
 
     def _errors_in(self, path: Ints) -> _Errors:
         wrong = ~self.labelling.right(path)
@@ -383,11 +384,12 @@ def _blocks(offsets: Ints, labelled: Flags) -> Ints:
     return starts[firsts]
 
 
-def _refitted(hmm: HMM, dataset: Dataset, folds: int, jobs: int | None) -> list[Fold]:
+def _refitted(hmm: HMM, dataset: Dataset, folds: int, jobs: int | None) -> tuple[Folds, list[Fold]]:
     """A true state that the model lacks is left out of the fits, and so is always an error."""
     if needs_matching(hmm) or names_a_group(hmm, labels_present(dataset)):
         problem = f"{option('folds')} refits by counting, so the true states must be the model's own"
         raise InputError(f"{problem}; leave it out, or fit a model to these labels first")
     states = true_indices(dataset, {state: i for i, state in enumerate(hmm.states)})
     fitter = Fitter(pseudocount=hmm.fitted.pseudocount if hmm.fitted else PSEUDOCOUNT, folds=folds, jobs=jobs)
-    return list(fitter.folds_like(hmm, dataset.data, states))
+    split = Folds.of(dataset, states, folds)
+    return split, list(fitter.folds_like(hmm, split))

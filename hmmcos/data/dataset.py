@@ -84,6 +84,16 @@ class Dataset:
     def subject_count(self) -> int | None:
         return None if self.subjects is None else int(self.subjects.max()) + 1
 
+    @property
+    def recording_starts(self) -> Ints:
+        """The first step of each sequence, but for those that a gap in time has split off another."""
+        firsts = self.data.offsets[:-1]
+        if not self.places:
+            return firsts
+        is_piece = np.concatenate([place.starts for place in self.places]) > 0
+        names = np.array([name for place in self.places for name in place.names], object)
+        return firsts[~(is_piece & np.append(False, names[1:] == names[:-1]))]
+
     def located(self) -> AbstractContextManager[None]:
         """Gives an ImpossibleSequenceError its file and line."""
         return locating(self.places)

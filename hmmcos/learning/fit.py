@@ -18,7 +18,7 @@ from hmmcos.inference.decoders import POSTERIOR
 from hmmcos.inference.forward_backward import scores
 from hmmcos.intervals import Estimate
 from hmmcos.learning import em, search
-from hmmcos.learning.folds import FOLDS, Fold, Refit, cross_validate, folds_of, start_for_folds, too_little_data
+from hmmcos.learning.folds import FOLDS, Fold, Folds, Refit, too_little_data
 from hmmcos.model.emissions.categorical import MISSING
 from hmmcos.model.hmm import BAUM_WELCH, COUNTING, HMM, PARTLY_LABELLED, Columns, FitRecord
 
@@ -123,15 +123,17 @@ class Fitter:
         fit = replace(fit, model=model, shares=shares[order], agreement=agreement)
         return self._recorded(fit, BAUM_WELCH, data, self.seed)
 
-    def labelled(self, shape: HMM, data: Sequences, truth: Ints) -> Fit:
+    def labelled(self, shape: HMM, dataset: Dataset, truth: Ints) -> Fit:
         """By counting; or, if some steps have no label, by EM with the others held fixed. It is cross-validated."""
-        fit, held_out = self._cross_validated(self._from_labels(shape, data, truth), self._refit(shape), data, truth)
+        data = dataset.data
+        fit, held_out = self._cross_validated(self._from_labels(shape, data, truth), self._refit(shape), dataset, truth)
         if fit.stopped == "counted":
             return self._recorded(fit, COUNTING, data, held_out=held_out)
         return self._recorded(fit, PARTLY_LABELLED, data, self.seed, held_out)
 
-    def from_start(self, start: HMM, data: Sequences, truth: Ints | None = None) -> Fit:
+    def from_start(self, start: HMM, dataset: Dataset, truth: Ints | None = None) -> Fit:
         """Baum-Welch from this model, whose labels and zeros are kept. With true states, it is cross-validated."""
+        data = dataset.data
         fit = self._from_start(start, data, truth)
         if truth is None:
             return self._recorded(fit, BAUM_WELCH, data)
@@ -141,15 +143,15 @@ class Fitter:
             return self._recorded(_without_held_out(fit, why), PARTLY_LABELLED, data)
 
         def refit(rest: Sequences, labels: Ints) -> HMM:
-            fold_start = start_for_folds(start, truth, data.offsets, self.folds)
+            fold_start = Folds.of(dataset, truth, self.folds).suited_start(start)
             return self._unwatched()._from_start(fold_start, rest, labels).model
 
-        fit, held_out = self._cross_validated(fit, refit, data, truth)
+        fit, held_out = self._cross_validated(fit, refit, dataset, truth)
         return self._recorded(fit, PARTLY_LABELLED, data, held_out=held_out)
 
-    def folds_like(self, hmm: HMM, data: Sequences, truth: Ints) -> Iterator[Fold]:
+    def folds_like(self, hmm: HMM, folds: Folds) -> Iterator[Fold]:
         """For each fold, a model of the same shape that is fitted to the labels of the others."""
-        return folds_of(self._refit(em.blank_like(hmm, data)), data, truth, self.folds)
+        return folds.refitted(self._refit(em.blank_like(hmm, folds.data)))
 
     def problem(self, shape: HMM, data: Sequences, truth: Ints | None = None) -> em.Problem:
         """What EM is given under these settings."""
@@ -195,7 +197,7 @@ class Fitter:
         model = em.with_unknown_symbol(fit.model, counts, self.pseudocount)
         return replace(fit, model=model, log_likelihood=NOT_SCORED)
 
-    def _cross_validated(self, fit: Fit, refit: Refit, data: Sequences, truth: Ints) -> tuple[Fit, Estimate | None]:
+    def _cross_validated(self, fit: Fit, refit: Refit, dataset: Dataset, truth: Ints) -> tuple[Fit, Estimate | None]:
         """The held-out accuracy, if there is one, and the fit with remarks on what it lacks."""
         labelled = truth != MISSING
         if not self.folds:
@@ -203,7 +205,8 @@ class Fitter:
         if why := too_little_data(labelled, self.folds):
             return _without_held_out(fit, why), None
         try:
-            held_out = cross_validate(refit, data, truth, self.folds, self.jobs)
+            folds = Folds.of(dataset, truth, self.folds)
+            held_out = folds.estimate(folds.path(refit, self.jobs) == truth, labelled)
         except ImpossibleSequenceError:
             return _without_held_out(fit, "the start cannot produce the data without one of the folds"), None
         seen, n = np.count_nonzero(np.bincount(truth[labelled])), len(fit.model.states)
@@ -310,7 +313,7 @@ def fit(
         if dataset.states is None:
             ways = f"{option('state_column')}, a number of states with {option('states')}, or {option('start')}"
             raise InputError(f"the data has no true states to count; give {ways}", dataset.file)
-        found = fitter.labelled(dataset.blank_model(), dataset.data, dataset.states)
+        found = fitter.labelled(dataset.blank_model(), dataset, dataset.states)
     record = replace(found.record, data_digest=dataset.data.digest())
     return replace(found, model=found.model.replace(fitted=record), subjects=dataset.subject_count)
 
@@ -347,7 +350,7 @@ def _improve(fitter: Fitter, start: HMM, dataset: Dataset, use_labels: bool) -> 
         raise InputError(f"the model has no state {label} to hold steps in; write ? for such a label", dataset.file)
     columns = Columns._make(new or old for new, old in zip(dataset.columns, start.columns, strict=True))
     with dataset.located():
-        found = fitter.from_start(start.replace(columns=columns), dataset.data, dataset.states if use_labels else None)
+        found = fitter.from_start(start.replace(columns=columns), dataset, dataset.states if use_labels else None)
     if dataset.states is not None and not use_labels:
         return found.with_remark(f"The data's true states were ignored; {option('use_labels', True)} uses them.")
     return found

@@ -1,23 +1,26 @@
-"""Accuracy on data that the fit has not seen. Folds are contiguous, because neighbouring steps resemble each other."""
+"""Accuracy on data that the fit has not seen: on new subjects, new sequences, or more steps of the same ones."""
 
-from collections.abc import Callable, Iterator
-from itertools import pairwise
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from hmmcos import limits
 from hmmcos.arrays import Flags, Ints
-from hmmcos.data.sequences import Sequences
+from hmmcos.data.dataset import Dataset
+from hmmcos.data.sequences import Sequences, offsets_of
 from hmmcos.errors import InputError
 from hmmcos.inference.decoders import VITERBI
 from hmmcos.inference.decoding import paths_where_possible
-from hmmcos.intervals import Estimate, block_starts, interval, positions_in_units
-from hmmcos.model.emissions.categorical import MISSING, Channel, likeliest_rows
+from hmmcos.intervals import Estimate, Units, block_starts, interval, positions_in_units
+from hmmcos.model.emissions.categorical import MISSING, Channel, count_pairs, likeliest_rows
 from hmmcos.model.hmm import HMM
 
 FOLDS = 5
 FEWEST_IN_A_FOLD = 10
+# More units than this are dealt to the folds in bundles.
+MOST_BUNDLES = 200
 
 # Fits a model to some sequences and their true states.
 Refit = Callable[[Sequences, Ints], HMM]
@@ -27,7 +30,7 @@ class Fold(NamedTuple):
     """`model` was fitted without these steps. In `data`, a symbol that it never saw is unknown, or else missing."""
 
     model: HMM
-    steps: slice
+    steps: Flags
     data: Sequences
 
 
@@ -39,52 +42,142 @@ def too_little_data(labelled: Flags, folds: int) -> str | None:
     return f"{found:,} labelled step(s) are too few for {folds} folds, which need {needed:,}"
 
 
-def fold_bounds(labelled: Flags, offsets: Ints, folds: int) -> Ints:
-    """Fold k is the steps from bounds[k] up to bounds[k + 1], and each has about as many labelled ones.
+def units_of(dataset: Dataset, truth: Ints, folds: int = FOLDS) -> Units:
+    """Subjects if two have labels; else whole recordings, if they can fill the folds; else blocks of steps.
 
-    Folds are whole sequences, unless one would then be empty or have over twice its share.
+    truth[t] is step t's state, or MISSING. Some units may have no labelled step.
     """
-    limits.require_between("folds", folds, 2, limits.FOLDS)
-    if problem := too_little_data(labelled, folds):
-        raise InputError(problem)
+    offsets, labelled = dataset.data.offsets, truth != MISSING
+    if dataset.subjects is not None:
+        subjects = Units("subjects", offsets[:-1], dataset.subjects)
+        if np.count_nonzero(subjects.sums(labelled)) > 1:
+            return subjects
+    recordings = Units.consecutive("sequences", dataset.recording_starts)
+    sizes, needed = recordings.sums(labelled), min(folds, FOLDS)
+    if np.count_nonzero(sizes) >= needed and sizes.max() <= 2 * sizes.sum() / (needed + 1):
+        recording = recordings.by_step(np.arange(len(recordings)) % MOST_BUNDLES, len(truth))
+        # Where each state was recorded once, a recording that is held out cannot be learnt.
+        if _stranded_share(recording, truth) < 0.5:
+            return recordings
+    return Units.consecutive("steps", block_starts(offsets))
+
+
+def _state_counts(part_of: Ints, truth: Ints) -> Ints:
+    """counts[p, i] is the number of steps of part p that are labelled i."""
+    return count_pairs(part_of, truth, (int(part_of.max()) + 1, int(truth.max()) + 1))
+
+
+def _stranded_share(part_of: Ints, truth: Ints) -> float:
+    """The share of the labelled steps whose state lies almost wholly in one part."""
+    counts = _state_counts(part_of, truth)
+    totals = counts.sum(axis=0)
+    return float(totals[counts.max(axis=0) > 0.9 * totals].sum() / totals.sum())
+
+
+@dataclass(frozen=True)
+class Folds:
+    """Labelled data in folds. Step t is in fold_of[t], which counts from 0, and its state is truth[t], or MISSING."""
+
+    data: Sequences
+    truth: Ints
+    units: Units
+    fold_of: Ints
+
+    @classmethod
+    def of(cls, dataset: Dataset, truth: Ints, folds: int) -> "Folds":
+        """This many, or one for each subject or recording if those are fewer."""
+        limits.require_between("folds", folds, 2, limits.FOLDS)
+        if problem := too_little_data(truth != MISSING, folds):
+            raise InputError(problem)
+        units = units_of(dataset, truth, folds)
+        if units.kind == "steps":
+            return cls(dataset.data, truth, units, _folds_of_steps(truth, folds))
+        return cls(dataset.data, truth, units, _folds_of_units(units, dataset.data, truth, folds))
+
+    def __len__(self) -> int:
+        return int(self.fold_of.max()) + 1
+
+    def refitted(self, refit: Refit) -> Iterator[Fold]:
+        """Each fold in turn, with a model fitted to the others."""
+        for k in range(len(self)):
+            steps = self.fold_of == k
+            rest, held = _selected(self.data, ~steps), _selected(self.data, steps)
+            labels = self.truth[~steps]
+            model = _for_decoding(refit(rest, labels), labels, self.truth[steps], self.units.kind == "steps")
+            hide_new_symbols(model, rest, held)
+            yield Fold(model, steps, held)
+
+    def suited_start(self, start: HMM) -> HMM:
+        """The start to refit from. What follows a cut in a sequence is a new one, which may begin in any state."""
+        if self.units.kind != "steps":
+            return start
+        return start.replace(initial=(start.initial + 1 / len(start.states)) / 2)
+
+    def path(self, refit: Refit, jobs: int | None) -> Ints:
+        """Viterbi's state for each step, by a model fitted to the other folds."""
+        folds = self.refitted(refit)
+        return joined_paths((fold.steps, paths_where_possible(fold.model, fold.data, VITERBI, jobs)) for fold in folds)
+
+    def estimate(self, right: Flags, labelled: Flags) -> Estimate:
+        """The accuracy right[t] over the steps with labelled[t], with an interval by the same units as the folds."""
+        error_rate, _, positions = positions_in_units(right, labelled, self.units)
+        # Without any error, a long part would count as one position, though nothing has drifted.
+        if self.units.kind == "steps" and error_rate:
+            # Blocks are many, but only long parts show slow drifts.
+            long_parts = Units.consecutive("steps", _even_starts(labelled, len(self)))
+            positions = min(positions, positions_in_units(right, labelled, long_parts)[2])
+        return Estimate(error_rate, *interval(error_rate, positions), "measured")
+
+
+def joined_paths(paths: Iterable[tuple[Flags, Ints]]) -> Ints:
+    """One path through all the data, from each fold's steps and its path through them."""
+    parts = list(paths)
+    whole = np.empty(len(parts[0][0]), parts[0][1].dtype)
+    for steps, path in parts:
+        whole[steps] = path
+    return whole
+
+
+def _even_starts(labelled: Flags, parts: int) -> Ints:
+    """Where this many stretches begin, each with as many labelled steps."""
     steps = labelled.nonzero()[0]
-    # Here a place is the number of labelled steps before it.
-    even_cuts = np.arange(1, folds) * len(steps) // folds
-    sequence_starts = steps.searchsorted(offsets)
-    after = sequence_starts.searchsorted(even_cuts)
-    after_is_nearer = sequence_starts[after] - even_cuts <= even_cuts - sequence_starts[after - 1]
-    nearest = np.where(after_is_nearer, after, after - 1)
-    sizes = np.diff(sequence_starts[nearest], prepend=0, append=len(steps))
-    if sizes.min() > 0 and sizes.max() <= 2 * len(steps) / folds:
-        return np.concatenate([[0], offsets[nearest], offsets[-1:]])
-    return np.concatenate([[0], steps[even_cuts], offsets[-1:]])
+    return np.append(0, steps[np.arange(1, parts) * len(steps) // parts])
 
 
-def start_for_folds(start: HMM, truth: Ints, offsets: Ints, folds: int) -> HMM:
-    """The start to refit from. What follows a fold that cuts a sequence is a new one, which may begin in any state."""
-    if np.isin(fold_bounds(truth != MISSING, offsets, folds), offsets).all():
-        return start
-    return start.replace(initial=(start.initial + 1 / len(start.states)) / 2)
+def _folds_of_steps(truth: Ints, folds: int) -> Ints:
+    """Neighbouring steps resemble each other, so a fold is one stretch, or as few as spread the states over folds."""
+    labelled = truth != MISSING
+    most_stretches = min(np.count_nonzero(labelled) // FEWEST_IN_A_FOLD, MOST_BUNDLES)
+    stretches = folds
+    while True:
+        lengths = np.diff(_even_starts(labelled, stretches), append=len(truth))
+        fold_of = (np.arange(stretches, dtype=np.int32) % folds).repeat(lengths)
+        stretches *= 2
+        if stretches > most_stretches or _stranded_share(fold_of, truth) < 0.01:
+            return fold_of
 
 
-def folds_of(refit: Refit, data: Sequences, truth: Ints, folds: int) -> Iterator[Fold]:
-    """Each fold in turn, with a model fitted to the others. truth[t] is step t's state, or MISSING."""
-    for first, stop in pairwise(fold_bounds(truth != MISSING, data.offsets, folds).tolist()):
-        steps = slice(first, stop)
-        rest, held = _split(data, steps)
-        labels = np.delete(truth, steps)
-        model = _for_decoding(refit(rest, labels), labels, truth[steps], starts_midway=first not in data.offsets)
-        hide_new_symbols(model, rest, held)
-        yield Fold(model, steps, held)
+def _folds_of_units(units: Units, data: Sequences, truth: Ints, folds: int) -> Ints:
+    """The largest unit first, each goes to the fold that has least of its states, as shares of those states' steps."""
+    sizes = units.sums(truth != MISSING)
+    # What the units hold breaks ties, so that their order in the data does not matter.
+    contents = units.sums(np.nan_to_num(data.observations[:, 0]))
+    rank = np.lexsort((contents, -sizes)).argsort()
+    bundle_of = units.by_step(rank.astype(np.int32) % max(folds, MOST_BUNDLES), data.steps)
+    counts = _state_counts(bundle_of, truth)
+    shares = counts / np.maximum(counts.sum(axis=0), 1)
+    held = np.zeros((folds, counts.shape[1]))
+    fold_of = np.zeros(len(counts), np.int32)
+    for bundle in np.flatnonzero(counts.any(axis=1)):
+        fold_of[bundle] = np.lexsort((held.sum(axis=1), held @ shares[bundle]))[0]
+        held[fold_of[bundle]] += shares[bundle]
+    return fold_of[bundle_of]
 
 
-def _split(data: Sequences, steps: slice) -> tuple[Sequences, Sequences]:
-    """Copies of the data outside these steps, and inside. The pieces of a sequence that is cut are sequences."""
-    first, stop = steps.start, steps.stop
-    cuts = np.union1d(data.offsets, [first, stop])
-    inside = Sequences(data.observations[steps].copy(), cuts[(first <= cuts) & (cuts <= stop)] - first)
-    offsets = np.concatenate([cuts[cuts <= first], cuts[cuts > stop] - inside.steps])
-    return Sequences(np.delete(data.observations, steps, axis=0), offsets), inside
+def _selected(data: Sequences, steps: Flags) -> Sequences:
+    """A copy of these steps. The pieces of a sequence that is cut are sequences."""
+    cuts = np.union1d(data.offsets, np.flatnonzero(steps[1:] != steps[:-1]) + 1)
+    return Sequences(data.observations.compress(steps, axis=0), offsets_of(np.diff(cuts)[steps[cuts[:-1]]]))
 
 
 def _for_decoding(hmm: HMM, labels: Ints, held_labels: Ints, starts_midway: bool) -> HMM:
@@ -106,21 +199,3 @@ def hide_new_symbols(hmm: HMM, rest: Sequences, held: Sequences) -> None:
             is_new[0] = False
             unknown = channel.symbols.index(channel.unknown) if channel.unknown else MISSING
             column[is_new[column.astype(np.intp) + 1]] = unknown
-
-
-def cross_validate(refit: Refit, data: Sequences, truth: Ints, folds: int, jobs: int | None) -> Estimate:
-    """Viterbi's accuracy over the labelled steps, with each fold decoded by a model fitted to the others."""
-    paths = [paths_where_possible(fold.model, fold.data, VITERBI, jobs) for fold in folds_of(refit, data, truth, folds)]
-    return held_out_estimate(np.concatenate(paths) == truth, truth != MISSING, data.offsets, folds)
-
-
-def held_out_estimate(right: Flags, labelled: Flags, offsets: Ints, folds: int) -> Estimate:
-    """The accuracy right[t] over the steps with labelled[t].
-
-    Its interval is the wider of two: by blocks, which are many, and by folds, which show slow drifts as well.
-    """
-    error_rate, _, by_blocks = positions_in_units(right, labelled, block_starts(offsets))
-    _, _, by_folds = positions_in_units(right, labelled, fold_bounds(labelled, offsets, folds)[:-1])
-    # Without any error, a fold would count as one position, though nothing has drifted.
-    positions = min(by_blocks, by_folds) if error_rate else by_blocks
-    return Estimate(error_rate, *interval(error_rate, positions), "measured")

@@ -32,7 +32,7 @@ def test_a_fold_may_cut_a_sequence_whose_first_state_is_certain(frozen):
 
 
 def test_a_fold_that_fails_leaves_the_fit(monkeypatch):
-    monkeypatch.setattr("hmmcos.learning.fit.start_for_folds", lambda start, *_: start)
+    monkeypatch.setattr("hmmcos.learning.folds.Folds.suited_start", lambda _, start: start)
     fit = hmmcos.fit([PHASES], [PHASES], start=LEFT_TO_RIGHT, use_labels=True)
     assert (fit.held_out, "no held-out accuracy" in fit.remarks[0]) == (None, True)
     with pytest.raises(ImpossibleSequenceError):

@@ -12,11 +12,10 @@ import pytest
 import hmmcos
 from hmmcos import HMM, Gaussian, InputError, Poisson
 from hmmcos.data.reading import read_observations
-from hmmcos.data.sequences import Patterns, as_patterns, offsets_of
+from hmmcos.data.sequences import Patterns, as_patterns
 from hmmcos.learning import em
 from hmmcos.learning.em import blank_like, expected_counts
 from hmmcos.learning.fit import Fitter
-from hmmcos.learning.folds import fold_bounds
 from hmmcos.model import chains
 from tests import oracles
 from tests.oracles import CASINO
@@ -131,18 +130,6 @@ def test_a_symmetric_start_is_broken_and_says_so(sh):
     sh.write("u.yaml", "symbols: [1, 2, 3, 4, 5, 6]\nnormalize: true\nemission: [[1,1,1,1,1,1], [1,1,1,1,1,1]]")
     assert "symmetry was broken" in sh("fit", "d.csv", "--start", "u.yaml", "--format", "csv", "-o", "f.yaml").stderr
     assert sorted(hmmcos.load("f.yaml").emission[:, 5]) == pytest.approx([1 / 6, 0.5], abs=0.03)
-
-
-@pytest.mark.parametrize(
-    ("lengths", "bounds"),
-    [
-        ([100], [0, 20, 40, 60, 80, 100]),
-        ([18, 21, 22, 9, 9, 21], [0, 18, 39, 61, 79, 100]),
-        ([90] + [1] * 10, [0, 20, 40, 60, 80, 100]),
-    ],
-)
-def test_folds_are_contiguous_and_of_whole_sequences_where_they_can_be(lengths, bounds):
-    assert fold_bounds(np.ones(100, bool), offsets_of(lengths), 5).tolist() == bounds
 
 
 def test_the_held_out_accuracy_is_that_of_fitting_without_each_fold():
