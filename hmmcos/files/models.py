@@ -14,7 +14,7 @@ from hmmcos.arrays import Floats
 from hmmcos.errors import InputError, ModelError, choices_hint, option, quote
 from hmmcos.files.matrices import Axis, Expected, Labels, Matrix, array_of, matrix_of, numbers_of, read_csv, vector_of
 from hmmcos.files.yaml_tree import Node, Source, read_yaml
-from hmmcos.intervals import Estimate
+from hmmcos.intervals import UNIT_KINDS, Estimate
 from hmmcos.model import chains
 from hmmcos.model.emissions import NUMERIC_FAMILIES
 from hmmcos.model.emissions.categorical import Channel
@@ -307,7 +307,9 @@ def _check_parameter_use(node: Node | None, templates: Sequence[Template]) -> No
 
 def _with_record(hmm: HMM, node: Node) -> HMM:
     fields = node.fields(
-        "fitted", (*RECORD_KEYS, "seed", "folds", "held_out", "data_digest", "misfit"), required=RECORD_KEYS
+        "fitted",
+        (*RECORD_KEYS, "seed", "folds", "held_out", "held_out_for", "data_digest", "misfit"),
+        required=RECORD_KEYS,
     )
     held_out = None
     if "held_out" in fields:
@@ -326,6 +328,7 @@ def _with_record(hmm: HMM, node: Node) -> HMM:
         held_out,
         data_digest=fields["data_digest"].text("data_digest") if "data_digest" in fields else None,
         misfit=_misfit(fields["misfit"]) if "misfit" in fields else None,
+        held_out_for=fields["held_out_for"].choice("held_out_for", UNIT_KINDS) if "held_out_for" in fields else None,
     )
     hmm = hmm.replace(fitted=record)
     if hmm.fitted is None:

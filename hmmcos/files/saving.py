@@ -60,7 +60,7 @@ def _model_form(scenario: Scenario, description: str = "") -> dict[str, Any]:
 
 
 def _record_form(record: FitRecord) -> dict[str, Any]:
-    form = {key: getattr(record, key) for key in (*RECORD_KEYS, "data_digest", "seed", "folds")}
+    form = {key: getattr(record, key) for key in (*RECORD_KEYS, "data_digest", "seed", "folds", "held_out_for")}
     if record.misfit:
         form["misfit"] = record.misfit._asdict()
     if record.held_out:

@@ -49,7 +49,7 @@ class FitRecord:
     """How a model was fitted, and to how much data. `held_out` is its accuracy in cross-validation over `folds`.
 
     It holds only for the probabilities whose hash is `digest`: a model with any others drops it.
-    `data_digest` is the hash of the observations that it was fitted to.
+    `data_digest` is the hash of the observations that it was fitted to. `held_out_for` is what the folds kept whole.
     """
 
     digest: str
@@ -63,6 +63,7 @@ class FitRecord:
     held_out: Estimate | None = None
     data_digest: str | None = None
     misfit: Misfit | None = None
+    held_out_for: str | None = None
 
     @property
     def labelled(self) -> bool:
