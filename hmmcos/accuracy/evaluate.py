@@ -20,6 +20,7 @@ from hmmcos.inference.decoding import Decoding, paths_where_possible
 from hmmcos.inference.forward_backward import scores
 from hmmcos.intervals import Estimate, effective_sample_size, interval, margin_of_mean, measured_in_units, overlap
 from hmmcos.learning.folds import units_of
+from hmmcos.model.emissions.categorical import Channel
 from hmmcos.model.hmm import HMM
 
 FEWEST_REPLICATES, MOST_REPLICATES = 4, 200_000
@@ -187,7 +188,8 @@ def evaluate(
         label_free = _label_free(Decoding(hmm, usable, path[has_path], chosen_decoder, jobs), group_of)
         log_likelihood = float(scores(hmm, usable, jobs).log_likelihood.sum() / usable.steps)
         unordered = float(_unordered(hmm, usable, int(data.lengths.max())).mean())
-        failed_tests += _failed_tests(log_likelihood, unordered, replicated)
+        allowance = _allowance_for_unknown(hmm, usable, int(data.lengths.max()))
+        failed_tests += _failed_tests(log_likelihood + allowance, unordered + allowance, replicated)
 
     return Evaluation(
         measured=measured,
@@ -217,6 +219,21 @@ def _label_free(decoding: Decoding, group_of: Ints | None) -> float:
     for steps, posterior in decoding.posterior_windows():
         total += posterior[:, : len(group_of)].sum(where=group_of[decoding.path[steps], None] == group_of)
     return float(total / decoding.data.steps)
+
+
+def _allowance_for_unknown(hmm: HMM, data: Sequences, length: int) -> float:
+    """The log-likelihood per step that data loses by spelling out rare symbols where samples have the unknown one.
+
+    That one stands for many symbols, so it is far likelier than any of them. Training data never has it.
+    """
+    allowance = 0.0
+    for channel, observed in hmm.by_channel(data.observations):
+        if isinstance(channel, Channel) and channel.unknown:
+            chances, unknown = occupancy(hmm, length) @ channel.emission, channel.symbols.index(channel.unknown)
+            lacking = chances[unknown] * np.mean(~channel.is_missing(observed)) - np.mean(observed == unknown)
+            if lacking > 0:
+                allowance += lacking * math.log(chances[unknown] / chances[chances > 0].min())
+    return allowance
 
 
 def _failed_tests(log_likelihood: float, unordered: float, replicated: _Replicates) -> list[str]:

@@ -19,8 +19,9 @@ from hmmcos.inference.forward_backward import scores
 from hmmcos.intervals import Estimate
 from hmmcos.learning import em, search
 from hmmcos.learning.folds import FOLDS, Fold, Folds, Refit, too_little_data
+from hmmcos.learning.misfit import find_misfit, misfit_remark
 from hmmcos.model.emissions.categorical import MISSING
-from hmmcos.model.hmm import BAUM_WELCH, COUNTING, HMM, PARTLY_LABELLED, Columns, FitRecord
+from hmmcos.model.hmm import BAUM_WELCH, COUNTING, HMM, PARTLY_LABELLED, Columns, FitRecord, Misfit
 
 ITERATIONS = 500
 # Stands for a log-likelihood until the model is final. The folds' models never need theirs.
@@ -68,6 +69,10 @@ class Fit:
     @property
     def held_out(self) -> Estimate | None:
         return self.model.fitted.held_out if self.model.fitted else None
+
+    @property
+    def misfit(self) -> Misfit | None:
+        return self.model.fitted.misfit if self.model.fitted else None
 
     def with_remark(self, remark: str) -> "Fit":
         return replace(self, remarks=(*self.remarks, remark))
@@ -314,7 +319,10 @@ def fit(
             ways = f"{option('state_column')}, a number of states with {option('states')}, or {option('start')}"
             raise InputError(f"the data has no true states to count; give {ways}", dataset.file)
         found = fitter.labelled(dataset.blank_model(), dataset, dataset.states)
-    record = replace(found.record, data_digest=dataset.data.digest())
+    misfit = find_misfit(found.model, dataset.data, dataset.states if found.record.labelled else None)
+    if misfit:
+        found = found.with_remark(misfit_remark(misfit))
+    record = replace(found.record, data_digest=dataset.data.digest(), misfit=misfit)
     return replace(found, model=found.model.replace(fitted=record), subjects=dataset.subject_count)
 
 

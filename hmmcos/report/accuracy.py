@@ -13,7 +13,16 @@ from hmmcos.model.hmm import HMM
 from hmmcos.model.scenario import Scenario
 from hmmcos.report.figures import draw_real_confusions
 from hmmcos.report.table import Column, Headline, Report, Row, Shaded, Table, text_table
-from hmmcos.report.wording import accuracy_percent, amount_read, assumptions, count, estimate_percent, fixed, percent
+from hmmcos.report.wording import (
+    accuracy_percent,
+    amount_read,
+    assumptions,
+    count,
+    estimate_percent,
+    fixed,
+    listing,
+    percent,
+)
 
 MOST_STATES_SHOWN = 8
 BOUNDS = ("95% low", "95% high")
@@ -112,18 +121,36 @@ def held_out_figures(record: TrackRecord | None) -> Row:
     return {**with_bounds("held_out", held_out), "agrees_with_held_out": record and record.agrees}
 
 
-def held_out_table(hmm: HMM, record: TrackRecord) -> Table:
+def fitted_settings(hmm: HMM) -> Row:
+    """What a fit found out about the model; None where it did not."""
+    held_out, misfit = (hmm.fitted.held_out, hmm.fitted.misfit) if hmm.fitted else (None, None)
+    return {"held_out": held_out and held_out.accuracy, "misfit": misfit and misfit._asdict()}
+
+
+def leading_tables(hmm: HMM, record: TrackRecord | None = None) -> list[Table]:
+    """What to read before any of a fitted model's own figures: its held-out accuracy, and its misfit."""
+    tables = []
+    if hmm.fitted and hmm.fitted.held_out:
+        tables.append(_held_out_table(hmm, hmm.fitted.held_out, record))
+    if hmm.fitted and hmm.fitted.misfit:
+        family, columns = hmm.fitted.misfit
+        title = f"Warning: {hmm.name} does not describe its training data, so do not trust its own figures"
+        tables.append(text_table(["Columns", "Fit much better as"], [[listing(columns), family]], title, text=2))
+    return tables
+
+
+def _held_out_table(hmm: HMM, held_out: Estimate, record: TrackRecord | None) -> Table:
     assert hmm.fitted
     folds = f"{hmm.fitted.folds} folds of {count(hmm.fitted.steps, 'step')}"
-    lines = [
-        [f"Held out, in {folds}", *estimate_cells(record.held_out)],
-        [f"If the model is right, at length {record.length:,}", *estimate_cells(record.expected)],
-    ]
-    table = text_table(HEADERS, lines, f"{hmm.name}: {estimate_percent(record.held_out, 2)} accurate on held-out data")
-    if record.agrees:
-        table.notes.append("The two agree, within the doubt that this much data leaves.")
-    else:
-        table.notes.append("The two disagree: the data does not follow the model. Expect the held-out accuracy.")
+    lines, notes = [[f"Held out, in {folds}", *estimate_cells(held_out)]], []
+    if record:
+        lines.append([f"If the model is right, at length {record.length:,}", *estimate_cells(record.expected)])
+        if record.agrees:
+            notes.append("The two agree, within the doubt that this much data leaves.")
+        else:
+            notes.append("The two disagree: the data does not follow the model. Expect the held-out accuracy.")
+    table = text_table(HEADERS, lines, f"{hmm.name}: {estimate_percent(held_out, 2)} accurate on held-out data")
+    table.notes += notes
     return table
 
 
@@ -137,7 +164,7 @@ FAILURES = {
 def evaluation_report(scenario: Scenario, evaluation: Evaluation) -> Report:
     hmm, outcomes = scenario.model, evaluation.outcomes
     kind = "group" if evaluation.by_group else "state"
-    tables = [_accuracy_table(scenario, evaluation, kind)]
+    tables = [*leading_tables(hmm), _accuracy_table(scenario, evaluation, kind)]
     if evaluation.matching:
         tables.append(_matching_table(evaluation.matching, evaluation.many_to_one))
     if outcomes:
@@ -149,6 +176,7 @@ def evaluation_report(scenario: Scenario, evaluation: Evaluation) -> Report:
         "states": outcomes.labels if outcomes else hmm.states,
         "decoder": str(evaluation.decoder),
         "seed": evaluation.seed,
+        **fitted_settings(hmm),
     }
     draw = partial(draw_real_confusions, hmm.name, evaluation)
     return Report(settings, [_row(hmm.name, evaluation)], tables, draw=draw)
@@ -181,6 +209,7 @@ def _row(name: str, evaluation: Evaluation) -> Row:
         "matching": evaluation.matching,
         "many_to_one": evaluation.many_to_one,
         "subjects": evaluation.subjects,
+        "training_data": evaluation.training_data,
     }
 
 
@@ -194,8 +223,8 @@ def _accuracy_table(scenario: Scenario, evaluation: Evaluation, kind: str) -> Ta
     data = amount_read(evaluation.steps, evaluation.sequences, evaluation.subjects)
     table = text_table(HEADERS, lines, f"{hmm.name} on {data}, {evaluation.decoder} decoder")
     table.notes += assumptions(scenario) + _verdicts(evaluation)
-    if evaluation.training_data and hmm.fitted and hmm.fitted.held_out:
-        table.notes.append(f"{FLATTERED}. Its held-out accuracy was {percent(hmm.fitted.held_out.accuracy, 2)}.")
+    if evaluation.training_data:
+        table.notes.insert(0, f"{FLATTERED}.")
     return table
 
 

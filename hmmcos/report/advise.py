@@ -8,7 +8,15 @@ from functools import partial
 from hmmcos.accuracy.advise import Advice, Change, ChannelSet
 from hmmcos.model.hmm import PLAIN_CHANNEL
 from hmmcos.model.scenario import Scenario
-from hmmcos.report.accuracy import BOUNDS, FLATTERED, MATCHED, estimate_cells, with_bounds
+from hmmcos.report.accuracy import (
+    BOUNDS,
+    FLATTERED,
+    MATCHED,
+    estimate_cells,
+    fitted_settings,
+    leading_tables,
+    with_bounds,
+)
 from hmmcos.report.figures import Bar, draw_advice
 from hmmcos.report.table import Column, Headline, Report, Row, Table
 from hmmcos.report.wording import accuracy_percent, amount_read, assumptions, count, estimate_percent, percent, points
@@ -42,10 +50,14 @@ def advice_report(scenario: Scenario, advice: Advice) -> Report:
         "sequences": advice.sequences,
         "steps": advice.steps,
         "subjects": advice.subjects,
+        "training_data": advice.training_data,
+        **fitted_settings(scenario.model),
     }
     rows = [*(asdict(change) | {"tied": change.tied} for change in advice.changes), *map(_set_row, advice.sets)]
     table = Table(columns, advice.sets or advice.changes, title, notes)
-    return Report(settings, rows, [table], draw=partial(draw_advice, scenario.model.name, advice, _bars(advice)))
+    # With folds, the advice has a held-out figure of its own.
+    tables = [table] if advice.folds else [*leading_tables(scenario.model), table]
+    return Report(settings, rows, tables, draw=partial(draw_advice, scenario.model.name, advice, _bars(advice)))
 
 
 def _title(name: str, advice: Advice) -> str:

@@ -18,6 +18,7 @@ from hmmcos.inference.decoding import Decoding
 from hmmcos.inference.forward_backward import Scores
 from hmmcos.model.hmm import HMM
 from hmmcos.model.scenario import Scenario
+from hmmcos.report.accuracy import fitted_settings, leading_tables
 from hmmcos.report.columns import CELLS_AT_ONCE, Columnar, Labelled, Track, observation_columns, plain_column
 from hmmcos.report.table import Column, Report, Row, Table, text_table
 from hmmcos.report.wording import amount_read, assumptions, count, percent
@@ -28,7 +29,7 @@ LONGEST_SPELT_OUT, MOST_RUNS_SHOWN, LONGEST_TRELLIS = 40, 20, 100
 Decoded = tuple[Batch, Decoding]
 
 
-def _settings(scenario: Scenario, **others: str) -> dict[str, Any]:
+def _settings(scenario: Scenario, **others: object) -> dict[str, Any]:
     hmm = scenario.model
     return {
         "scenario": hmm.name,
@@ -149,7 +150,12 @@ def _tracks(batch: Batch) -> list[Track]:
 
 
 def decode_report(scenario: Scenario, decoder: str, rows: Iterable[Row]) -> Report:
-    return Report(_settings(scenario, decoder=decoder), rows, _decode_tables(scenario, decoder, iter(rows)))
+    return _decoded(scenario, decoder, rows, _decode_tables(scenario, decoder, iter(rows)))
+
+
+def _decoded(scenario: Scenario, decoder: str, rows: Iterable[Row], tables: Iterable[Table]) -> Report:
+    settings = _settings(scenario, decoder=decoder, **fitted_settings(scenario.model))
+    return Report(settings, rows, chain(leading_tables(scenario.model), tables))
 
 
 def _decode_tables(scenario: Scenario, decoder: str, rows: Iterator[Row]) -> Iterator[Table]:
@@ -173,7 +179,7 @@ def _decode_tables(scenario: Scenario, decoder: str, rows: Iterator[Row]) -> Ite
     columns = [
         *_sequence_columns(first),
         Column("Log-probability", log_probability),
-        Column("Expected accuracy", lambda row: percent(row["expected_accuracy"])),
+        Column("Model's confidence", lambda row: percent(row["expected_accuracy"])),
         Column("Path", _path_text, is_text=True),
     ]
     if not first.keys() & {"posteriors", "trellis"}:
@@ -327,4 +333,4 @@ def steps_report(scenario: Scenario, decoder: str, blocks: Iterable[StepBlock]) 
     columns = [plain_column(key, isinstance(first.columns[key], Cells)) for key in keys[:plain]]
     rows = Columnar(keys, listed())
     table = Table([*columns, *map(probability, keys[plain:])], rows, notes=assumptions(scenario))
-    return Report(_settings(scenario, decoder=decoder), rows, [table])
+    return _decoded(scenario, decoder, rows, [table])

@@ -128,6 +128,7 @@ def fit_report(fit: Fit, output: Path) -> Report:
     rows = [_row(candidate, candidate.model.states == fit.model.states) for candidate in fit.candidates or [fit]]
     recorded = {key: getattr(fit.record, key) for key in RECORDED}
     settings = {"output": str(output), **recorded, "subjects": fit.subjects, "remarks": fit.remarks}
+    settings["misfit"] = fit.misfit and fit.misfit._asdict()
     if fit.choices:
         settings["choices"] = fit.choices
     states = state_table(fit.model, fit.shares, f"Wrote {output}")

@@ -13,8 +13,9 @@ from hmmcos.report.accuracy import (
     MOST_STATES_SHOWN,
     SEGMENT,
     confusion_tables,
+    fitted_settings,
     held_out_figures,
-    held_out_table,
+    leading_tables,
     outcome_figures,
     outcome_table,
 )
@@ -31,14 +32,14 @@ def prediction_report(scenario: Scenario, predictions: Sequence[Prediction]) -> 
     record = predictions[0].track_record
     formula = cosines(hmm, scenario.cosine.over, as_written=scenario.cosine_entries)
     settings = _settings(scenario, predictions[0], precision=predictions[0].precision, cosine=scenario.cosine.over)
-    tables = [held_out_table(hmm, record)] if record else []
+    tables = leading_tables(hmm, record)
     tables += [_answer(scenario, predictions), _comparisons(scenario, formula, predictions), *_states(predictions)]
     return Report(settings, _Rows(formula, predictions), tables, draw=partial(draw_predicted_confusions, predictions))
 
 
 def _settings(scenario: Scenario, prediction: Prediction, **own: object) -> Row:
     common = {"scenario": scenario.model.name, "states": scenario.model.states, "seed": prediction.task.seed}
-    return {**common, **own, "assumed_uniform_transitions": scenario.assumed_uniform}
+    return {**common, **own, **fitted_settings(scenario.model), "assumed_uniform_transitions": scenario.assumed_uniform}
 
 
 def _figures(estimate: Estimate) -> Row:
@@ -148,7 +149,7 @@ def _comparisons(scenario: Scenario, formula: Cosines, predictions: Sequence[Pre
 def _accuracy(prediction: Prediction) -> str:
     """A held-out accuracy is the better answer, where there is one."""
     text = estimate_percent(prediction, 2)
-    return text if prediction.held_out else Headline(text)
+    return text if leading_tables(prediction.task.source) else Headline(text)
 
 
 def _percentile(prediction: Prediction, end: int) -> str:
@@ -210,7 +211,7 @@ def learning_curve_report(scenario: Scenario, curve: Sequence[Trained]) -> Repor
     kind = "unlabelled" if unlabelled else "labelled"
     table = Table(columns, curve, f"{hmm.name}: accuracy of a fit to {kind} steps, if the model is right", notes)
     settings = _settings(scenario, curve[0].true_model, unlabelled=unlabelled)
-    tables = [held_out_table(hmm, record), table] if record else [table]
+    tables = [*leading_tables(hmm, record), table]
     rows = [_training_row(point, record) for point in curve]
     return Report(settings, rows, tables, draw=partial(draw_training_curve, hmm.name, curve))
 

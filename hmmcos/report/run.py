@@ -8,6 +8,7 @@ from typing import Any
 
 from hmmcos.errors import printable
 from hmmcos.model.scenario import Scenario, Setting
+from hmmcos.report.accuracy import leading_tables
 from hmmcos.report.table import Column, Erratum, Report, Row, Table, without_blanks
 from hmmcos.report.wording import (
     ASSUMED_UNIFORM,
@@ -51,9 +52,11 @@ def study_report(study: Study, results: Sequence[Result], outcome: Check, only_s
 
     rows, summaries = StudyRows(results), summarise(results)
     summary_rows = _summary_rows(summaries, rows.keys)
+    models = {id(case.scenario): case.scenario.model for case in study.cases}
+    tables = [table for model in models.values() for table in leading_tables(model)]
     if only_summary:
-        return Report(settings, summary_rows, [_summary_table(study, results, summaries)], draw=draw)
-    tables = [_rows_table(study, results, outcome)]
+        return Report(settings, summary_rows, [*tables, _summary_table(study, results, summaries)], draw=draw)
+    tables.append(_rows_table(study, results, outcome))
     if is_large(results):
         tables.append(_summary_table(study, results, summaries))
     return Report(settings, rows, tables, {"summary": summary_rows}, draw)

@@ -311,6 +311,11 @@ class QuadraticFamily(Numeric):
         d = observed[known] - self.quadratic().centre[states]
         return np.column_stack([np.bincount(states, powers, self.states) for powers in (None, d, d * d)]).astype(float)
 
+    def weighted_statistics(self, observed: Floats, weights: Floats) -> Floats:
+        known = ~np.isnan(observed)
+        d = observed[known, None] - self.quadratic().centre
+        return np.column_stack([(weights[known] * powers).sum(axis=0) for powers in (1, d, d * d)])
+
 
 def gain_of_narrow(steps: Floats, spreads: Floats) -> float:
     """The log-likelihood that states with few steps gain from being narrower than every state that has more."""
