@@ -224,15 +224,15 @@ def _label_free(decoding: Decoding, group_of: Ints | None) -> float:
 def _allowance_for_unknown(hmm: HMM, data: Sequences, length: int) -> float:
     """The log-likelihood per step that data loses by spelling out rare symbols where samples have the unknown one.
 
-    That one stands for many symbols, so it is far likelier than any of them. Training data never has it.
+    That one stands for all the symbols seen once, so it is far likelier than any of them. Training data never has it.
     """
     allowance = 0.0
     for channel, observed in hmm.by_channel(data.observations):
-        if isinstance(channel, Channel) and channel.unknown:
-            chances, unknown = occupancy(hmm, length) @ channel.emission, channel.symbols.index(channel.unknown)
-            lacking = chances[unknown] * np.mean(~channel.is_missing(observed)) - np.mean(observed == unknown)
-            if lacking > 0:
-                allowance += lacking * math.log(chances[unknown] / chances[chances > 0].min())
+        if hmm.fitted and isinstance(channel, Channel) and channel.unknown:
+            unknown = channel.symbols.index(channel.unknown)
+            chance = float(occupancy(hmm, length) @ channel.emission[:, unknown])
+            lacking = float(chance * np.mean(~channel.is_missing(observed)) - np.mean(observed == unknown))
+            allowance += max(0, lacking) * math.log(max(1, chance * hmm.fitted.steps))
     return allowance
 
 

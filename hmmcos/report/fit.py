@@ -125,10 +125,11 @@ RECORDED = ("method", "sequences", "steps", "pseudocount", "seed", "folds")
 
 def fit_report(fit: Fit, output: Path) -> Report:
     """A row for each number of states that was tried, and the states of the model that was written to `output`."""
-    rows = [_row(candidate, candidate.model.states == fit.model.states) for candidate in fit.candidates or [fit]]
+    # The chosen candidate is as it was before the fit was finished.
+    fits = [fit if each.model.states == fit.model.states else each for each in fit.candidates or [fit]]
+    rows = [_row(each, each is fit) for each in fits]
     recorded = {key: getattr(fit.record, key) for key in RECORDED}
     settings = {"output": str(output), **recorded, "subjects": fit.subjects, "remarks": fit.remarks}
-    settings["misfit"] = fit.misfit and fit.misfit._asdict()
     if fit.choices:
         settings["choices"] = fit.choices
     states = state_table(fit.model, fit.shares, f"Wrote {output}")
@@ -163,6 +164,7 @@ def _row(fit: Fit, chosen: bool) -> Row:
         "held_out": held_out and held_out.accuracy,
         "held_out_low": held_out and held_out.low,
         "held_out_high": held_out and held_out.high,
+        "misfit": fit.misfit and fit.misfit._asdict(),
         "stopped": fit.stopped,
         "iterations": fit.iterations,
         **(agreement._asdict() if agreement else dict.fromkeys(("starts", "finalists", "agreed"))),

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from itertools import permutations
 from xml.etree import ElementTree
 
@@ -163,3 +164,43 @@ def test_sequences_that_agree_by_chance_still_leave_doubt():
     observed[:, 3] = 1
     measured = hmmcos.evaluate(hmm, list(observed), list(states)).measured
     assert measured.low < measured.accuracy == 0.95 < measured.high
+
+
+def test_training_data_is_known_in_any_form_and_no_other_data_is(sh):
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(
+        {"x": random.normal(size=200), "word": random.choice(list("abc"), 200), "state": [*"uv"] * 100}
+    )
+    frame.loc[3, "x"] = np.nan
+    frame.to_csv("d.csv", index=False)
+    frame.to_parquet("d.parquet")
+    sh("fit", "d.csv", "--gaussian", "x", "--categorical", "word", "-o", "f.yaml")
+    for file in ("d.csv", "d.parquet"):
+        assert sh.rows("evaluate", "f.yaml", file)[0]["training_data"] is True
+    hmm = hmmcos.load("f.yaml")
+    assert hmmcos.evaluate(hmm, [pd.read_csv("d.csv").drop(columns="state")]).training_data
+    frame.loc[150, "x"] += 0.001
+    assert hmmcos.evaluate(hmm, [frame]).training_data is False
+    without_hash = hmm.replace(fitted=replace(hmm.fitted, data_digest=None))
+    assert hmmcos.evaluate(without_hash, [pd.read_csv("d.csv")]).training_data is None
+
+
+def test_the_held_out_accuracy_leads(sh):
+    sh("sample", "scenarios/casino.yaml", "--count", 10, "--length", 100, "-o", "d.csv")
+    [fitted] = sh.rows("fit", "d.csv", "-o", "f.yaml")
+    for command, *options in (["evaluate"], ["decode"], ["decode", "--steps"]):
+        arguments = command, "f.yaml", "d.csv", *options
+        assert sh(*arguments).stdout.startswith(f"f: {fitted['held_out']:.2%} accurate on held-out data")
+        assert sh.json(*arguments)["settings"]["held_out"] == pytest.approx(fitted["held_out"])
+    for arguments in (["advise", "f.yaml", "--data", "d.csv"], ["run", "f.yaml", "--trials", 10]):
+        assert "accurate on held-out data" in sh(*arguments).stdout.splitlines()[0]
+
+
+def test_words_seen_once_are_no_misfit():
+    states = np.arange(4000) // 5 % 2
+    words = [f"w{rank}-{state}" for rank, state in zip(np.random.default_rng(0).zipf(1.3, 4000), states, strict=True)]
+    frame = pd.DataFrame({"symbol": words, "state": np.array(["u", "v"])[states]})
+    evaluation = hmmcos.evaluate(hmmcos.fit([frame], folds=0).model, [frame])
+    assert evaluation.log_likelihood < evaluation.expected_log_likelihood - 0.3
+    assert evaluation.training_data
+    assert not evaluation.misfit
