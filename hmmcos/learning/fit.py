@@ -18,7 +18,7 @@ from hmmcos.inference.decoders import POSTERIOR
 from hmmcos.inference.forward_backward import scores
 from hmmcos.intervals import Estimate
 from hmmcos.learning import em, search
-from hmmcos.learning.folds import FOLDS, Fold, Folds, Refit, too_little_data
+from hmmcos.learning.folds import FOLDS, Fold, Folds, HeldOut, Refit, too_little_data
 from hmmcos.learning.misfit import find_misfit, misfit_remark
 from hmmcos.model.emissions.categorical import MISSING
 from hmmcos.model.hmm import BAUM_WELCH, COUNTING, HMM, PARTLY_LABELLED, Columns, FitRecord, Misfit
@@ -51,6 +51,7 @@ class Fit:
     candidates: tuple["Fit", ...] = ()
     subjects: int | None = None
     choices: dict[str, dict[str, Any]] = field(default_factory=dict)
+    validation: HeldOut | None = None
 
     def __repr__(self) -> str:
         held_out = f", held-out accuracy {self.held_out.accuracy:.2%}" if self.held_out else ""
@@ -73,6 +74,14 @@ class Fit:
     @property
     def misfit(self) -> Misfit | None:
         return self.model.fitted.misfit if self.model.fitted else None
+
+    @property
+    def held_out_recall(self) -> dict[str, float | None]:
+        """By state; None for one with no labelled step, and empty without cross-validation."""
+        if self.validation is None:
+            return {}
+        recall = [None if math.isnan(share) else share for share in self.validation.recall.tolist()]
+        return dict(zip(self.model.states, recall, strict=True))
 
     def with_remark(self, remark: str) -> "Fit":
         return replace(self, remarks=(*self.remarks, remark))
@@ -129,12 +138,30 @@ class Fitter:
         return self._recorded(fit, BAUM_WELCH, data, self.seed)
 
     def labelled(self, shape: HMM, dataset: Dataset, truth: Ints) -> Fit:
-        """By counting; or, if some steps have no label, by EM with the others held fixed. It is cross-validated."""
+        """By counting; or, if some steps have no label, by EM with the others held fixed, unless counting does better.
+
+        It is cross-validated.
+        """
         data = dataset.data
-        fit, held_out = self._cross_validated(self._from_labels(shape, data, truth), self._refit(shape), dataset, truth)
-        if fit.stopped == "counted":
-            return self._recorded(fit, COUNTING, data, held_out=held_out)
-        return self._recorded(fit, PARTLY_LABELLED, data, self.seed, held_out)
+        if (truth != MISSING).all():
+            fit = self._cross_validated(self._counted(shape, data, truth), self._refit(shape), dataset, truth)
+            return self._recorded(fit, COUNTING, data)
+        fit = self._cross_validated(self._from_labels(shape, data, truth), self._refit(shape), dataset, truth)
+        # Only labelled steps that are neighbours tell counting how long a state lasts.
+        if fit.validation and em.observed_counts(shape, data, truth).transition.any(axis=1).all():
+            refit = self._refit(shape, by_counting=True)
+            counted = self._cross_validated(self._counted(shape, data, truth), refit, dataset, truth)
+            assert counted.validation
+            by_counting, by_em = counted.validation.estimate.accuracy, fit.validation.estimate.accuracy
+            both = (
+                f"Held out, counting the labelled steps gave {by_counting:.1%} and Baum-Welch on all steps {by_em:.1%}"
+            )
+            if by_counting <= by_em:
+                fit = fit.with_remark(f"{both}, so Baum-Welch was kept.")
+            # Without a pseudocount, counting may rule out what only the other steps show.
+            elif np.isfinite(scores(counted.model, data, self.jobs).log_likelihood).all():
+                return self._recorded(counted.with_remark(f"{both}, so counting was kept."), COUNTING, data)
+        return self._recorded(fit, PARTLY_LABELLED, data, self.seed)
 
     def from_start(self, start: HMM, dataset: Dataset, truth: Ints | None = None) -> Fit:
         """Baum-Welch from this model, whose labels and zeros are kept. With true states, it is cross-validated."""
@@ -151,12 +178,12 @@ class Fitter:
             fold_start = Folds.of(dataset, truth, self.folds).suited_start(start)
             return self._unwatched()._from_start(fold_start, rest, labels).model
 
-        fit, held_out = self._cross_validated(fit, refit, dataset, truth)
-        return self._recorded(fit, PARTLY_LABELLED, data, held_out=held_out)
+        return self._recorded(self._cross_validated(fit, refit, dataset, truth), PARTLY_LABELLED, data)
 
     def folds_like(self, hmm: HMM, folds: Folds) -> Iterator[Fold]:
         """For each fold, a model of the same shape that is fitted to the labels of the others."""
-        return folds.refitted(self._refit(em.blank_like(hmm, folds.data)))
+        by_counting = hmm.fitted is not None and hmm.fitted.method == COUNTING
+        return folds.refitted(self._refit(em.blank_like(hmm, folds.data), by_counting))
 
     def problem(self, shape: HMM, data: Sequences, truth: Ints | None = None) -> em.Problem:
         """What EM is given under these settings."""
@@ -167,18 +194,28 @@ class Fitter:
         """For the folds, whose models are not candidates for the best so far."""
         return replace(self, watcher=em.Watcher())
 
-    def _refit(self, shape: HMM) -> Refit:
-        return lambda rest, labels: self._unwatched()._from_labels(shape, rest, labels).model
+    def _refit(self, shape: HMM, by_counting: bool = False) -> Refit:
+        method = self._counted if by_counting else self._unwatched()._from_labels
+        return lambda rest, labels: method(shape, rest, labels).model
 
     def _from_labels(self, shape: HMM, data: Sequences, truth: Ints) -> Fit:
+        if (truth != MISSING).all():
+            return self._counted(shape, data, truth)
         shape, problem = self.problem(shape, data, truth).tuned(shape, truth)
-        if (truth == MISSING).any():
-            run = search.search_partly_labelled(shape, problem, truth, self.restarts, self.seed)
-            return self._with_unknown(_fit_of(run, shape), run.counts())
+        run = search.search_partly_labelled(shape, problem, truth, self.restarts, self.seed)
+        return self._with_unknown(_fit_of(run, shape), run.counts())
+
+    def _counted(self, shape: HMM, data: Sequences, truth: Ints) -> Fit:
+        """Steps without a label are skipped, so that a change of state that they hide is counted all the same."""
+        shape, problem = self.problem(shape, data, truth).tuned(shape, truth)
+        steps, labelled = data.steps, truth != MISSING
+        if not labelled.all():
+            offsets = np.unique(labelled.nonzero()[0].searchsorted(data.offsets))
+            data, truth = Sequences(data.observations[labelled], offsets), truth[labelled]
         shape = em.centred(shape, data, truth, problem.priors)
         counts = em.observed_counts(shape, data, truth)
         model = em.estimate(counts, shape, problem.priors)
-        fit = Fit(model, NOT_SCORED, [], "counted", problem.free_parameters(shape), data.steps, counts.shares)
+        fit = Fit(model, NOT_SCORED, [], "counted", problem.free_parameters(shape), steps, counts.shares)
         return self._with_unknown(replace(fit, choices=problem.choices(shape)), counts)
 
     def _from_start(self, start: HMM, data: Sequences, truth: Ints | None) -> Fit:
@@ -202,35 +239,36 @@ class Fitter:
         model = em.with_unknown_symbol(fit.model, counts, self.pseudocount)
         return replace(fit, model=model, log_likelihood=NOT_SCORED)
 
-    def _cross_validated(self, fit: Fit, refit: Refit, dataset: Dataset, truth: Ints) -> tuple[Fit, Estimate | None]:
-        """The held-out accuracy, if there is one, and the fit with remarks on what it lacks."""
-        labelled = truth != MISSING
+    def _cross_validated(self, fit: Fit, refit: Refit, dataset: Dataset, truth: Ints) -> Fit:
+        """The fit with its `validation`, if it can have one, and with remarks on what that lacks."""
         if not self.folds:
-            return fit, None
-        if why := too_little_data(labelled, self.folds):
-            return _without_held_out(fit, why), None
+            return fit
+        if why := too_little_data(truth != MISSING, self.folds):
+            return _without_held_out(fit, why)
+        folds, states = Folds.of(dataset, truth, self.folds), fit.model.states
         try:
-            folds = Folds.of(dataset, truth, self.folds)
-            held_out = folds.estimate(folds.path(refit, self.jobs) == truth, labelled)
+            validation = folds.cross_validate(refit, len(states), self.jobs)
         except ImpossibleSequenceError:
-            return _without_held_out(fit, "the start cannot produce the data without one of the folds"), None
-        seen, n = np.count_nonzero(np.bincount(truth[labelled])), len(fit.model.states)
-        if seen < n:
-            remark = f"The held-out accuracy covers only the {seen} of {n} states that have labelled steps."
+            return _without_held_out(fit, "the start cannot produce the data without one of the folds")
+        seen = np.count_nonzero(~np.isnan(validation.recall))
+        if seen < len(states):
+            remark = f"The held-out accuracy covers only the {seen} of {len(states)} states that have labelled steps."
             fit = fit.with_remark(remark)
-        return fit, held_out
+        if stranded := [states[i] for i in folds.states_in_one_fold()]:
+            names = quote(", ".join(stranded))
+            fit = fit.with_remark(f"Only one fold has steps in {names}, so they count as wrong when it is held out.")
+        return replace(fit, validation=validation)
 
-    def _recorded(
-        self, fit: Fit, method: str, data: Sequences, seed: int | None = None, held_out: Estimate | None = None
-    ) -> Fit:
+    def _recorded(self, fit: Fit, method: str, data: Sequences, seed: int | None = None) -> Fit:
         """The finished fit: it is scored as it will be saved, and its model records how it was made."""
         log_likelihood = fit.log_likelihood
         if math.isnan(log_likelihood):
             log_likelihood = float(scores(fit.model, data, self.jobs).log_likelihood.sum())
-        digest, folds = fit.model.digest.hex(), self.folds if held_out else None
-        record = FitRecord(
-            digest, method, len(data), data.steps, self.pseudocount, log_likelihood, seed, folds, held_out
-        )
+        digest = fit.model.digest.hex()
+        record = FitRecord(digest, method, len(data), data.steps, self.pseudocount, log_likelihood, seed)
+        if fit.validation:
+            estimate, _, folds, kind = fit.validation
+            record = replace(record, folds=folds, held_out=estimate, held_out_for=kind)
         return replace(fit, model=fit.model.replace(fitted=record), log_likelihood=log_likelihood)
 
 

@@ -7,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from hmmcos import limits
-from hmmcos.arrays import Flags, Ints
+from hmmcos.arrays import Flags, Floats, Ints
 from hmmcos.data.dataset import Dataset
 from hmmcos.data.sequences import Sequences, offsets_of
 from hmmcos.errors import InputError
 from hmmcos.inference.decoders import VITERBI
 from hmmcos.inference.decoding import paths_where_possible
-from hmmcos.intervals import Estimate, Units, block_starts, interval, positions_in_units
+from hmmcos.intervals import SHORTEST_BLOCK, Estimate, UnitKind, Units, block_starts, interval, positions_in_units
 from hmmcos.model.emissions.categorical import MISSING, Channel, count_pairs, likeliest_rows
 from hmmcos.model.hmm import HMM
 
@@ -32,6 +32,15 @@ class Fold(NamedTuple):
     model: HMM
     steps: Flags
     data: Sequences
+
+
+class HeldOut(NamedTuple):
+    """What cross-validation found. recall[i] is the share of state i's steps that were right; NaN if it has none."""
+
+    estimate: Estimate
+    recall: Floats
+    folds: int
+    kind: UnitKind
 
 
 def too_little_data(labelled: Flags, folds: int) -> str | None:
@@ -82,6 +91,7 @@ class Folds:
     truth: Ints
     units: Units
     fold_of: Ints
+    contiguous: bool
 
     @classmethod
     def of(cls, dataset: Dataset, truth: Ints, folds: int) -> "Folds":
@@ -90,9 +100,13 @@ class Folds:
         if problem := too_little_data(truth != MISSING, folds):
             raise InputError(problem)
         units = units_of(dataset, truth, folds)
+        data = dataset.data
         if units.kind == "steps":
-            return cls(dataset.data, truth, units, _folds_of_steps(truth, folds))
-        return cls(dataset.data, truth, units, _folds_of_units(units, dataset.data, truth, folds))
+            return cls(data, truth, units, _contiguous_folds(np.arange(data.steps), truth, folds), True)
+        # Many short sequences, such as sentences, are parts of something longer, and resemble their neighbours.
+        if units.kind == "sequences" and len(units) > max(MOST_BUNDLES, data.steps / SHORTEST_BLOCK):
+            return cls(data, truth, units, _contiguous_folds(units.starts, truth, folds), True)
+        return cls(data, truth, units, _folds_of_units(units, data, truth, folds), False)
 
     def __len__(self) -> int:
         return int(self.fold_of.max()) + 1
@@ -113,17 +127,26 @@ class Folds:
             return start
         return start.replace(initial=(start.initial + 1 / len(start.states)) / 2)
 
-    def path(self, refit: Refit, jobs: int | None) -> Ints:
-        """Viterbi's state for each step, by a model fitted to the other folds."""
-        folds = self.refitted(refit)
-        return joined_paths((fold.steps, paths_where_possible(fold.model, fold.data, VITERBI, jobs)) for fold in folds)
+    def cross_validate(self, refit: Refit, states: int, jobs: int | None) -> HeldOut:
+        """Viterbi's accuracy over the labelled steps, with each fold decoded by a model fitted to the others."""
+        paths = (
+            (fold.steps, paths_where_possible(fold.model, fold.data, VITERBI, jobs)) for fold in self.refitted(refit)
+        )
+        right, labelled = joined_paths(paths) == self.truth, self.truth != MISSING
+        steps = np.bincount(self.truth[labelled], minlength=states)
+        recall = np.bincount(self.truth[right], minlength=states) / np.where(steps > 0, steps, np.nan)
+        return HeldOut(self.estimate(right, labelled), recall, len(self), self.units.kind)
+
+    def states_in_one_fold(self) -> Ints:
+        """Those that are never decoded rightly, because the model that meets them has not seen them."""
+        return np.flatnonzero(np.count_nonzero(_state_counts(self.fold_of, self.truth), axis=0) == 1)
 
     def estimate(self, right: Flags, labelled: Flags) -> Estimate:
         """The accuracy right[t] over the steps with labelled[t], with an interval by the same units as the folds."""
         error_rate, _, positions = positions_in_units(right, labelled, self.units)
         # Without any error, a long part would count as one position, though nothing has drifted.
-        if self.units.kind == "steps" and error_rate:
-            # Blocks are many, but only long parts show slow drifts.
+        if self.contiguous and error_rate:
+            # Units are many, but only long parts show slow drifts.
             long_parts = Units.consecutive("steps", _even_starts(labelled, len(self)))
             positions = min(positions, positions_in_units(right, labelled, long_parts)[2])
         return Estimate(error_rate, *interval(error_rate, positions), "measured")
@@ -144,14 +167,14 @@ def _even_starts(labelled: Flags, parts: int) -> Ints:
     return np.append(0, steps[np.arange(1, parts) * len(steps) // parts])
 
 
-def _folds_of_steps(truth: Ints, folds: int) -> Ints:
-    """Neighbouring steps resemble each other, so a fold is one stretch, or as few as spread the states over folds."""
+def _contiguous_folds(cuts: Ints, truth: Ints, folds: int) -> Ints:
+    """Each fold is one stretch, or as few as it takes to spread the states over them. Stretches begin at `cuts`."""
     labelled = truth != MISSING
     most_stretches = min(np.count_nonzero(labelled) // FEWEST_IN_A_FOLD, MOST_BUNDLES)
     stretches = folds
     while True:
-        lengths = np.diff(_even_starts(labelled, stretches), append=len(truth))
-        fold_of = (np.arange(stretches, dtype=np.int32) % folds).repeat(lengths)
+        starts = np.unique(cuts[cuts.searchsorted(_even_starts(labelled, stretches), "right") - 1])
+        fold_of = (np.arange(len(starts), dtype=np.int32) % folds).repeat(np.diff(starts, append=len(truth)))
         stretches *= 2
         if stretches > most_stretches or _stranded_share(fold_of, truth) < 0.01:
             return fold_of

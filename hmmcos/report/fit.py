@@ -1,7 +1,7 @@
 """The report of `fit`: what each state is, how good the model is, and how it was found."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -45,7 +45,7 @@ def _emitted(channel: Family, state: int) -> dict[str, Any]:
     return {channel.symbols[k]: float(row[k]) for k in shown}
 
 
-def state_table(hmm: HMM, shares: Floats | None, title: str) -> Table:
+def state_table(hmm: HMM, shares: Floats | None, title: str, recall: Mapping[str, float | None] | None = None) -> Table:
     """One row per state; or a column, where there are more figures than states."""
     rows, notes = state_rows(hmm, shares), ["The share is of all steps, and the mean stay is in steps."]
     if len(rows) > MOST_STATES_SHOWN:
@@ -56,6 +56,9 @@ def state_table(hmm: HMM, shares: Floats | None, title: str) -> Table:
         Column("Mean stay", lambda row: "for ever" if row["mean_stay"] is None else f"{row['mean_stay']:,.1f}"),
         *(column for channel in hmm.channels for column in _columns(channel)),
     ]
+    if recall:
+        figures.insert(2, Column("Recall", lambda row: percent(recall[row["state"]])))
+        notes.append("Recall is the share of a state's held-out steps that were decoded rightly.")
     has_few_states = len(rows) <= min(len(figures), MOST_STATES_ACROSS)
     if len(hmm.column_names) == 1 or not has_few_states or any(figure.is_text for figure in figures):
         return Table([Column("State", lambda row: row["state"], is_text=True), *figures], rows, title, notes)
@@ -121,6 +124,12 @@ METHODS = {
     PARTLY_LABELLED: "Baum-Welch with the labelled steps held fixed",
 }
 RECORDED = ("method", "sequences", "steps", "pseudocount", "seed", "folds")
+# What the held-out accuracy is for, and what its folds are made of.
+HELD_OUT_FOR = {
+    "subjects": ("new subjects", "whole subjects"),
+    "sequences": ("new recordings", "whole sequences"),
+    "steps": ("more of the same recording", "contiguous steps"),
+}
 
 
 def fit_report(fit: Fit, output: Path) -> Report:
@@ -132,10 +141,12 @@ def fit_report(fit: Fit, output: Path) -> Report:
     settings = {"output": str(output), **recorded, "subjects": fit.subjects, "remarks": fit.remarks}
     if fit.choices:
         settings["choices"] = fit.choices
-    states = state_table(fit.model, fit.shares, f"Wrote {output}")
+    states = state_table(fit.model, fit.shares, f"Wrote {output}", fit.held_out_recall)
     states.notes += [fit_summary(fit), *_choices(fit), *_verdicts(fit), *fit.remarks]
     tables = [_comparison(rows), states] if len(rows) > 1 else [states]
-    return Report(settings, rows, tables, {"states": state_rows(fit.model, fit.shares)})
+    recall = fit.held_out_recall
+    by_state = [row | {"held_out_recall": recall.get(row["state"])} for row in state_rows(fit.model, fit.shares)]
+    return Report(settings, rows, tables, {"states": by_state})
 
 
 def fit_summary(fit: Fit) -> str:
@@ -165,6 +176,7 @@ def _row(fit: Fit, chosen: bool) -> Row:
         "held_out_low": held_out and held_out.low,
         "held_out_high": held_out and held_out.high,
         "misfit": fit.misfit and fit.misfit._asdict(),
+        "held_out_for": fit.record.held_out_for,
         "stopped": fit.stopped,
         "iterations": fit.iterations,
         **(agreement._asdict() if agreement else dict.fromkeys(("starts", "finalists", "agreed"))),
@@ -204,9 +216,15 @@ def _verdicts(fit: Fit) -> Iterator[str]:
             yield f"{tried}, {followed}, and {agreed} of those reached this optimum.{doubt}"
         else:
             yield f"{tried}, this is the best so far. More --iterations may find a better one."
-    if held_out := fit.held_out:
+    if fit.validation:
+        held_out, _, folds, kind = fit.validation
+        purpose, parts = HELD_OUT_FOR[kind]
         interval = f"95% interval {percent(held_out.low)} to {percent(held_out.high)}"
         yield Headline(
-            f"Held-out accuracy: {percent(held_out.accuracy)} ({interval}), from {fit.record.folds} contiguous folds, "
-            "each decoded by a fit to the others."
+            f"Held-out accuracy: {percent(held_out.accuracy)} ({interval}) for {purpose}, "
+            f"from {folds} folds of {parts}, each decoded by a fit to the others."
         )
+        if kind != "subjects" and fit.subjects:
+            yield "Only one subject has labels, so this figure is not for new subjects."
+        elif kind == "steps":
+            yield "The folds cut through recordings, so this figure is not for new recordings or new subjects."
