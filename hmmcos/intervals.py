@@ -160,18 +160,28 @@ class Units:
         return values[self.unit_of].repeat(np.diff(self.starts, append=steps))
 
 
-def positions_in_units(right: Flags, labelled: Flags, parts: Units) -> tuple[float, int, float]:
-    """The error rate of real data, and the units and the independent positions that it is worth."""
+def positions_in_units(right: Flags, labelled: Flags, parts: Units, inflation: float = 1) -> tuple[float, int, float]:
+    """The error rate of real data, and the units and the independent positions that it is worth.
+
+    The units are taken to vary `inflation` times as much as they are seen to.
+    """
+    # Without any error, a long recording would count as one position, though nothing shows that recordings differ.
+    if parts.kind == "sequences" and right[labelled].all():
+        parts = Units.consecutive("steps", block_starts(np.append(parts.starts, len(right))))
     steps = parts.sums(labelled)
     errors = steps - parts.sums(right)
     error_rate = float(errors.sum() / steps.sum())
     # Kish's effective number: small units beside large ones add little.
     units = round(float(steps.sum()) ** 2 / float(steps @ steps))
     squared_residuals = max(0.5, float(((errors - error_rate * steps) ** 2).sum()))
-    scatter = squared_residuals * (units / float(steps.sum())) ** 2
+    scatter = inflation * squared_residuals * (units / float(steps.sum())) ** 2
     flawed = int(np.count_nonzero(errors))
     # Real data has few units, so the doubt about how errors cluster must fade sooner than it does for trials.
-    return error_rate, units, effective_sample_size(error_rate, units, scatter, flawed**2)
+    positions = effective_sample_size(error_rate, units, scatter, flawed**2)
+    if parts.kind == "subjects":
+        # Two or three subjects often agree by luck. The limit soon grows past what subjects are ever worth.
+        positions = min(positions, max(units, 2) ** 3)
+    return error_rate, units, positions
 
 
 def measured_in_units(right: Flags, labelled: Flags, parts: Units, most_positions: float = math.inf) -> Estimate:

@@ -21,6 +21,8 @@ FOLDS = 5
 FEWEST_IN_A_FOLD = 10
 # More units than this are dealt to the folds in bundles.
 MOST_BUNDLES = 200
+# Subjects that are held out err together, since each trains the others' models. Their variance is raised by this.
+SHARED_TRAINING = 1.5
 
 # Fits a model to some sequences and their true states.
 Refit = Callable[[Sequences, Ints], HMM]
@@ -143,7 +145,8 @@ class Folds:
 
     def estimate(self, right: Flags, labelled: Flags) -> Estimate:
         """The accuracy right[t] over the steps with labelled[t], with an interval by the same units as the folds."""
-        error_rate, _, positions = positions_in_units(right, labelled, self.units)
+        inflation = SHARED_TRAINING if self.units.kind == "subjects" else 1
+        error_rate, _, positions = positions_in_units(right, labelled, self.units, inflation)
         # Without any error, a long part would count as one position, though nothing has drifted.
         if self.contiguous and error_rate:
             # Units are many, but only long parts show slow drifts.
