@@ -7,8 +7,6 @@ from itertools import combinations
 from statistics import NormalDist
 from typing import Any, Literal, NamedTuple
 
-import numpy as np
-
 from hmmcos import costs, limits
 from hmmcos.accuracy.exact import exact_accuracy
 from hmmcos.accuracy.losses import (
@@ -25,12 +23,11 @@ from hmmcos.accuracy.outcomes import needs_matching
 from hmmcos.accuracy.predict import TrackRecord, track_record, typical_length
 from hmmcos.accuracy.runner import PRECISION, Progress, no_progress
 from hmmcos.accuracy.trials import Task
-from hmmcos.arrays import Flags
 from hmmcos.data.reading import read_labelled
 from hmmcos.data.roles import Names
 from hmmcos.errors import InputError, option, quote
 from hmmcos.inference.decoders import POSTERIOR
-from hmmcos.intervals import Z95, Estimate
+from hmmcos.intervals import Z95, Estimate, UnitKind
 from hmmcos.model.hmm import HMM
 
 Basis = Literal["model", "data"]
@@ -98,7 +95,7 @@ class Change:
 
     change, channel: "drop" or "repeat" the sensor of that name, or decode by "posterior".
     rank, last_rank: ties put its place anywhere between these. None if the data cannot show this change.
-    basis, trials: where `gain` comes from, and the number of trials or blocks behind it.
+    basis, trials: where `gain` comes from, and the number of trials, or units of the data, behind it.
     model_gain: what the model expects, whatever the basis.
     """
 
@@ -165,8 +162,8 @@ def rank_changes(
 
     changes = []
     for variant in sorted(names, key=lambda v: (v not in gains, -gains.get(v, by_model[v]).value)):
-        gain, margin, units = gains.get(variant, by_model[variant])
-        low, high = max(-1, gain - margin), min(1, gain + margin)
+        gain, below, above, units = gains.get(variant, by_model[variant])
+        low, high = max(-1, gain - below), min(1, gain + above)
         rank, last_rank = ranks.get(variant, (None, None))
         basis: Basis = "data" if measured and variant in gains else "model"
         changes.append(Change(*names[variant], gain, low, high, rank, last_rank, units, basis, by_model[variant].value))
@@ -178,7 +175,6 @@ USUAL_SWAPS = 3
 MOST_SETS = 20
 # Trying every set is worth it only if each gets this many simulated steps.
 STEPS_TO_SCREEN = 30_000
-CHOICE_FOLDS = 5
 
 LossesOf = Callable[[Sequence[Variant]], Iterable[float]]
 
@@ -280,11 +276,8 @@ def choose_by_model(sensors: Sequence[Sensor], losses: SimulatedLosses, keep: in
 
     best = search.run(screened)[:MOST_SETS]
     losses.measure([*best, Variant.unchanged(hmm)], costs.CHOOSING_BUDGET, skip=trials)
-
-    def in_order(units: Flags | slice) -> list[Variant]:
-        return sorted(best, key=lambda variant: losses[variant][units].mean())
-
-    return _ranked(sensors, in_order, losses, losses), search
+    best.sort(key=lambda variant: losses[variant].mean())
+    return _ranked(sensors, best, losses, losses), search
 
 
 def choose_by_data(
@@ -293,45 +286,33 @@ def choose_by_data(
     hmm = simulated.hmm
     search = Search(sensors, keep, costs.ADVICE_BUDGET / losses.work(_observing(sensors[:keep])))
 
-    def in_order(blocks: Flags | slice) -> list[Variant]:
-        def measured(variants: Sequence[Variant]) -> list[float]:
-            losses.measure(variants)
-            return [float(losses[variant][blocks].mean()) for variant in variants]
+    def measured(variants: Sequence[Variant]) -> list[float]:
+        losses.measure(variants)
+        return [float(losses[variant].mean()) for variant in variants]
 
-        return search.run(measured)[:MOST_SETS]
-
-    simulated.measure([*in_order(slice(None)), Variant.unchanged(hmm)], costs.SIDE_FIGURE_SHARE * costs.CHOOSING_BUDGET)
-    return _ranked(sensors, in_order, losses, simulated), search
+    tried = search.run(measured)
+    simulated.measure([*tried[:MOST_SETS], Variant.unchanged(hmm)], costs.SIDE_FIGURE_SHARE * costs.CHOOSING_BUDGET)
+    return _ranked(sensors, tried, losses, simulated), search
 
 
 def _ranked(
-    sensors: Sequence[Sensor],
-    in_order: Callable[[Flags | slice], list[Variant]],
-    losses: Losses,
-    simulated: SimulatedLosses,
+    sensors: Sequence[Sensor], tried: Sequence[Variant], losses: Losses, simulated: SimulatedLosses
 ) -> list[ChannelSet]:
-    """`in_order` gives the best sets by some of the units.
+    """The first of the sets that were `tried`, which are in order.
 
-    The best of many sets is partly the luckiest. So the choice is cross-validated: each part of the units is scored
-    by the set that the other parts choose, and no set is credited with more than that.
+    The best of many is partly the luckiest. So every figure is lowered by the luck that is to be expected among the
+    sets that cannot be told from the first, which is none if it leads clearly.
     """
-    best = in_order(slice(None))
-    units = len(losses[best[0]])
-    fold_of = np.arange(units) * CHOICE_FOLDS // units
-    held_out_loss = 0.0
-    for fold in np.unique(fold_of):
-        chosen = in_order(fold_of != fold)[0]
-        held_out_loss += float(losses[chosen][fold_of == fold].sum())
-    held_out_loss /= units
+    best = tried[:MOST_SETS]
     # Hsu's comparisons with the best: the truly best set is among those tied for first, 19 times in 20.
     rivals = max(1, len(best) - 1)
     caution = max(1, NormalDist().inv_cdf(1 - 0.05 / rivals) / Z95)
+    usual_luck, extra_doubt = losses.luck([v for v in tried if not losses.is_ahead(best[0], v, caution)])
     sets = []
     for variant, ranks in zip(best, losses.ranks(best, caution), strict=True):
         raw = losses.estimate(variant)
-        luck = max(0, held_out_loss - float(losses[variant].mean()))
-        raw_rates = raw.error_rate, raw.fewest_errors, raw.most_errors
-        error_rate, fewest, most = (min(1, rate + luck) for rate in raw_rates)
+        error_rate = min(1, raw.error_rate + usual_luck)
+        fewest, most = raw.fewest_errors, min(1, max(error_rate, raw.most_errors + extra_doubt))
         names = [sensor.name for sensor in sensors if sensor.columns[0] in variant.columns]
         by_model = simulated.estimate(variant).accuracy
         sets.append(ChannelSet(error_rate, fewest, most, raw.method, names, *ranks, raw.accuracy, by_model))
@@ -348,6 +329,7 @@ class Advice:
     track_record: a fitted model's held-out accuracy beside its own figure, where there is no data to go by.
     matching: each state's true label, if they were matched.
     sequences, steps, subjects: how many were read; None without data, or if the data names no subjects.
+    units: what counts as independent in the data: "subjects", "sequences", or blocks of "steps".
     """
 
     objective: Objective
@@ -365,6 +347,7 @@ class Advice:
     sequences: int | None = None
     steps: int | None = None
     subjects: int | None = None
+    units: UnitKind | None = None
     training_data: bool | None = None
 
     def __repr__(self) -> str:
@@ -445,7 +428,8 @@ def advise(
         advice,
         baseline=measured.estimate(unchanged),
         matching=measured.labelling.matching,
-        folds=folds,
+        folds=len(measured.folds) if measured.folds else None,
+        units=measured.units.kind,
         sequences=len(dataset.data),
         steps=dataset.data.steps,
         subjects=dataset.subject_count,

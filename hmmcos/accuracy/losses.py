@@ -21,10 +21,11 @@ from hmmcos.data.sequences import Sequences
 from hmmcos.errors import InputError, choices_hint, option, quote
 from hmmcos.inference.decoders import VITERBI, Decoder
 from hmmcos.inference.decoding import paths_where_possible
-from hmmcos.intervals import Z95, Estimate, around, block_starts, margin_of_mean, measured_in_units, student_t95
+from hmmcos.intervals import FEWEST_UNITS, Z95, Estimate, Units, around, margin_of_mean, measured_in_units, student_t95
 from hmmcos.learning.em import PSEUDOCOUNT
 from hmmcos.learning.fit import Fitter
 from hmmcos.learning.folds import Fold, Folds, joined_paths, units_of
+from hmmcos.model.emissions.categorical import MISSING
 from hmmcos.model.emissions.family import Family
 from hmmcos.model.hmm import HMM
 from hmmcos.parallel import threads
@@ -100,11 +101,17 @@ def _renamed(channel: Family, hmm: HMM, columns: Sequence[int]) -> Family:
 
 
 class Gain(NamedTuple):
-    """With its 95% half-width, and the number of units behind it."""
+    """With how far its 95% interval reaches on each side, and the number of units behind it."""
 
     value: float
-    margin: float
+    below: float
+    above: float
     units: int
+
+
+# More units would hardly narrow an interval, and neighbouring ones may resemble each other, so they are joined.
+MOST_UNITS = 100
+LUCK_DRAWS = 2000
 
 
 class Losses(ABC):
@@ -118,24 +125,46 @@ class Losses(ABC):
     def estimate(self, variant: Variant) -> Estimate: ...
 
     @abstractmethod
-    def _margin(self, variant: Variant, other: Variant, differences: Floats) -> float:
-        """The 95% half-width of the mean of `differences`, which are what `variant` gains on `other` in each unit."""
+    def _residuals(self, variant: Variant) -> Floats:
+        """How far each unit's loss is from what is usual for such a unit. Their sum is 0."""
+
+    @abstractmethod
+    def _margins(self, variant: Variant, other: Variant, differences: Floats) -> tuple[float, float]:
+        """Below and above the mean of `differences`, which are what `variant` gains on `other` in each unit."""
 
     def gain(self, variant: Variant, over: Variant) -> Gain:
         """On the units that both have had."""
         shared = min(len(self[variant]), len(self[over]))
         differences = self[over][:shared] - self[variant][:shared]
-        return Gain(float(differences.mean().clip(-1, 1)), self._margin(variant, over, differences), shared)
+        return Gain(float(differences.mean().clip(-1, 1)), *self._margins(variant, over, differences), shared)
+
+    def is_ahead(self, variant: Variant, other: Variant, caution: float) -> bool:
+        """By more than `caution` times the doubt."""
+        lead = self.gain(variant, other)
+        return lead.value > caution * lead.below
 
     def ranks(self, ordered: Sequence[Variant], caution: float = 1) -> list[tuple[int, int]]:
         """The first and last place that each could have: after those clearly better, before those clearly worse."""
         first, last = [1] * len(ordered), [len(ordered)] * len(ordered)
         for better, worse in combinations(range(len(ordered)), 2):
-            lead = self.gain(ordered[better], ordered[worse])
-            if lead.value > caution * lead.margin:
+            if self.is_ahead(ordered[better], ordered[worse], caution):
                 first[worse] += 1
                 last[better] -= 1
         return list(zip(first, last, strict=True))
+
+    def luck(self, variants: Sequence[Variant]) -> tuple[float, float]:
+        """If all were as good, how much chance alone would add to the best score: on average, and to its doubt.
+
+        It is a bootstrap that weights the units at random. Luck only raises the best, so all 5% of doubt is above.
+        """
+        units = len(self[variants[0]])
+        starts = np.unique(np.arange(MOST_UNITS) * units // MOST_UNITS)
+        residuals = np.column_stack([np.add.reduceat(self._residuals(variant), starts) for variant in variants])
+        weights = np.random.default_rng(0).standard_normal((LUCK_DRAWS, len(starts)))
+        scores = weights @ residuals / math.sqrt(units * (units - 1))
+        best, first = scores.max(axis=1), scores[:, 0]
+        extra_doubt = float(np.quantile(best, 0.95) - np.quantile(first, 0.975))
+        return float(np.mean(best - first)), max(0, extra_doubt)
 
 
 def unseen_share(differences: Floats) -> float:
@@ -181,7 +210,7 @@ class SimulatedLosses(Losses):
                 self._losses[variant] = np.concatenate([self[variant], losses])
             budget -= (stop - done) * self._trial_work(source, running)
             if paired:
-                doubtful = [v for v in running if v != first and self.gain(v, first).margin > self.precision]
+                doubtful = [v for v in running if v != first and self.gain(v, first).below > self.precision]
                 running = {variant: running[variant] for variant in (first, *doubtful)}
             else:
                 doubtful = [v for v in running if self._margin_of(self[v]) > self.precision]
@@ -235,8 +264,12 @@ class SimulatedLosses(Losses):
             states, path = group_of[states], group_of[path]
         return 1 - hits_by_trial(states, path, self.length) / self.length
 
-    def _margin(self, variant: Variant, other: Variant, differences: Floats) -> float:
-        return self._margin_of(differences)
+    def _residuals(self, variant: Variant) -> Floats:
+        return self[variant] - float(self[variant].mean())
+
+    def _margins(self, variant: Variant, other: Variant, differences: Floats) -> tuple[float, float]:
+        margin = self._margin_of(differences)
+        return margin, margin
 
     def _margin_of(self, values: Floats) -> float:
         """The 95% half-width of their mean, allowing for rare states that the trials have hardly met."""
@@ -261,15 +294,13 @@ class SimulatedLosses(Losses):
         return 1 / (np.maximum(self._shares, 1e-100) * np.count_nonzero(self._shares))
 
 
-# More blocks would hardly narrow an interval, and neighbouring sequences may resemble each other.
-MOST_BLOCKS = 100
 LONG_PARTS = 10
 
 
 class _Errors(NamedTuple):
-    """Of one variant. `wrong` has a bit for each step, packed; the others have a figure for each block.
+    """Of one variant. `wrong` has a bit for each step, packed; the others have a figure for each unit.
 
-    `losses` are the weighted errors, and `residuals` are their excess over an average block with the same true states.
+    `losses` are the weighted errors, and `residuals` are their excess over an average unit with the same true states.
     """
 
     wrong: NDArray[np.uint8]
@@ -278,7 +309,7 @@ class _Errors(NamedTuple):
 
 
 class MeasuredLosses(Losses):
-    """Losses in each block of labelled data. With `folds`, each fold is decoded by a model fitted to the others."""
+    """Losses in each unit of labelled data. With `folds`, each fold is decoded by a model fitted to the others."""
 
     def __init__(self, hmm: HMM, dataset: Dataset, objective: Objective, folds: int | None, jobs: int | None) -> None:
         if not labels_present(dataset):
@@ -301,15 +332,16 @@ class MeasuredLosses(Losses):
 
         self.units = self.folds.units if self.folds else units_of(dataset, self.labelling.truth)
         labelled = self.labelling.labelled
-        self._starts = _blocks(self.data.offsets, labelled)
+        self._joined = _joined(self.units, labelled)
         # Class 0 has the steps with no label. Each other class counts alike, whatever its size.
         self._classes = self.labelling.truth + 1 if objective.balanced else labelled.astype(np.int32)
         self._class_sizes = np.bincount(self._classes)
         classes = np.count_nonzero(self._class_sizes[1:])
-        class_weights = len(self._starts) / (np.maximum(self._class_sizes, 1) * classes)
+        class_weights = len(self._joined) / (np.maximum(self._class_sizes, 1) * classes)
         self._weights = np.where(labelled, class_weights[self._classes], 0)
-        # Kish's effective number: light blocks beside heavy ones add little.
-        self._units = max(2, round(len(self._starts) ** 2 / float((self._by_block(1) ** 2).sum())))
+        # Kish's effective number: light units beside heavy ones add little.
+        self._effective_units = max(2, round(len(self._joined) ** 2 / float((self._by_unit(1) ** 2).sum())))
+        self._understated = _understated_share(self.labelling.truth, self.data.offsets)
         self._errors = {unchanged: self._errors_in(path)}
 
     def __getitem__(self, variant: Variant) -> Floats:
@@ -336,21 +368,29 @@ class MeasuredLosses(Losses):
             return self.folds.estimate(right, self.labelling.labelled)
         return measured_in_units(right, self.labelling.labelled, self.units)
 
-    def _margin(self, variant: Variant, other: Variant, differences: Floats) -> float:
-        # A block that would tell the two apart is taken to do so by a block's usual errors, and by one step at least.
-        usual = max(float(self[variant].mean()), float(self[other].mean()), float(self._weights.max()))
-        residuals = self._errors[other].residuals - self._errors[variant].residuals
-        return self._scatter_margin(residuals) + usual * unseen_share(differences)
+    def _residuals(self, variant: Variant) -> Floats:
+        return self._errors[variant].residuals
+
+    def _margins(self, variant: Variant, other: Variant, differences: Floats) -> tuple[float, float]:
+        loss, other_loss = float(self[variant].mean()), float(self[other].mean())
+        # A unit that would tell the two apart is taken to do so by a unit's usual errors, and by one step at least.
+        usual = max(loss, other_loss, float(self._weights.max()))
+        margin = self._scatter_margin(self._residuals(other) - self._residuals(variant))
+        margin += usual * unseen_share(differences)
+        return margin + self._understated * loss, margin + self._understated * other_loss
 
     def _scatter_margin(self, residuals: Floats) -> float:
-        """The wider of two: by blocks, which are many, and by a few long parts, which show slow drifts as well."""
-        blocks = len(residuals)
+        """Units that follow each other in time may drift, which only a few long parts show: the wider is taken."""
+        n = len(residuals)
 
         def margin(sums: Floats, units: int) -> float:
-            return student_t95(units - 1) * math.sqrt(float(sums @ sums) * units / (units - 1)) / blocks
+            return student_t95(units - 1) * math.sqrt(float(sums @ sums) * units / (units - 1)) / n
 
-        by_part = np.bincount(np.arange(blocks) * LONG_PARTS // blocks, residuals).astype(float)
-        return max(margin(residuals, self._units), margin(by_part, min(LONG_PARTS, self._units)))
+        by_unit = margin(residuals, self._effective_units)
+        if self.units.kind == "subjects":
+            return by_unit
+        by_part = np.bincount(np.arange(n) * LONG_PARTS // n, residuals).astype(float)
+        return max(by_unit, margin(by_part, min(LONG_PARTS, self._effective_units)))
 
     def _path(self, variant: Variant) -> Ints:
         paths = []
@@ -363,25 +403,37 @@ class MeasuredLosses(Losses):
         wrong = ~self.labelling.right(path)
         class_errors = np.bincount(self._classes[wrong], minlength=len(self._class_sizes))
         class_rates = class_errors / np.maximum(self._class_sizes, 1)
-        losses = self._by_block(wrong)
-        return _Errors(np.packbits(wrong), losses, losses - self._by_block(class_rates[self._classes]))
+        losses = self._by_unit(wrong)
+        return _Errors(np.packbits(wrong), losses, losses - self._by_unit(class_rates[self._classes]))
 
-    def _by_block(self, errors: Flags | Floats | int) -> Floats:
-        return np.add.reduceat(self._weights * errors, self._starts)
+    def _by_unit(self, errors: Flags | Floats | int) -> Floats:
+        return self._joined.sums(self._weights * errors)
 
 
-def _blocks(offsets: Ints, labelled: Flags) -> Ints:
-    """Where each begins. All have labels, and they hold about as many as each other if the sequences allow it."""
-    starts = block_starts(offsets)
-    counts = np.add.reduceat(labelled, starts, dtype=np.int64)
-    starts, counts = starts[counts > 0], counts[counts > 0]
-    if len(starts) < 2:
+def _understated_share(truth: Ints, offsets: Ints) -> float:
+    """By what share of itself an error rate may be too low, beyond what the units' scatter shows.
+
+    Errors come in bursts where the state changes, and a few long bursts make up most of them. Data with few segments
+    has usually met none of those. The 9 is what made intervals cover in simulations with 10 and 20 segments.
+    """
+    begins = np.append(True, truth[1:] != truth[:-1])
+    begins[offsets[:-1]] = True
+    segments = np.count_nonzero(begins & (truth != MISSING))
+    return 9 * max(0, 1 / int(segments) - 1 / FEWEST_UNITS)
+
+
+def _joined(units: Units, labelled: Flags) -> Units:
+    """Neighbours joined, so that all have labels, and too many become fewer that hold about as many as each other."""
+    counts = units.sums(labelled)
+    has_labels = counts > 0
+    if np.count_nonzero(has_labels) < 2:
         raise InputError("there is too little labelled data to compare changes: it takes two sequences, or 100 steps")
-    if len(starts) <= MOST_BLOCKS:
-        return starts
-    middles = counts.cumsum() - counts / 2
-    _, firsts = np.unique(middles * MOST_BLOCKS // counts.sum(), return_index=True)
-    return starts[firsts]
+    places = np.arange(len(counts))
+    if np.count_nonzero(has_labels) > MOST_UNITS:
+        places = (counts.cumsum() - counts / 2) * MOST_UNITS // counts.sum()
+    joined_to = np.zeros(len(counts), np.int64)
+    joined_to[has_labels] = np.unique(places[has_labels], return_inverse=True)[1]
+    return Units(units.kind, units.starts, joined_to[units.unit_of])
 
 
 def _refitted(hmm: HMM, dataset: Dataset, folds: int, jobs: int | None) -> tuple[Folds, list[Fold]]:

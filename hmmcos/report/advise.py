@@ -21,6 +21,12 @@ from hmmcos.report.figures import Bar, draw_advice
 from hmmcos.report.table import Column, Headline, Report, Row, Table
 from hmmcos.report.wording import accuracy_percent, amount_read, assumptions, count, estimate_percent, percent, points
 
+PURPOSES = {
+    "subjects": "The intervals are for new subjects.",
+    "sequences": "The intervals are for new recordings like these, and not for new subjects.",
+    "steps": "The intervals are for more of the same recording, and not for new recordings or new subjects.",
+}
+
 
 def advice_report(scenario: Scenario, advice: Advice) -> Report:
     are_channels = list(advice.sensors.values()) == [[channel.name] for channel in scenario.model.channels]
@@ -52,6 +58,7 @@ def advice_report(scenario: Scenario, advice: Advice) -> Report:
         "subjects": advice.subjects,
         "training_data": advice.training_data,
         **fitted_settings(scenario.model),
+        "units": advice.units,
     }
     rows = [*(asdict(change) | {"tied": change.tied} for change in advice.changes), *map(_set_row, advice.sets)]
     table = Table(columns, advice.sets or advice.changes, title, notes)
@@ -73,7 +80,7 @@ def _title(name: str, advice: Advice) -> str:
 
 
 def _cautions(advice: Advice) -> list[str]:
-    notes = []
+    notes = [PURPOSES[advice.units]] if advice.units else []
     if advice.matching:
         notes.append(MATCHED)
     elif advice.training_data and not advice.folds:
@@ -124,8 +131,8 @@ def _changes(advice: Advice, noun: str) -> tuple[list[Column], str, list[str]]:
     if advice.on_data:
         columns.append(Column("Model", lambda change: gain(change.model_gain)))
         note += (
-            f" They are measured on the same {ranked[0].trials:,} blocks of the data, and Model is what the model "
-            "expects. The data cannot show a second observation, so that change is untested."
+            " They are measured on the data, and Model is what the model expects. The data cannot show a second "
+            "observation, so that change is untested."
         )
     return columns, _conclusion(ranked, gain, noun), [note]
 
@@ -166,8 +173,8 @@ def _sets(advice: Advice, noun: str) -> tuple[list[Column], str, list[str]]:
         notes = [f"There are too many sets of {of_sensors} to try them all, so the search was greedy, with swaps."]
     if best.raw_accuracy - best.accuracy >= 5e-5:
         notes.append(
-            f"The first set scored {percent(best.raw_accuracy, 2)}, but the best of many is partly the luckiest. So no "
-            "set is credited with more than the choice scores on steps that had no say in it."
+            f"The first set scored {percent(best.raw_accuracy, 2)}, but the best of many is partly the luckiest. So "
+            f"every accuracy is lowered by the {points(best.raw_accuracy - best.accuracy)} points that luck would add."
         )
     if advice.on_data:
         columns.insert(-1, Column("Model", lambda chosen: accuracy_percent(1 - chosen.model_accuracy, 2)))

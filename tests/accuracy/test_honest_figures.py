@@ -101,3 +101,65 @@ def test_what_was_simulated_too_thinly_is_left_blank(monkeypatch):
     details = hmmcos.predict(hmm, 20_000).details
     assert 0 < details.states.segments[1] < 10
     assert (details.states.recall["S2"], details.states.segments_found["S2"], details.spread) == (None, None, None)
+
+
+def sticky_sensors(stay, *reliabilities):
+    named = {f"c{i}": reliability for i, reliability in enumerate(reliabilities)}
+    return sensors(**named).replace(transition=[[stay, 1 - stay], [1 - stay, stay]])
+
+
+@pytest.fixture
+def advice_on_samples(monkeypatch):
+    """Of one sequence for each seed. The model's own figures are not wanted, so they get no budget."""
+
+    def each(hmm, length, seeds, **arguments):
+        for budget in ("ADVICE_BUDGET", "CHOOSING_BUDGET", "EXACT_BUDGET"):
+            monkeypatch.setattr(f"hmmcos.costs.{budget}", 1e4)
+        for seed in range(seeds):
+            drawn = hmmcos.sample(hmm, length=length, seed=seed)
+            yield hmmcos.advise(hmm, 10, sequences=drawn.symbols, states=drawn.states, jobs=1, **arguments)
+
+    return each
+
+
+def test_the_interval_of_a_drop_covers_where_the_state_seldom_changes(advice_on_samples):
+    hmm = sticky_sensors(0.99, 0.8, 0.7)
+    both = hmmcos.predict(hmm, 1000).accuracy
+    truth = {
+        name: hmmcos.predict(sticky_sensors(0.99, p), 1000).accuracy - both for name, p in (("c0", 0.7), ("c1", 0.8))
+    }
+    drops = [c for advice in advice_on_samples(hmm, 1000, 150) for c in advice.changes if c.change == "drop"]
+    assert 0.9 <= np.mean([drop.low <= truth[drop.channel] <= drop.high for drop in drops]) <= 0.98
+
+
+def test_the_interval_of_the_best_of_equal_sets_covers_and_each_has_its_own_figure(advice_on_samples):
+    truth = hmmcos.predict(sticky_sensors(0.9, 0.7, 0.7), 3000).accuracy
+    rankings = [advice.sets for advice in advice_on_samples(sticky_sensors(0.9, *[0.7] * 6), 3000, 150, keep=2)]
+    assert 0.9 <= np.mean([sets[0].low <= truth <= sets[0].high for sets in rankings]) <= 0.98
+    for sets in rankings:
+        assert np.diff([s.accuracy for s in sets]) == pytest.approx(np.diff([s.raw_accuracy for s in sets]))
+
+
+def test_a_set_that_leads_clearly_keeps_its_score(advice_on_samples):
+    [advice] = advice_on_samples(sticky_sensors(0.9, 0.9, 0.6, 0.6), 5000, 1, keep=1)
+    assert advice.sets[0].accuracy == advice.sets[0].raw_accuracy
+
+
+def test_the_interval_of_a_gain_is_by_subject_wherever_their_rows_stand(sh):
+    """The ten spells are ten people, with ten days each."""
+    readings, states = days_of_drift()
+    hmmcos.save(sensors(a=0.9, b=0.8), "m.yaml")
+    symbols, names = sensors(a=0.9).channels[0].symbols, sensors(a=0.9).states
+    rows = [
+        f"p{day // 10},d{day},{names[state]},{symbols[a]},{symbols[b]}"
+        for day in np.arange(100).reshape(10, 10).T.ravel()
+        for state, (a, b) in zip(states[day], readings[day], strict=True)
+    ]
+    sh.write("d.csv", "\n".join(["subject,sequence,state,a,b", *rows]))
+    arguments = "advise", "m.yaml", "--data", "d.csv", "--precision", "5%"
+    drop_a = min(sh.rows(*arguments), key=lambda row: row["gain"])
+
+    by_person = (readings == states[..., None]).reshape(10, -1, 2).mean(axis=1)
+    margin = STUDENT_T95_OF_TEN * (by_person[:, 1] - by_person[:, 0]).std(ddof=1) / math.sqrt(10)
+    assert drop_a["high"] - drop_a["gain"] == pytest.approx(margin, abs=0.002)
+    assert "The intervals are for new subjects." in sh(*arguments).stdout
