@@ -289,11 +289,6 @@ class EMRun:
         assert self.latest.counts is not None
         return self.latest.counts
 
-    def merit(self) -> float:
-        """What runs are compared by: the objective, less what it owes to states that collapsed onto a few points."""
-        channels = zip(self.hmm.channels, self.counts().emissions, strict=True)
-        return self.objective - sum(channel.gain_by_chance(statistics) for channel, statistics in channels)
-
     def advance(self, iterations: float = math.inf, tolerance: float = CONVERGED_GAIN) -> "EMRun":
         """Go about this many iterations further, or until they gain less than `tolerance` per step. Returns itself."""
         stop = len(self.objectives) + iterations

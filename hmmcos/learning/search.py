@@ -5,14 +5,16 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
 
 from hmmcos import costs
-from hmmcos.arrays import Floats, Ints
+from hmmcos.arrays import Flags, Floats, Ints
 from hmmcos.data.sequences import Sequences
 from hmmcos.inference.decoders import POSTERIOR
+from hmmcos.inference.forward_backward import scores
 from hmmcos.learning.em import Counts, EMRun, Problem, centred, estimate, never_zero, observed_counts
 from hmmcos.model.emissions.categorical import MISSING, Channel
 from hmmcos.model.emissions.family import FEW_STEPS
@@ -30,17 +32,20 @@ CELLS_AT_ONCE = 2**20
 BLUR = 0.02
 
 SAMPLE_STEPS, EXCERPT_STEPS = 2**18, 2**9
+# Rare states are looked for in the excerpts that are explained worst, among this share of a sample's usual ones.
+WORST_EXCERPTS, USUAL_SHARE = 6, 1 / 8
 # The iterations in each round of a race.
 ROUNDS = 3, 6, 15
 MOST_SURVIVORS = 16
 MOVES_A_RACE = 12
 # The gain per step at which it is clear which optimum a start is heading for.
 NEARLY_CONVERGED = 1e-6
-# Runs whose merits differ by less than this per step have reached the same optimum.
+# Runs whose objectives differ by less than this per step have reached the same optimum.
 SAME_OPTIMUM = 1e-4
 # States that overlap more than this emit the same.
 STILL_ALIKE = 1 - 1e-4
 NO_THREADS = Workers()
+BY_OBJECTIVE = attrgetter("objective")
 
 
 class Agreement(NamedTuple):
@@ -69,12 +74,13 @@ def search_unlabelled(shape: HMM, problem: Problem, restarts: int | None, seed: 
             _split_and_merge(run, starts, patience, _random(seed, restarts + k), workers)
             for k, run in enumerate(_race(sample, entrants, followed, workers))
         ]
-    best = max(finalists, key=EMRun.merit)
+    best = max(finalists, key=BY_OBJECTIVE)
     agreed = sum(not _is_clearly_better(best, run) for run in finalists)
     if sample is not problem:
         # Where the sample leaves a doubt, all the data decides.
         rivals = [best] if agreed == len(finalists) else finalists
-        best = max((EMRun(problem, run.hmm).advance(ROUNDS[1]) for run in rivals), key=EMRun.merit)
+        best = max((EMRun(problem, run.hmm).advance(ROUNDS[1]) for run in rivals), key=BY_OBJECTIVE)
+        best = _with_rare_states(best, _random(seed, restarts + followed))
     return best.advance(), Agreement(restarts, len(finalists), agreed)
 
 
@@ -131,7 +137,7 @@ def _race(
         else:
             survivors = finalists
         advanced = workers.map(partial(EMRun.advance, iterations=iterations, tolerance=NEARLY_CONVERGED), runs)
-        runs = heapq.nlargest(survivors, (run for _, run in advanced), EMRun.merit)
+        runs = heapq.nlargest(survivors, (run for _, run in advanced), BY_OBJECTIVE)
     return list(runs)
 
 
@@ -152,12 +158,42 @@ def _split_and_merge(
         moves = [partial(starts.from_split_and_merge, run.hmm, path, own) for own in random.spawn(MOVES_A_RACE)]
         [rival] = _race(run.problem, moves, 1, workers)
         failures = 0 if _is_clearly_better(rival, run) else failures + 1
-        run = max(run, rival, key=EMRun.merit)
+        run = max(run, rival, key=BY_OBJECTIVE)
+    return run
+
+
+def _with_rare_states(run: EMRun, random: np.random.Generator) -> EMRun:
+    """A sample can miss a rare state, so race moves that each give a state to an excerpt that is explained badly."""
+    problem, data = run.problem, run.problem.data
+    firsts = np.arange(0, data.steps, EXCERPT_STEPS)
+    cut_up = Sequences(data.observations, np.union1d(data.offsets, firsts))
+    lengths = np.diff(firsts, append=data.steps)
+    usual = _spread_evenly(data, USUAL_SHARE * _sample_steps(run.hmm))
+    for _ in run.hmm.states[1:]:
+        # An excerpt may begin in any state.
+        hmm = run.hmm.replace(initial="uniform")
+        log_likelihoods = scores(hmm, cut_up, problem.jobs).log_likelihood
+        per_step = np.add.reduceat(log_likelihoods, cut_up.offsets.searchsorted(firsts)) / lengths
+        worst = firsts[np.argsort(per_step, kind="stable")[:WORST_EXCERPTS]].clip(max=data.steps - EXCERPT_STEPS)
+        sample = _on_excerpts(problem, np.append(worst, usual))
+        starts, path = Starts(hmm, sample), POSTERIOR.paths(hmm, sample.data).astype(np.int32)
+        excerpt_of = np.arange(len(path)) // EXCERPT_STEPS
+        moves = [
+            partial(starts.from_new_state, hmm, path, excerpt_of == k % WORST_EXCERPTS, own)
+            for k, own in enumerate(random.spawn(MOVES_A_RACE))
+        ]
+        [winner] = _race(sample, moves)
+        if not _is_clearly_better(winner, EMRun(sample, hmm)):
+            break
+        rival = EMRun(problem, winner.hmm).advance(ROUNDS[0])
+        if rival.objective <= run.objective:
+            break
+        run = rival
     return run
 
 
 def _is_clearly_better(run: EMRun, other: EMRun) -> bool:
-    return run.merit() - other.merit() > SAME_OPTIMUM * run.problem.data.steps
+    return run.objective - other.objective > SAME_OPTIMUM * run.problem.data.steps
 
 
 def _random(seed: int, stream: int) -> np.random.Generator:
@@ -166,10 +202,22 @@ def _random(seed: int, stream: int) -> np.random.Generator:
 
 def _on_a_sample(problem: Problem, shape: HMM) -> Problem:
     """Large data is searched on evenly spread excerpts of it."""
-    data, wanted = problem.data, max(SAMPLE_STEPS, 20 * shape.entries)
-    if data.steps <= 1.5 * wanted:
+    if problem.data.steps <= 1.5 * _sample_steps(shape):
         return problem
-    firsts = np.linspace(0, data.steps - EXCERPT_STEPS, wanted // EXCERPT_STEPS).astype(np.int64)
+    return _on_excerpts(problem, _spread_evenly(problem.data, _sample_steps(shape)))
+
+
+def _sample_steps(shape: HMM) -> int:
+    return max(SAMPLE_STEPS, 20 * shape.entries)
+
+
+def _spread_evenly(data: Sequences, steps: float) -> Ints:
+    """Where excerpts begin that have about this many steps in all."""
+    return np.linspace(0, data.steps - EXCERPT_STEPS, int(steps // EXCERPT_STEPS)).astype(np.int64)
+
+
+def _on_excerpts(problem: Problem, firsts: Ints) -> Problem:
+    data = problem.data
     steps = (firsts[:, None] + np.arange(EXCERPT_STEPS)).ravel()
     begins_sequence = np.isin(steps, data.offsets) | (np.arange(len(steps)) % EXCERPT_STEPS == 0)
     sample = Sequences(data.observations[steps], np.append(begins_sequence.nonzero()[0], len(steps)))
@@ -221,14 +269,25 @@ class Starts:
         split = random.choice(len(weights), p=weights / weights.sum())
         # For now there are n + 1 states, of which the last is the new half.
         path = self._cluster(path, [split, n], int(random.integers(len(self.windows))), random)
-        parent, sizes = np.append(np.arange(n), split), np.bincount(path, minlength=n + 1) + 1
+        return self._merged(hmm, path, split, random)
+
+    def from_new_state(self, hmm: HMM, path: Ints, steps: Flags, random: np.random.Generator) -> HMM:
+        """These steps get a state of their own, and two states of `hmm` are merged."""
+        return self._merged(hmm, np.where(steps, len(hmm.states), path), None, random)
+
+    def _merged(self, hmm: HMM, path: Ints, split: int | None, random: np.random.Generator) -> HMM:
+        """`path` has one state more than `hmm`: a half of the state `split`, or else one that is like no other."""
+        n = len(hmm.states)
+        parent, sizes = np.append(np.arange(n), split or 0), np.bincount(path, minlength=n + 1) + 1
 
         # Ward's criterion for each pair, with the squared Hellinger distance between the states' emissions.
         first, second = np.triu_indices(n + 1, 1)
         distances = 1 - np.asarray(math.prod(channel.overlaps() for channel in hmm.channels))
         loss = distances[parent[first], parent[second]] / (1 / sizes[first] + 1 / sizes[second])
         loss[parent[first] == parent[second]] = np.inf
-        rank = min(random.geometric(CHANCE_OF_THE_BEST_PAIR), len(loss) - 1)
+        if split is None:
+            loss[second == n] = np.inf
+        rank = min(random.geometric(CHANCE_OF_THE_BEST_PAIR), np.isfinite(loss).sum())
         pair = np.argsort(loss, kind="stable")[rank - 1]
 
         # The new half takes the number that the merge sets free.

@@ -17,8 +17,9 @@ def drawn_from(channel, length=1000, seed=0):
 @pytest.mark.parametrize(("mean", "sd"), [([0, 1, 3000], [0.1, 0.1, 30]), ([0, 5, 1.7e9], [1, 1, 1])])
 def test_counting_gives_each_state_its_own_sd(mean, sd):
     _, x, z = drawn_from(Gaussian("x", mean, sd))
-    fitted = hmmcos.fit([x], [z], gaussian=True, folds=0).model.channels[0]
-    assert fitted.sd == pytest.approx([x[z == i].std() for i in range(3)], rel=1e-6)
+    for pseudocount, tolerance in ((0, 1e-6), (0.01, 5e-4)):
+        fitted = hmmcos.fit([x], [z], gaussian=True, folds=0, pseudocount=pseudocount).model.channels[0]
+        assert fitted.sd == pytest.approx([x[z == i].std() for i in range(3)], rel=tolerance)
 
 
 def test_the_sd_of_rounded_data_is_at_least_the_error_of_rounding():
@@ -47,6 +48,36 @@ def test_the_search_tells_near_states_apart_beside_a_distant_one(channel):
 def test_a_surplus_state_does_not_collapse_onto_a_few_points(seed):
     _, x, _ = drawn_from(Gaussian("x", [0, 4], [1, 1]), length=60, seed=seed)
     assert hmmcos.fit([x], 3, gaussian=True).model.channels[0].sd.min() > 0.05
+
+
+def spreads(channel):
+    if isinstance(channel, VonMises):
+        return channel.concentration**-0.5
+    return channel.moments()[1] if channel.is_joint else channel.sd
+
+
+WITH_A_SPREAD = ["gaussian", "gamma", "von_mises", "multivariate"]
+
+
+@pytest.mark.parametrize("family", WITH_A_SPREAD)
+def test_no_state_collapses_onto_a_heap_of_rounded_values(family):
+    """Like Old Faithful's eruptions: most were timed to the second, but some long ones were noted as 4 minutes."""
+    random = np.random.default_rng(0)
+    is_long = random.random(300) < 0.65
+    x = np.round(60 * random.normal(np.where(is_long, 4.3, 2), 0.3)) / 60
+    x[is_long & (random.random(300) < 0.27)] = 4
+    fit = hmmcos.fit([x], 3, restarts=8, **{family: True})
+    assert spreads(fit.model.channels[0]).min() > 0.1
+    assert np.diff(fit.objectives).min() > -1e-8
+
+
+@pytest.mark.parametrize("family", WITH_A_SPREAD)
+@pytest.mark.parametrize("seed", range(4))
+def test_no_state_collapses_onto_one_of_a_few_points(family, seed):
+    x = np.random.default_rng(seed).normal(3, 0.5, 32)
+    fit = hmmcos.fit([x], 3, restarts=8, **{family: True})
+    assert spreads(fit.model.channels[0]).min() > 0.04
+    assert np.diff(fit.objectives).min() > -1e-8
 
 
 EXTREMES = [

@@ -10,7 +10,7 @@ import pandas
 import pytest
 
 import hmmcos
-from hmmcos import HMM, Gaussian, InputError, Poisson
+from hmmcos import HMM, Channel, Gaussian, InputError, Poisson
 from hmmcos.data.reading import read_observations
 from hmmcos.data.sequences import Patterns, as_patterns
 from hmmcos.learning import em
@@ -69,6 +69,31 @@ def test_seeds_and_threads_give_the_same_model_of_mixed_families(sampled, monkey
     assert other.model.channels[0].sd == pytest.approx(one.model.channels[0].sd, abs=1e-3)
     assert one.log_likelihood > hmmcos.baum_welch(THREE_FAMILIES, drawn).log_likelihood - 0.1
     assert one.shares.tolist() == sorted(one.shares, reverse=True)
+
+
+@pytest.mark.parametrize(
+    "channel",
+    [
+        Gaussian("x", [0, 5], [1, 1]),
+        Gaussian("x", [0, 2, 7, -5], [1, 1, 1, 1]),
+        Poisson("x", [2, 6, 20]),
+        Channel("x", [[0.7, 0.29, 0.01], [0.29, 0.7, 0.01], [0.1, 0.1, 0.8]]),
+    ],
+    ids=["one event", "two events", "counts", "symbols"],
+)
+def test_events_between_the_excerpts_of_large_data_are_found(channel, monkeypatch):
+    monkeypatch.setattr("hmmcos.learning.search.SAMPLE_STEPS", 2**13)
+    usual = min(2, channel.states - 1)
+    states = np.arange(40_000) // 50 % usual
+    for event in range(usual, channel.states):
+        states[2633 * event + 1000 :][:300] = event
+    emitted = [
+        hmmcos.sample(HMM([1], [[1]], channels=[channel.for_states([i])]), length=40_000, seed=i)
+        for i in range(channel.states)
+    ]
+    x = np.choose(states, [each.symbols[0] for each in emitted])
+    fit = hmmcos.fit([x], channel.states, restarts=4, **{channel.family: True})
+    assert fit.shares[usual:] * len(x) == pytest.approx(300, abs=10)
 
 
 def test_a_search_does_not_depend_on_unit_or_offset():

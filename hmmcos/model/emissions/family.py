@@ -4,6 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any, ClassVar, NamedTuple, Self
 
+import numpy as np
+
 from hmmcos.arrays import Flags, Floats, Ints, Observations
 from hmmcos.errors import ModelError, quote
 from hmmcos.model.validation import Index, ReadOnly
@@ -26,6 +28,7 @@ class Draws(NamedTuple):
 class Prior(NamedTuple):
     """What keeps an estimate from degenerating. `scale` is whatever the family takes from the data as a whole.
 
+    `squares` is added to each state's sum of squared deviations, so that none gains by being narrow.
     `chosen` tells the user what `tuned` chose, and `fixed` is how many parameters that leaves no longer free.
     """
 
@@ -33,6 +36,12 @@ class Prior(NamedTuple):
     scale: Any = 0
     chosen: dict[str, Any] | None = None
     fixed: int = 0
+    squares: Any = 0
+
+    @property
+    def steps(self) -> float:
+        """What the `squares` count for among a state's steps. It keeps the spread of an empty state finite."""
+        return 1e-3 if np.any(self.squares) else 0
 
 
 class Family(ReadOnly, ABC):
@@ -150,10 +159,6 @@ class Family(ReadOnly, ABC):
     def centred(self, observed: Observations, states: Ints, prior: Prior) -> Self:
         """The channel from which to take the `statistics` of these states, if that matters to their digits."""
         return self
-
-    def gain_by_chance(self, statistics: Any) -> float:
-        """The log-likelihood that states owe to having collapsed onto a few steps."""
-        return 0
 
     @abstractmethod
     def statistics(self, observed: Observations, states: Ints) -> Any:

@@ -11,7 +11,7 @@ from hmmcos.arrays import Flags, Floats, Ints, Observations, log
 from hmmcos.model.emissions.categorical import likeliest_rows, log_prior_of_rows
 from hmmcos.model.emissions.family import Prior
 from hmmcos.model.emissions.noise import Noise
-from hmmcos.model.emissions.numeric import CHANCE, POSITIVE, PerState, Summed, gain_of_narrow, parameter
+from hmmcos.model.emissions.numeric import CHANCE, POSITIVE, PerState, Summed, parameter, prior_squares
 from hmmcos.model.emissions.special import deviance, log_peak, log_peak_slope, maximum
 
 # Past this shape, sums of x and of log x cancel too many digits, and each step's deviance is taken instead.
@@ -85,14 +85,21 @@ class Gamma(Summed):
             spread = max(average / mean[i] - 1 + np.log(mean[i]) - average_log, LEAST_SUMMED_SPREAD)
             if shape[i] > NARROW and average_deviance < 1 / NARROW:
                 spread = average_deviance - deviance(mean[i] / self.mean[i])
+            spread = (statistics[i, 1] * spread + prior.squares / 2) / (statistics[i, 1] + prior.steps)
             shape[i] = _likeliest_shape(spread, max((mean[i] / prior.scale) ** 2, shape[i]))
         zero = likeliest_rows(statistics[:, :2], self._zero_or_not(), prior.pseudocount)[:, 0]
         # A chance that rounds to 1 would rule out the amounts that the state has had.
         zero[(zero == 1) & (statistics[:, 1] > 0)] = np.nextafter(1, 0)
         return self.replace(mean=mean, sd=(mean / np.sqrt(shape)).clip(POSITIVE.low, POSITIVE.high), zero=zero)
 
+    def prior(self, observed: Observations, pseudocount: float) -> Prior:
+        """Its squares are of the logs, in which a deviance is about half a square."""
+        squares = prior_squares(np.log(observed[observed > 0]), pseudocount)
+        return super().prior(observed, pseudocount)._replace(squares=squares)
+
     def log_prior(self, prior: Prior) -> float:
-        return log_prior_of_rows(self._zero_or_not(), prior.pseudocount)
+        of_shapes = prior.steps * log_peak(self.shape) - prior.squares * self.shape / 2
+        return float(of_shapes.sum()) + log_prior_of_rows(self._zero_or_not(), prior.pseudocount)
 
     def sample(self, states: Ints, noise: Noise) -> Floats:
         shape = self.shape[states]
@@ -109,9 +116,6 @@ class Gamma(Summed):
     def displaced(self, displacement: Floats, prior: Prior) -> Self:
         moved = super().displaced(displacement, prior)
         return moved.replace(sd=np.maximum(moved.sd, np.minimum(prior.scale, moved.mean / self.mean * self.sd)))
-
-    def gain_by_chance(self, statistics: Floats) -> float:
-        return gain_of_narrow(statistics[:, 1], self.sd / self.mean)
 
     def cosines(self) -> Floats:
         """Between the densities of log x. Those of x would depend on its unit, and need not have a finite norm."""

@@ -16,8 +16,8 @@ from hmmcos.model.emissions.numeric import (
     PerState,
     Quadratic,
     QuadraticFamily,
-    gain_of_narrow,
     parameter,
+    prior_squares,
     rounding_error,
 )
 
@@ -77,14 +77,19 @@ class Gaussian(QuadraticFamily):
         """Squares are summed about the means, and lose digits if those are far off."""
         return self.estimated(self.statistics(observed, states), prior)
 
-    def gain_by_chance(self, statistics: Floats) -> float:
-        return gain_of_narrow(statistics[:, 0], self.sd)
+    def prior(self, observed: Observations, pseudocount: float) -> Prior:
+        return Prior(pseudocount, rounding_error(observed), squares=prior_squares(observed, pseudocount))
+
+    def log_prior(self, prior: Prior) -> float:
+        return float(-(prior.steps * np.log(self.sd / prior.scale) + prior.squares / self.sd**2 / 2).sum())
 
     def estimated(self, statistics: Floats, prior: Prior) -> Self:
         seen = statistics[:, 0] > 0
-        _, shift, squares = (statistics / np.where(seen, statistics[:, 0], 1)[:, None]).T
+        steps = np.where(seen, statistics[:, 0], 1)
+        _, shift, squares = statistics.T / steps
+        variance = (steps * (squares - shift**2).clip(min=0) + prior.squares) / (steps + prior.steps)
         # A start that is already below the floor is not raised to it, which could lower the likelihood.
-        sd = np.maximum(np.sqrt((squares - shift**2).clip(min=0)), np.minimum(prior.scale, self.sd))
+        sd = np.maximum(np.sqrt(variance), np.minimum(prior.scale, self.sd))
         return self.replace(mean=self.mean + shift, sd=np.where(seen, sd, self.sd))
 
     def displacement(self, other: Self) -> Floats:

@@ -13,7 +13,7 @@ from hmmcos.arrays import Floats, Ints, Observations
 from hmmcos.errors import ModelError
 from hmmcos.model.emissions.family import FEW_STEPS, Prior
 from hmmcos.model.emissions.noise import Noise
-from hmmcos.model.emissions.numeric import POSITIVE, REAL, Numeric, PerState, parameter, rounding_error
+from hmmcos.model.emissions.numeric import POSITIVE, REAL, Numeric, PerState, parameter, prior_squares, rounding_error
 from hmmcos.model.validation import (
     are_positive_definite,
     by_label,
@@ -239,10 +239,12 @@ class Multivariate(Numeric):
         return cls(name, column_names, [mean], [np.diag(variances)]).for_states([0] * states)
 
     def prior(self, observed: Observations, pseudocount: float) -> Prior:
-        floor = np.array([rounding_error(column) for column in self._scaled(observed)[0].T]) ** 2
+        columns = self._scaled(observed)[0].T
+        floor = np.array([rounding_error(column) for column in columns]) ** 2
+        squares = np.array([prior_squares(column, pseudocount) for column in columns])
         # A start that is already below the floor is not raised to it, which could lower the likelihood.
         excess = np.linalg.norm(self._whitener * np.sqrt(floor), 2, axis=(1, 2)).max() ** 2
-        return Prior(pseudocount, Restraint(np.maximum(floor / max(excess, 1), POSITIVE.low**2)))
+        return Prior(pseudocount, Restraint(np.maximum(floor / max(excess, 1), POSITIVE.low**2)), squares=squares)
 
     def tuned(self, observed: Observations, states: Ints, prior: Prior) -> tuple[Self, Prior]:
         """Chooses each column's scale and then, if there are states to tell apart, the shrinkage."""
@@ -318,7 +320,8 @@ class Multivariate(Numeric):
         steps, shift, scatter = _central(statistics[seen])
         mean, covariance = self.mean.copy(), self.covariance.copy()
         mean[seen] += shift
-        covariance[seen] = (scatter + restraint.steps * restraint.pooled) / (steps + restraint.steps)[:, None, None]
+        more_steps, more_scatter = _imagined(prior)
+        covariance[seen] = (scatter + more_scatter) / (steps + more_steps)[:, None, None]
         return self._restrained(mean, covariance, restraint)
 
     def _restrained(self, mean: Floats, covariance: Floats, restraint: Restraint) -> Self:
@@ -332,12 +335,12 @@ class Multivariate(Numeric):
         return self.replace(mean=mean.clip(REAL.low, REAL.high), covariance=covariance)
 
     def log_prior(self, prior: Prior) -> float:
-        """The log-likelihood of the restraint's steps, measured from that in a state of their own variances."""
-        floor, pooled, steps, _ = prior.scale
+        """The log-likelihood of the imagined steps, measured from that in a state of their own variances."""
+        steps, scatter = _imagined(prior)
         if not steps:
             return 0
-        distances = ((self._whitener @ pooled) * self._whitener).sum(axis=(1, 2)) - len(floor)
-        log_volume = np.log(np.maximum(pooled.diagonal(), floor)).sum() / 2
+        distances = ((self._whitener @ scatter) * self._whitener).sum(axis=(1, 2)) / steps - len(scatter)
+        log_volume = np.log(np.maximum(scatter.diagonal() / steps, prior.scale.floor)).sum() / 2
         return float(steps * (log_volume - self._log_volume - distances / 2).sum())
 
     def centred(self, observed: Observations, states: Ints, prior: Prior) -> Self:
@@ -348,13 +351,6 @@ class Multivariate(Numeric):
             if is_whole or np.abs(before.displacement(channel)).max() < SETTLED:
                 break
         return channel
-
-    def gain_by_chance(self, statistics: Floats) -> float:
-        """From being narrower than every state that has more steps."""
-        steps = statistics[:, 0, 0]
-        if (few := steps < FEW_STEPS + len(self.columns)).all():
-            return 0
-        return float(steps[few] @ (self._log_volume[~few].min() - self._log_volume[few]).clip(min=0))
 
     def summaries(self, windows: Observations) -> Floats:
         scaled = self._scaled(windows.reshape(-1, len(self.columns)))[0].reshape(windows.shape)
@@ -405,6 +401,12 @@ def _shrinking(prior: Prior, statistics: Floats, share: float, is_diagonal: bool
     narrowest = (scatter.diagonal(axis1=1, axis2=2) / steps[:, None]).min(axis=0)
     floor = np.maximum(prior.scale.floor, FLOOR_SHARE * narrowest)
     return prior._replace(scale=Restraint(floor, pooled, share / (1 - share) * steps.mean(), is_diagonal))
+
+
+def _imagined(prior: Prior) -> tuple[float, Floats]:
+    """The steps that the prior and the shrinkage add to each state, and their sums of products."""
+    restraint = prior.scale
+    return prior.steps + restraint.steps, np.diag(prior.squares) + restraint.steps * restraint.pooled
 
 
 def _present(column: Floats) -> Floats:

@@ -11,12 +11,18 @@ import numpy as np
 from hmmcos import limits
 from hmmcos.arrays import Flags, Floats, Ints, Observations
 from hmmcos.errors import ModelError, quote
-from hmmcos.model.emissions.family import FEW_STEPS, Draws, Family, Prior
+from hmmcos.model.emissions.family import Draws, Family, Prior
 from hmmcos.model.emissions.noise import Noise
 from hmmcos.model.validation import Index, agreed_labels, by_label, checked_numbers, indexes_of
 
 GAPS_IN_A_RUN, FEWEST_RUNS = 10, 20
 VALUES_FOR_THE_FLOOR = 2**14
+# The prior looks at no more than this share of the distinct values, so as to stay within one state.
+WIDEST_RUN = 1 / 6
+# Set by trial: larger ones widen real states, and smaller ones let states collapse.
+WEIGHT_OF_CHANCE, WEIGHT_OF_A_HEAP = 10, 10
+# A value is a heap as far as it is over this many times as common as those next to it.
+HEAP_RATIO = 3
 # How finely two states' distributions are compared, and the most cells that this may take.
 POINTS_A_STATE, MOST_POINTS = 4096, 2**22
 
@@ -317,11 +323,32 @@ class QuadraticFamily(Numeric):
         return np.column_stack([(weights[known] * powers).sum(axis=0) for powers in (1, d, d * d)])
 
 
-def gain_of_narrow(steps: Floats, spreads: Floats) -> float:
-    """The log-likelihood that states with few steps gain from being narrower than every state that has more."""
-    if (few := steps < FEW_STEPS).all():
+def prior_squares(observed: Floats, pseudocount: float) -> float:
+    """A sum of squares that outweighs values that lie close by chance, or in a heap that coarser rounding made.
+
+    Like `rounding_error`, it is measured where the values lie densest, so it is small beside any real state's own.
+    Plain maximum likelihood has none.
+    """
+    values = observed[:: len(observed) // VALUES_FOR_THE_FLOOR + 1]
+    values = values[~np.isnan(values)]
+    distinct, index, counts = np.unique(values, return_inverse=True, return_counts=True)
+    most_gaps = int(WIDEST_RUN * len(distinct))
+    if not most_gaps or not pseudocount:
         return 0
-    return float(steps[few] @ np.log(spreads[~few].min() / spreads[few]).clip(min=0))
+    gaps, cumulative = min(GAPS_IN_A_RUN, most_gaps), np.append(0, counts.cumsum())
+    spans, steps_in_run = distinct[gaps:] - distinct[:-gaps], cumulative[gaps + 1 :] - cumulative[: -gaps - 1]
+    # A value that lasts is a quiet state, however far it lies from the others. Only lone steps make a heap.
+    changes = np.diff(index) != 0
+    most_repeats = np.bincount(index[1:][~changes], minlength=1).max()
+    spacing = (spans / np.maximum(steps_in_run, gaps * most_repeats)).min()
+    squares = WEIGHT_OF_CHANCE * len(values) * spacing**2
+
+    lone = np.bincount(index[1:-1][changes[1:] & changes[:-1]], minlength=len(distinct))
+    neighbours = np.maximum(np.append(counts[1:], 1), np.append(1, counts[:-1]))
+    gaps = min((lone - HEAP_RATIO * neighbours).max(), most_gaps)
+    if gaps > 0:
+        squares += WEIGHT_OF_A_HEAP * (distinct[gaps:] - distinct[:-gaps]).min() ** 2
+    return float(squares)
 
 
 def rounding_error(observed: Floats) -> float:

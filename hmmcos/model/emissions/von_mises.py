@@ -9,7 +9,7 @@ import numpy as np
 from hmmcos.arrays import Flags, Floats, Ints, Observations
 from hmmcos.model.emissions.family import Prior
 from hmmcos.model.emissions.noise import Noise
-from hmmcos.model.emissions.numeric import NOT_NEGATIVE, PerState, Range, Summed, gain_of_narrow, parameter
+from hmmcos.model.emissions.numeric import NOT_NEGATIVE, PerState, Range, Summed, parameter, prior_squares
 from hmmcos.model.emissions.special import deviance, maximum, scaled_bessel
 
 # A full turn, however it was rounded.
@@ -51,6 +51,7 @@ class VonMises(Summed):
             mean[i] = math.atan2(sine, cosine)
             # This is 1 - hypot(cosine, sine), which would cancel its digits.
             variance = versine - math.hypot(cosine, sine) * 2 * math.sin((mean[i] - self.mean[i]) / 2) ** 2
+            variance = (statistics[i, 0] * variance + prior.squares / 2) / (statistics[i, 0] + prior.steps)
             concentration[i] = _likeliest(variance, most[i])
         return self.replace(mean=mean, concentration=concentration)
 
@@ -81,8 +82,12 @@ class VonMises(Summed):
         concentration = np.expm1(np.log1p(self.concentration) + growth).clip(0, self._most_concentration(prior))
         return self.replace(mean=mean, concentration=concentration)
 
-    def gain_by_chance(self, statistics: Floats) -> float:
-        return gain_of_narrow(statistics[:, 0], scaled_bessel(self.concentration))
+    def prior(self, observed: Observations, pseudocount: float) -> Prior:
+        return super().prior(observed, pseudocount)._replace(squares=prior_squares(observed, pseudocount))
+
+    def log_prior(self, prior: Prior) -> float:
+        log_peaks = -np.log(scaled_bessel(self.concentration))
+        return float((prior.steps * log_peaks - prior.squares * self.concentration / 2).sum())
 
     def cosines(self) -> Floats:
         return _cosines(self.mean, self.concentration)
