@@ -360,6 +360,10 @@ def fit(
     misfit = find_misfit(found.model, dataset.data, dataset.states if found.record.labelled else None)
     if misfit:
         found = found.with_remark(misfit_remark(misfit))
+    if found.stopped != "counted" and found.steps < found.parameters:
+        shortage = f"fewer steps ({found.steps:,}) than parameters ({found.parameters:,})"
+        remark = f"There are {shortage}, so the model may say little about other data."
+        found = replace(found, remarks=(remark, *found.remarks))
     record = replace(found.record, data_digest=dataset.data.digest(), misfit=misfit)
     return replace(found, model=found.model.replace(fitted=record), subjects=dataset.subject_count)
 
@@ -381,6 +385,9 @@ def _numbers_of_states(states: Any) -> Sequence[int]:
 
 def _best_by_bic(fitter: Fitter, dataset: Dataset, sizes: Sequence[int]) -> Fit:
     dataset.blank_model(max(sizes))  # refuses a model that is too large before any work is done
+    if max(sizes) > dataset.data.steps:
+        problem = f"{dataset.data.steps:,} step(s) cannot show {max(sizes):,} states"
+        raise InputError(f"{problem}; ask for fewer with {option('states')}", dataset.file)
     fits = tuple(fitter.unlabelled(dataset.blank_model(size), dataset.data) for size in sizes)
     if len(fits) == 1:
         return fits[0]

@@ -258,3 +258,11 @@ def test_python_fits_labels_frames_and_ranges():
     assert (len(fit.model.states), len(fit.candidates)) == (2, 3)
     with pytest.raises(InputError, match="gausian"):
         hmmcos.fit(frame, "room", gausian=["light"])
+
+
+def test_fewer_steps_than_parameters_are_remarked_on_and_fewer_than_states_refused():
+    start = HMM("uniform", "uniform", channels=[Gaussian("x", [0, 1], [1, 1])])
+    assert "fewer steps (1) than parameters (7)" in hmmcos.fit([[0.3]], start=start).remarks[-1]
+    assert not hmmcos.fit([np.arange(7.0)], start=start).remarks
+    with pytest.raises(InputError, match="cannot show 2,000 states"):
+        hmmcos.fit([np.arange(100.0)], 2000, gaussian=True)
