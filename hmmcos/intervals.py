@@ -178,9 +178,9 @@ def positions_in_units(right: Flags, labelled: Flags, parts: Units, inflation: f
     flawed = int(np.count_nonzero(errors))
     # Real data has few units, so the doubt about how errors cluster must fade sooner than it does for trials.
     positions = effective_sample_size(error_rate, units, scatter, flawed**2)
-    if parts.kind == "subjects":
+    if parts.kind == "subjects" and units < FEWEST_UNITS:
         # Two or three subjects often agree by luck. The limit soon grows past what subjects are ever worth.
-        positions = min(positions, max(units, 2) ** 3)
+        positions = min(positions, 3**units)
     return error_rate, units, positions
 
 
