@@ -71,6 +71,14 @@ def predict(
             predictions = [hmmcos.predict(scenario.model, length, **settings) for length in lengths or DEFAULT_LENGTHS]
             report = prediction_report(scenario, predictions)
     destinations.write(report)
+    _warn_of_misfit(scenario, destinations)
+
+
+def _warn_of_misfit(scenario: "Scenario", destinations: Destinations) -> None:
+    """Tables lead with the warning, but rows of figures have no place for it."""
+    fitted = scenario.model.fitted
+    if fitted and fitted.misfit and destinations.printed != "table":
+        log.warning("the model does not describe its training data, so do not trust its own figures")
 
 
 def _sensors(context: click.Context, parameter: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
@@ -137,6 +145,7 @@ def advise(
     with progress_bar("Comparing", None if data or keep else costs.ADVICE_BUDGET) as advance:
         advice = hmmcos.advise(scenario.model, sequences=data or None, keep=keep, progress=advance, **settings)
     destinations.write(advice_report(scenario, advice))
+    _warn_of_misfit(scenario, destinations)
 
 
 @click.command(short_help="Real accuracy on your data, beside the model's own figure.")

@@ -114,6 +114,8 @@ def _clear_gain(trial: _Trial, observed: Floats, weights: Floats) -> float:
     weights = weights[:, weights.sum(axis=0) >= FEW_STEPS * len(trial.columns)]
     if not weights.size or trial.rival.invalid(observed)[0].any():
         return 0
+    if np.ptp(observed) > trial.rival.period:
+        return 0  # it would gain merely by folding the values onto each other
     own, own_parameters = _refitted(trial.own, trial.columns, observed, weights)
     rival, rival_parameters = _refitted(trial.rival, trial.columns, observed, weights)
     steps = float(weights.sum())

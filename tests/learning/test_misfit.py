@@ -1,5 +1,3 @@
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -58,4 +56,9 @@ def test_the_warning_is_saved_and_leads(sh):
         ["decode", "f.yaml", "d.csv"],
     ):
         assert sh(*command).stdout.startswith("Warning: f does not describe")
-    assert "misfit:" in Path("f.yaml").read_text()
+    assert "do not trust" in sh("predict", "f.yaml", "--length", 5, "--format", "csv").stderr
+
+
+def test_measurements_that_span_more_than_a_turn_are_not_taken_for_angles():
+    values = np.random.default_rng(0).normal(0, 2.2, 200).clip(-6, 6)
+    assert hmmcos.fit([values], 1, gaussian=True).misfit is None

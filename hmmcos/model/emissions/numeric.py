@@ -4,7 +4,7 @@ import math
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import MISSING, dataclass, field, fields
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -66,6 +66,8 @@ class Numeric(Family):
     """
 
     missing = np.nan
+    # Observations this far apart are the same.
+    period: ClassVar[float] = math.inf
 
     name: str
 

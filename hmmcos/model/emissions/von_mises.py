@@ -23,6 +23,7 @@ class VonMises(Summed):
     """One angle per step, in radians. Each state has a `mean` direction and a `concentration`; 0 is uniform."""
 
     family = "von_mises"
+    period = 2 * math.pi
 
     mean: PerState = parameter(ANGLE)
     concentration: PerState = parameter(NOT_NEGATIVE)
