@@ -307,12 +307,12 @@ def _ranked(
     # Hsu's comparisons with the best: the truly best set is among those tied for first, 19 times in 20.
     rivals = max(1, len(best) - 1)
     caution = max(1, NormalDist().inv_cdf(1 - 0.05 / rivals) / Z95)
-    usual_luck, extra_doubt = losses.luck([v for v in tried if not losses.is_ahead(best[0], v, caution)])
+    usual_luck, most_luck = losses.luck([v for v in tried if not losses.is_ahead(best[0], v, caution)])
     sets = []
     for variant, ranks in zip(best, losses.ranks(best, caution), strict=True):
         raw = losses.estimate(variant)
         error_rate = min(1, raw.error_rate + usual_luck)
-        fewest, most = raw.fewest_errors, min(1, max(error_rate, raw.most_errors + extra_doubt))
+        fewest, most = raw.fewest_errors, min(1, max(raw.most_errors, raw.error_rate + most_luck))
         names = [sensor.name for sensor in sensors if sensor.columns[0] in variant.columns]
         by_model = simulated.estimate(variant).accuracy
         sets.append(ChannelSet(error_rate, fewest, most, raw.method, names, *ranks, raw.accuracy, by_model))

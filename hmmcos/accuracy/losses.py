@@ -153,18 +153,19 @@ class Losses(ABC):
         return list(zip(first, last, strict=True))
 
     def luck(self, variants: Sequence[Variant]) -> tuple[float, float]:
-        """If all were as good, how much chance alone would add to the best score: on average, and to its doubt.
+        """If all were as good, how much chance alone would add to the best score: on average, and at most.
 
-        It is a bootstrap that weights the units at random. Luck only raises the best, so all 5% of doubt is above.
+        It is a bootstrap that weights the units at random. The most is its 95th percentile.
         """
+        if len(variants) == 1:
+            return 0, 0
         units = len(self[variants[0]])
         starts = np.unique(np.arange(MOST_UNITS) * units // MOST_UNITS)
         residuals = np.column_stack([np.add.reduceat(self._residuals(variant), starts) for variant in variants])
         weights = np.random.default_rng(0).standard_normal((LUCK_DRAWS, len(starts)))
         scores = weights @ residuals / math.sqrt(units * (units - 1))
-        best, first = scores.max(axis=1), scores[:, 0]
-        extra_doubt = float(np.quantile(best, 0.95) - np.quantile(first, 0.975))
-        return float(np.mean(best - first)), max(0, extra_doubt)
+        best = scores.max(axis=1)
+        return float(np.mean(best - scores[:, 0])), float(np.quantile(best, 0.95))
 
 
 def unseen_share(differences: Floats) -> float:
