@@ -367,7 +367,7 @@ class TrainingTrials:
         seen = np.flatnonzero(occurs)
         shape = HMM(states=[shape.states[i] for i in seen], channels=[c.for_states(seen) for c in shape.channels])
         index_among_seen = occurs.cumsum(dtype=np.int32) - 1
-        return fitter.labelled(shape, training, index_among_seen[known]).model
+        return fitter.labelled(shape, Dataset(training), index_among_seen[known]).model
 
 
 def _deviations(shortfalls: Floats, noise: Floats) -> Floats:
