@@ -86,14 +86,14 @@ def test_events_between_the_excerpts_of_large_data_are_found(channel, monkeypatc
     usual = min(2, channel.states - 1)
     states = np.arange(40_000) // 50 % usual
     for event in range(usual, channel.states):
-        states[2633 * event + 1000 :][:300] = event
+        states[2633 * event + 1000 :][:60] = event
     emitted = [
         hmmcos.sample(HMM([1], [[1]], channels=[channel.for_states([i])]), length=40_000, seed=i)
         for i in range(channel.states)
     ]
     x = np.choose(states, [each.symbols[0] for each in emitted])
     fit = hmmcos.fit([x], channel.states, restarts=4, **{channel.family: True})
-    assert fit.shares[usual:] * len(x) == pytest.approx(300, abs=10)
+    assert fit.shares[usual:] * len(x) == pytest.approx(60, abs=10)
 
 
 def test_a_search_does_not_depend_on_unit_or_offset():
