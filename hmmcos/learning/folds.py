@@ -73,7 +73,7 @@ def units_of(dataset: Dataset, truth: Ints, folds: int = FOLDS) -> Units:
     return Units.consecutive("steps", block_starts(offsets))
 
 
-def _state_counts(part_of: Ints, truth: Ints) -> Ints:
+def _state_counts(part_of: Ints, truth: Ints) -> Floats:
     """counts[p, i] is the number of steps of part p that are labelled i."""
     return count_pairs(part_of, truth, (int(part_of.max()) + 1, int(truth.max()) + 1))
 
@@ -173,7 +173,7 @@ def _even_starts(labelled: Flags, parts: int) -> Ints:
 def _contiguous_folds(cuts: Ints, truth: Ints, folds: int) -> Ints:
     """Each fold is one stretch, or as few as it takes to spread the states over them. Stretches begin at `cuts`."""
     labelled = truth != MISSING
-    most_stretches = min(np.count_nonzero(labelled) // FEWEST_IN_A_FOLD, MOST_BUNDLES)
+    most_stretches = min(int(labelled.sum()) // FEWEST_IN_A_FOLD, MOST_BUNDLES)
     stretches = folds
     while True:
         starts = np.unique(cuts[cuts.searchsorted(_even_starts(labelled, stretches), "right") - 1])

@@ -145,7 +145,7 @@ def fit_report(fit: Fit, output: Path) -> Report:
     states.notes += [fit_summary(fit), *_choices(fit), *_verdicts(fit), *fit.remarks]
     tables = [_comparison(rows), states] if len(rows) > 1 else [states]
     recall = fit.held_out_recall
-    by_state = [row | {"held_out_recall": recall.get(row["state"])} for row in state_rows(fit.model, fit.shares)]
+    by_state = [{**row, "held_out_recall": recall.get(row["state"])} for row in state_rows(fit.model, fit.shares)]
     return Report(settings, rows, tables, {"states": by_state})
 
 

@@ -49,7 +49,7 @@ def test_a_start_that_has_seen_the_data_cannot_make_noise_look_decodable(pseudoc
     start = hmmcos.fit([x], [z], pseudocount=pseudocount, folds=0).model
     fit = hmmcos.fit([x], [z], start=start, use_labels=True, **settings)
     if leaks:
-        assert (fit.held_out, "itself fitted" in fit.remarks[0]) == (None, True)
+        assert (fit.held_out, "itself fitted" in " ".join(fit.remarks)) == (None, True)
     else:
         assert fit.held_out.accuracy == pytest.approx(0.5, abs=0.06)
 

@@ -185,11 +185,10 @@ def test_the_held_out_interval_covers_the_real_accuracy(drift):
 
 
 def test_states_and_symbols_that_a_fold_never_saw_and_too_little_data(sh):
-    rows = "state,symbol\n" + "X,a\n" * 80 + "Y,b\n" * 20
+    rows = "state,symbol\n" + "X,a\n" * 95 + "Y,b\n" * 5
     for pseudocount in (0, 0.01):
-        assert sh.rows("fit", "-", "--pseudocount", pseudocount, "-o", "f.yaml", stdin=rows)[0][
-            "held_out"
-        ] == pytest.approx(0.8)
+        [fit] = sh.rows("fit", "-", "--pseudocount", pseudocount, "-o", "f.yaml", stdin=rows)
+        assert fit["held_out"] == pytest.approx(0.95)
     assert "too few for 5 folds" in " ".join(sh("fit", "-", "-o", "f.yaml", stdin=rows[:53]).stdout.split())
     with pytest.raises(InputError, match="folds"):
         hmmcos.fit([[0, 1]], [[0, 1]], folds=1)
