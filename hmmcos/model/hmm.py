@@ -19,14 +19,17 @@ from hmmcos.model import chains
 from hmmcos.model.emissions.categorical import Channel
 from hmmcos.model.emissions.family import Family
 from hmmcos.model.validation import (
+    ROW_SUM_TOLERANCE,
     ReadOnly,
     agreed_labels,
     by_label,
     checked_labels,
+    checked_numbers,
     checked_rows,
     default_labels,
     indexes_of,
     matching_order,
+    normalized,
     positions,
     require_distinct,
 )
@@ -87,6 +90,8 @@ class HMM(ReadOnly):
 
     initial: (n,), the distribution of the first state; or "uniform" or "stationary".
     transition: (n, n), in which [i, j] is the chance that state j follows state i; or "uniform".
+    final: (n,), the chance of stopping after each state, if sequences end by themselves. The rows of `transition`
+        then sum to 1 - final. They may also be given summing to 1, as the moves of a sequence that goes on.
     emission: (n, m), in which [i, k] is the chance that state i emits symbol k.
     states, symbols: n and m labels. The defaults are S1, S2, ... and E1, E2, ...
     unknown: the symbol that stands for any other one in data.
@@ -102,6 +107,7 @@ class HMM(ReadOnly):
     states: tuple[str, ...]
     initial: Floats
     transition: Floats
+    final: Floats | None
     channels: tuple[Family, ...]
     groups: Mapping[str, tuple[str, ...]]
     columns: Columns
@@ -113,6 +119,7 @@ class HMM(ReadOnly):
         transition: ArrayLike = "uniform",
         emission: ArrayLike | None = None,
         *,
+        final: ArrayLike | None = None,
         states: Iterable[object] | None = None,
         symbols: Iterable[object] | None = None,
         unknown: str | None = None,
@@ -128,18 +135,24 @@ class HMM(ReadOnly):
             raise ModelError("a model needs either emission (with its symbols) or channels, and not both")
         n = _state_count(channels)
         indexes = [*indexes_of(transition), *(c.state_index for c in channels if c.state_index), *indexes_of(initial)]
+        indexes += indexes_of(final)
         if indexes:
             states = agreed_labels(states, indexes)
             initial = by_label(initial, "initial", states)
+            final = None if final is None else by_label(final, "final", states)
             transition = _square_by_label(transition, states)
             channels = [_channel_by_label(channel, states) for channel in channels]
         labels = checked_labels(states, "states", "S", n, "rows")
-        transition = _transition(transition, n)
+        if final is None:
+            transition = _transition(transition, n)
+        else:
+            transition, final = _transition_and_final(transition, final, n)
         vars(self).update(
             name=name,
             states=labels,
-            initial=_initial(initial, transition),
+            initial=_initial(initial, transition if final is None else going_on(transition)),
             transition=transition,
+            final=final,
             channels=tuple(channels),
             groups=_groups(groups or {}, labels),
             columns=columns,
@@ -168,8 +181,19 @@ class HMM(ReadOnly):
             states=[self.states[i] for i in order],
             initial=self.initial[order],
             transition=self.transition[np.ix_(order, order)],
+            final=None if self.final is None else self.final[order],
             channels=[channel.for_states(order) for channel in self.channels],
         )
+
+    @cached_property
+    def moves(self) -> Floats:
+        """Rows that sum to 1: `transition`, and `final` as one more column if there is one."""
+        return self.transition if self.final is None else np.column_stack([self.transition, self.final])
+
+    def with_moves(self, moves: Floats, **changes: Any) -> "HMM":
+        """A copy with these `moves`, and any other changes."""
+        n = len(moves)
+        return self.replace(transition=moves[:, :n], final=moves[:, n] if moves.shape[1] > n else None, **changes)
 
     @property
     def symbols(self) -> tuple[str, ...]:
@@ -237,7 +261,7 @@ class HMM(ReadOnly):
         """A hash of the probabilities alone: names and labels do not change what a model does."""
         content = hashlib.blake2b(digest_size=16)
         emissions = (array for c in self.channels for array in (c.parameters | c.shared_parameters).values())
-        for array in (self.initial, self.transition, *emissions):
+        for array in (self.initial, self.moves, *emissions):
             content.update(str(array.shape).encode())
             content.update(array.astype("<f8", copy=False).data)
         if not self.is_categorical:
@@ -294,6 +318,35 @@ def _transition(given: ArrayLike, n: int) -> Floats:
     return matrix
 
 
+def _transition_and_final(given: ArrayLike, given_final: ArrayLike, n: int) -> tuple[Floats, Floats]:
+    final = checked_numbers(given_final, "final", 0, 1, "a chance from 0 to 1")
+    if len(final) != n:
+        raise ModelError(f"final has {len(final)} entries, but the emissions have {n} states", "final")
+    if not final.any():
+        raise ModelError("final is 0 in every state, so no sequence could end; leave it out", "final")
+    if isinstance(given, str):
+        given = _transition(given, n)
+    matrix = checked_numbers(given, "transition", 0, math.inf, "a probability", dimensions=2)
+    if matrix.shape != (n, n):
+        raise ModelError(f"transition is {' x '.join(map(str, matrix.shape))}, but must be {n} x {n}", "transition")
+    # Of the two ways to write the rows, the one that they are nearer to. A state that always stops needs no moves.
+    sums = matrix.sum(axis=1)
+    if np.abs(sums - 1)[final < 1].sum() < np.abs(sums + final - 1)[final < 1].sum():
+        matrix = checked_rows(np.where(final[:, None] < 1, matrix, 1 / n), "transition", 2) * (1 - final[:, None])
+    for i in np.flatnonzero(np.abs(matrix.sum(axis=1) + final - 1) > ROW_SUM_TOLERANCE + 1e-12).tolist():
+        problem = f"sums to {sums[i]:g}, but beside a `final` of {final[i]:g} it must sum to {1 - final[i]:g}"
+        raise ModelError(f"transition row {i + 1} {problem}, unless all rows sum to 1", "transition", i)
+    moves = checked_rows(np.column_stack([matrix, final]), "transition", dimensions=2)
+    transition, final = moves[:, :n].copy(), moves[:, n].copy()
+    transition.flags.writeable = final.flags.writeable = False
+    return transition, final
+
+
+def going_on(transition: Floats) -> Floats:
+    """The moves of a sequence that does not stop. A state that always does is taken to stay."""
+    return normalized(transition + np.diag(~transition.any(axis=1)))
+
+
 def _initial(given: ArrayLike, transition: Floats) -> Floats:
     n = len(transition)
     if isinstance(given, str) and given == "uniform":
@@ -334,7 +387,7 @@ def aligned_with(model: HMM, other: HMM) -> HMM:
         channels = _aligned_channels(model, other)
     except ModelError as error:
         raise ModelError(f"{quote(model.name)} and {quote(other.name)} {error}") from None
-    return other.replace(initial=model.initial, transition=model.transition, channels=channels, name=model.name)
+    return other.with_moves(model.moves, initial=model.initial, channels=channels, name=model.name)
 
 
 def _aligned_channels(model: HMM, other: HMM) -> list[Family]:
