@@ -2,13 +2,13 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hmmcos.arrays import Ints, Observations
+from hmmcos.arrays import Flags, Ints, Observations
 from hmmcos.model.hmm import HMM
 
 MOST_CODES, MOST_PATTERNS = 2**18, 2**12
@@ -20,11 +20,13 @@ class Sequences:
     """Sequence s is `observations[offsets[s]:offsets[s + 1]]`, one row per step and one column per channel.
 
     A symbol is its index, or MISSING; a missing number is NaN. With any numeric channel, all are float64.
+    `ends[s]` is False if sequence s was cut short, so that its last step is no evidence of stopping; None if none was.
     Kernels check no bounds, so whoever builds one vouches for its indices and that no sequence is empty.
     """
 
     observations: Observations
     offsets: Ints
+    ends: Flags | None = field(default=None, kw_only=True)
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -36,6 +38,11 @@ class Sequences:
     @property
     def lengths(self) -> Ints:
         return self.offsets[1:] - self.offsets[:-1]
+
+    @property
+    def last_steps(self) -> Ints:
+        """The steps after which a sequence stops, and is not just cut."""
+        return (self.offsets[1:] if self.ends is None else self.offsets[1:][self.ends]) - 1
 
     def digest(self) -> str:
         """A hash of the observations and the lengths.
@@ -60,17 +67,29 @@ class Sequences:
 
     def take(self, chosen: Ints) -> Self:
         parts = [self.observations[self.offsets[s] : self.offsets[s + 1]] for s in chosen]
-        return replace(self, observations=np.concatenate(parts), offsets=offsets_of(self.lengths[chosen]))
+        offsets, ends = offsets_of(self.lengths[chosen]), None if self.ends is None else self.ends[chosen]
+        return replace(self, observations=np.concatenate(parts), offsets=offsets, ends=ends)
 
     def part(self, chosen: slice) -> Self:
         """Consecutive sequences, without a copy."""
-        offsets = self.offsets[chosen.start : chosen.stop + 1]
-        return replace(self, observations=self.observations[offsets[0] : offsets[-1]], offsets=offsets - offsets[0])
+        offsets, ends = self.offsets[chosen.start : chosen.stop + 1], None if self.ends is None else self.ends[chosen]
+        observations = self.observations[offsets[0] : offsets[-1]]
+        return replace(self, observations=observations, offsets=offsets - offsets[0], ends=ends)
+
+    def excerpt(self, steps: Ints | Flags, offsets: Ints) -> "Sequences":
+        """These steps, as the sequences that `offsets` marks among them. One ends only where one of these does."""
+        is_last = np.zeros(self.steps, bool)
+        is_last[self.last_steps] = True
+        return Sequences(self.observations[steps], offsets, ends=is_last[steps][offsets[1:] - 1])
+
+    def holding(self, observations: Observations) -> "Sequences":
+        """The same sequences, with other observations."""
+        return Sequences(observations, self.offsets, ends=self.ends)
 
     def columns(self, chosen: Sequence[int], hmm: HMM) -> "Sequences":
         """These columns, as the data of a model that observes just those."""
         observations = self.observations.take(chosen, axis=1)
-        return Sequences(observations.astype(np.int32 if hmm.is_categorical else float, copy=False), self.offsets)
+        return self.holding(observations.astype(np.int32 if hmm.is_categorical else float, copy=False))
 
 
 class LogLikelihoods(Sequences):
@@ -103,7 +122,7 @@ def as_patterns(data: Sequences) -> Sequences:
         return data
     an_example = np.empty(count, np.int64)
     an_example[codes] = np.arange(data.steps)
-    return Patterns(codes.astype(np.int32)[:, None], data.offsets, symbols[an_example])
+    return Patterns(codes.astype(np.int32)[:, None], data.offsets, symbols[an_example], ends=data.ends)
 
 
 def _renumbered(codes: Ints, count: int) -> tuple[Ints, int]:

@@ -137,7 +137,7 @@ def decode(
 def _of_a_copy(hmm: HMM, data: Sequences, decoder: Decoder, jobs: int | None) -> Decoding:
     """The lazy figures read the observations and the path unchecked, so the caller must not be able to change them."""
     own = data.observations.astype(float if data.observations.dtype.kind == "f" else np.int32, "C")
-    decoding = decode_data(hmm, type(data)(own, data.offsets), decoder, jobs)
+    decoding = decode_data(hmm, type(data)(own, data.offsets, ends=data.ends), decoder, jobs)
     decoding.path.flags.writeable = False
     return decoding
 
