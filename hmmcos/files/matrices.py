@@ -176,10 +176,10 @@ class _Parts(NamedTuple):
 def read_csv(source: Source, name: str, expected: Expected) -> Matrix:
     """The part called `name` of a model, (states, columns), with the labels that the model is to use.
 
-    `initial` is (states,), and comes from one column or from one row.
+    `initial` and `final` are (states,), and come from one column or from one row.
     """
     sheet, single = _read_sheet(source, expected), Axis(size=1)
-    if name != "initial":
+    if name not in ("initial", "final"):
         return _matrix(sheet, name, expected)
     ending = [line.value for line in sheet.lines[-2:]]
     pairs = [row for row in ending if len(row) == 2 and expected.could_be_labels(row[:1]) and _is_number(row[1])]

@@ -32,7 +32,7 @@ ROW_FIELDS = (
     *("error", "exact", "exact_method", "stopped"),
 )
 SYMBOL_KEYS = ("symbols", "emission", "unknown", "as_written")
-CHAIN_KEYS = ("states", "initial", "transition")
+CHAIN_KEYS = ("states", "initial", "transition", "final")
 MODEL_KEYS = (
     "name",
     "description",
@@ -170,12 +170,14 @@ class ModelReader:
         return channels
 
     def chain(self, n: int) -> dict[str, Any]:
-        """`initial` and `transition` for n states, as HMM takes them, so far as they are given."""
+        """`initial`, `transition` and `final` for n states, as HMM takes them, so far as they are given."""
         parts: dict[str, Any] = {}
         if "transition" in self.fields:
             parts["transition"] = self._transition(self.fields["transition"], n)
         if "initial" in self.fields:
             parts["initial"] = self._initial(self.fields["initial"], n)
+        if "final" in self.fields:
+            parts["final"] = self._filled(self._vector(self.fields["final"], "final", n, [*self.parameters]), "final")
         return parts
 
     def _transition(self, node: Node, n: int) -> Floats | str:
@@ -188,13 +190,12 @@ class ModelReader:
         return chains.sticky(n, float(chance))
 
     def _initial(self, node: Node, n: int) -> Floats | str:
-        if _names_file(node):
-            vector = self._from_csv(node, "initial", n, None)
-        elif isinstance(node.value, str):
+        if isinstance(node.value, str) and not _names_file(node):
             return node.choice("initial", ("uniform", "stationary"))
-        else:
-            vector = vector_of(node, "initial", self.stand_ins)
-        return self._stochastic(vector, "initial")[1]
+        return self._stochastic(self._vector(node, "initial", n, self.stand_ins), "initial")[1]
+
+    def _vector(self, node: Node, name: str, n: int, stand_ins: Sequence[str]) -> Matrix:
+        return self._from_csv(node, name, n, None) if _names_file(node) else vector_of(node, name, stand_ins)
 
     def _state_count(self) -> int | None:
         """So far as the chain tells it."""
@@ -210,7 +211,12 @@ class ModelReader:
             return None
         if isinstance(node.value, str) and not _names_file(node):
             node.fail(f"transition must be uniform, {{stay: 0.9}}, a matrix or a CSV file, not {quote(node.value)}")
-        return self._stochastic(self._matrix(node, "transition", None, None), "transition")[1]
+        matrix = self._matrix(node, "transition", None, None)
+        if "final" not in self.fields:
+            return self._stochastic(matrix, "transition")[1]
+        # What these rows must sum to depends on `final`, so the model checks them.
+        written = self._filled(matrix, "transition", holds_weights=self.holds_weights)
+        return normalized(written) if self.holds_weights else written
 
     def _channel(self, node: Node, fields: Mapping[str, Node], name: str, index: int) -> Channel:
         symbols = _labels(fields.get("symbols"), "symbols")

@@ -49,6 +49,8 @@ def _model_form(scenario: Scenario, description: str = "") -> dict[str, Any]:
     form["initial"] = "stationary" if scenario.starts_stationary else hmm.initial
     if not scenario.assumed_uniform:
         form["transition"] = hmm.transition
+    if hmm.final is not None:
+        form["final"] = hmm.final
     channels = [channel.file_form() for channel in hmm.channels]
     for channel, written in zip(channels, scenario.as_written or (), strict=False):
         if not np.array_equal(written, channel["emission"]):

@@ -331,7 +331,8 @@ def _transition_and_final(given: ArrayLike, given_final: ArrayLike, n: int) -> t
         raise ModelError(f"transition is {' x '.join(map(str, matrix.shape))}, but must be {n} x {n}", "transition")
     # Of the two ways to write the rows, the one that they are nearer to. A state that always stops needs no moves.
     sums = matrix.sum(axis=1)
-    if np.abs(sums - 1)[final < 1].sum() < np.abs(sums + final - 1)[final < 1].sum():
+    off_one, off_rest = np.abs(sums - 1)[final < 1].sum(), np.abs(sums + final - 1)[final < 1].sum()
+    if (off_one < off_rest and off_rest > 1e-13 * n) or (final == 1).all():
         matrix = checked_rows(np.where(final[:, None] < 1, matrix, 1 / n), "transition", 2) * (1 - final[:, None])
     for i in np.flatnonzero(np.abs(matrix.sum(axis=1) + final - 1) > ROW_SUM_TOLERANCE + 1e-12).tolist():
         problem = f"sums to {sums[i]:g}, but beside a `final` of {final[i]:g} it must sum to {1 - final[i]:g}"
