@@ -42,7 +42,12 @@ class Sequences:
     @property
     def last_steps(self) -> Ints:
         """The steps after which a sequence stops, and is not just cut."""
-        return (self.offsets[1:] if self.ends is None else self.offsets[1:][self.ends]) - 1
+        return self.offsets[1:][self.stops] - 1
+
+    @property
+    def stops(self) -> Flags:
+        """`ends`, spelt out."""
+        return np.ones(len(self), bool) if self.ends is None else self.ends
 
     def digest(self) -> str:
         """A hash of the observations and the lengths.

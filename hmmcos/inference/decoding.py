@@ -83,6 +83,8 @@ class Decoding:
             for window in stretch.windows:
                 states = path[window.steps]
                 add_path_logs(log_A, evidence.along(window, states), window.offsets, states, totals[stretch.sequences])
+        if self.hmm.final is not None:
+            totals[part.stops] += evidence.tables.log_final[path[part.last_steps]]
         return totals
 
 
@@ -162,8 +164,8 @@ def viterbi(hmm: HMM, sequence: Any = None, *, log_likelihoods: ArrayLike | None
     """The likeliest path of one sequence, of shape (steps,) or (steps, channels). The lowest state wins a tie.
 
     A table's sequences are decoded apart, and their paths given end to end. `log_likelihoods` (steps, states) can stand
-    in for the sequence: log P(observation t | state i), by any emission model. Only the start and the transitions of
-    `hmm` are then used. Raises ImpossibleSequenceError.
+    in for the sequence: log P(observation t | state i), by any emission model. Only the start, the transitions and
+    `final` of `hmm` are then used. Raises ImpossibleSequenceError.
     """
     return BestPath(_of_a_copy(hmm, read_one(hmm, sequence, log_likelihoods, **reading), VITERBI, jobs=1))
 
@@ -196,7 +198,10 @@ def forward(hmm: HMM, sequence: Any) -> Floats:
 
 
 def backward(hmm: HMM, sequence: Any) -> Floats:
-    """(steps, states): the textbook's beta as logs, log P(observations after step t | state i at step t)."""
+    """(steps, states): the textbook's beta as logs, log P(observations after step t | state i at step t).
+
+    For a model that ends, that includes the end: the last row is the log of `final`.
+    """
     return log_tables(hmm, _only_sequence(hmm, sequence), backward=True)
 
 

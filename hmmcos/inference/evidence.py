@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hmmcos.arrays import Floats, Ints
+from hmmcos.arrays import Floats, Ints, log
 from hmmcos.data.sequences import LogLikelihoods, Patterns, Sequences
 from hmmcos.inference.layout import Tables, tables_for
 from hmmcos.inference.windows import FEWEST_STEPS, WINDOW_CELLS, Window
@@ -38,6 +38,22 @@ class Evidence(ABC):
     @abstractmethod
     def rows(self, window: Window, logs: bool) -> EvidenceTable:
         """Likelihoods or their logs, each step's up to a factor. The next call may overwrite them."""
+
+    def rows_and_end(self, window: Window, logs: bool) -> EvidenceTable:
+        """`rows`, and for a model that ends one more channel, which tells whether a step is its sequence's last."""
+        rows = self.rows(window, logs)
+        if self.tables.hmm.final is None:
+            return rows
+        first, stop = self._last_steps.searchsorted([window.steps.start, window.steps.stop])
+        indices = np.zeros((window.size, len(rows.first_row) + 1), np.int32)
+        indices[:, :-1] = rows.indices[: window.size]
+        indices[self._last_steps[first:stop] - window.steps.start, -1] = 1
+        table = np.concatenate([rows.table, log(self.tables.end) if logs else self.tables.end])
+        return EvidenceTable(table, np.append(rows.first_row, len(rows.table)), indices)
+
+    @cached_property
+    def _last_steps(self) -> Ints:
+        return self.data.last_steps
 
     def log_factors(self, window: Window) -> Floats | None:
         """The logs of the factors left out of the last `rows`, if any were."""

@@ -20,6 +20,8 @@ from hmmcos.model.hmm import HMM
 
 # Above this, a transition from a state that has not sunk cannot underflow to 0.
 SAFE_FROM_UNDERFLOW = 1e-100
+# Above this, a chance of stopping cannot make the evidence of a last step underflow to 0.
+SAFE_END = 1e-7
 # A lower and an upper bound on a log-likelihood that differ by no more than this are its value.
 BOUNDS_AGREE = 1e-12
 # A sequence in several windows takes a second forward pass, which is worth some memory to avoid.
@@ -42,7 +44,9 @@ class ScaledPasses:
         self.start, transitions = self.tables.start, self.tables.transitions
         self.is_always_safe = transitions.rarest >= scaled.ALWAYS_SAFE_TRANSITION
         zeros_are_true = self.is_always_safe or (
-            evidence.zero_is_impossible and transitions.rarest_possible > SAFE_FROM_UNDERFLOW
+            evidence.zero_is_impossible
+            and transitions.rarest_possible > SAFE_FROM_UNDERFLOW
+            and self.tables.rarest_end > SAFE_END
         )
         # Up to this, a state is impossible and has not sunk. Nothing is, if a zero may be an underflow.
         self.zero = 0.0 if zeros_are_true else -1.0
@@ -55,7 +59,7 @@ class ScaledPasses:
     def forward(self, window: Window, start: Floats) -> Floats:
         """Each sequence's log-likelihood, but for the evidence's factors; NaN where scaling gave up."""
         log_likelihood = np.empty(len(window.offsets) - 1)
-        model = *self.tables.transitions.probabilities, self.ranked, *self.evidence.rows(window, logs=False)
+        model = *self.tables.transitions.probabilities, self.ranked, *self.evidence.rows_and_end(window, logs=False)
         results = self.predicted, self.filtered, log_likelihood
         sank = scaled.forward(*model, window.offsets, start, self.zero, self.replacement, *results, self.tables.width)
         self.in_doubt |= sank and not self.is_always_safe
@@ -104,7 +108,8 @@ class LogPasses:
 
     def forward(self, window: Window, start: Floats) -> Floats:
         results = self.predicted, self.filtered, self.log_steps
-        log_space.forward(self.moves, *self.evidence.rows(window, logs=True), window.offsets, start, *results, self.row)
+        rows = self.evidence.rows_and_end(window, logs=True)
+        log_space.forward(self.moves, *rows, window.offsets, start, *results, self.row)
         return np.add.reduceat(self.log_steps[: window.size], window.offsets[:-1])
 
     def start_at(self, step: int) -> Floats:
@@ -293,11 +298,13 @@ def log_tables(hmm: HMM, sequence: Sequences, backward: bool) -> Floats:
     """log alpha[t, i] of one sequence, or log beta[t, i].
 
     The backward recursion is the forward one, with time and every transition reversed.
+    The chance of stopping is where beta begins, and no part of alpha, so that their product counts it once.
     """
-    if backward:
-        sequence = Sequences(sequence.observations[::-1], sequence.offsets)
-    passes, window = LogPasses(evidence_of(hmm, sequence), sequence.steps, backwards=backward), whole(sequence)
-    passes.forward(window, np.zeros(len(hmm.states)) if backward else passes.start)
+    observations = sequence.observations[::-1] if backward else sequence.observations
+    evidence = evidence_of(hmm, Sequences(observations, sequence.offsets, ends=np.array([False])))
+    passes, window = LogPasses(evidence, sequence.steps, backwards=backward), whole(sequence)
+    log_end = evidence.tables.log_final if sequence.stops[0] else np.zeros(len(hmm.states))
+    passes.forward(window, log_end if backward else passes.start)
     factors = passes.evidence.log_factors(window)
     if factors is not None:
         passes.log_steps += factors

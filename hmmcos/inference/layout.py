@@ -95,7 +95,7 @@ class Transitions:
 
     @cached_property
     def rarest_possible(self) -> float:
-        return self.rarest or float(self.matrix[self.cells].min())
+        return self.rarest or float(self.matrix[self.cells].min(initial=1))
 
     @cached_property
     def logs(self) -> Floats:
@@ -243,6 +243,25 @@ class Tables(Lanes):
     @cached_property
     def start_scores(self) -> Floats:
         return on_grid(self.log_start)
+
+    @cached_property
+    def end(self) -> Floats:
+        """The evidence of a step that is not the last, and of one that is."""
+        final = np.ones(self.n) if self.hmm.final is None else self.hmm.final
+        return self.pad(np.stack([np.ones(self.n), final]), 0)
+
+    @property
+    def rarest_end(self) -> float:
+        final = self.hmm.final
+        return 1 if final is None else float(final[final > 0].min())
+
+    @cached_property
+    def log_final(self) -> Floats:
+        return log(self.end[1, : self.n])
+
+    @cached_property
+    def final_scores(self) -> Floats | None:
+        return None if self.hmm.final is None else on_grid(self.log_final)
 
     @property
     def stacked(self) -> Floats:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hmmcos.arrays import Floats, Ints, Observations, log
+from hmmcos.arrays import Flags, Floats, Ints, Observations, log
 from hmmcos.data.sequences import Sequences, join, offsets_of
 from hmmcos.inference.evidence import Evidence, evidence_of
 from hmmcos.inference.forward_backward import require_possible
@@ -21,6 +21,8 @@ from hmmcos.model.hmm import HMM
 
 # A sequence whose back-pointers would take more than this has them computed again on the way back.
 KEPT_POINTER_BYTES = 2**30
+# The `stops` of a window whose sequence does not end in it.
+GOES_ON = np.array([False])
 
 LANES = 32
 # Past these, a state in each lane is faster than a sequence in each lane, or needs much less memory.
@@ -39,16 +41,18 @@ def viterbi_paths(hmm: HMM, data: Sequences) -> Ints:
     if path is not None:
         return path
     evidence, path = evidence_of(hmm, data), np.empty(data.steps, np.uint16)
+    all_stops = data.stops
     for stretch in stretches(data, window_steps(data, evidence.tables.padded, is_light=hmm.is_categorical)):
-        steps = stretch.steps
-        if are_observed and stretch.members == 1 and decode_in_pieces(hmm, data.observations[steps], path[steps]):
+        steps, stops = stretch.steps, all_stops[stretch.sequences]
+        is_alone = are_observed and stretch.members == 1
+        if is_alone and decode_in_pieces(hmm, data.observations[steps], path[steps], stops[0]):
             continue
-        if not _decode(evidence, stretch, path):
+        if not _decode(evidence, stretch, stops, path):
             require_possible(hmm, data)
     return path
 
 
-def _decode(evidence: Evidence, stretch: Stretch, path: Ints) -> bool:
+def _decode(evidence: Evidence, stretch: Stretch, stops: Flags, path: Ints) -> bool:
     """Fill in the stretch's share of the path, unless one of its sequences is impossible."""
     tables, windows = evidence.tables, stretch.windows
     shape, dtype = (windows[0].size, tables.padded), np.dtype(np.uint8 if tables.n <= 256 else np.uint16)
@@ -57,19 +61,22 @@ def _decode(evidence: Evidence, stretch: Stretch, path: Ints) -> bool:
     pointers, last_states = np.empty((kept, *shape), dtype), np.empty(stretch.members, np.int64)
     starts = [tables.start_scores]
     for w, window in enumerate(windows):
-        starts.append(_advance(evidence, window, starts[w], pointers[w % kept], last_states))
+        its_stops = stops if window is windows[-1] else GOES_ON
+        starts.append(_advance(evidence, window, starts[w], its_stops, pointers[w % kept], last_states))
         if last_states[last_states.argmin()] < 0:  # on short arrays, much quicker than min()
             return False
     edges = tables.transitions.scores.edges
     for w, window in reversed(list(enumerate(windows))):
         if w < len(windows) - kept:
-            _advance(evidence, window, starts[w], pointers[w % kept], np.empty_like(last_states))
+            _advance(evidence, window, starts[w], GOES_ON, pointers[w % kept], np.empty_like(last_states))
         kernels.trace_back(pointers[w % kept], edges, window.offsets, last_states, path[window.steps])
         last_states[0] = path[window.steps.start]
     return True
 
 
-def _advance(evidence: Evidence, window: Window, start: Floats, pointers: Ints, last_states: Ints) -> Floats:
+def _advance(
+    evidence: Evidence, window: Window, start: Floats, stops: Flags, pointers: Ints, last_states: Ints
+) -> Floats:
     """Run the recursion over one window, and return the scores of its last step.
 
     It fills in pointers[t, state], and each sequence's best last state, which is negative if it is impossible.
@@ -77,12 +84,17 @@ def _advance(evidence: Evidence, window: Window, start: Floats, pointers: Ints, 
     tables = evidence.tables
     rows = aligned(3, tables.padded)
     model = *tables.transitions.scores, rows[2], *evidence.rows(window, logs=True)
-    kernels.advance(*model, window.offsets, start, rows, pointers, last_states, tables.width)
+    kernels.advance(
+        *model, window.offsets, start, tables.final_scores, stops, rows, pointers, last_states, tables.width
+    )
     return rows[(window.size - 1) % 2]
 
 
 class Trellis(NamedTuple):
-    """scores[t, j] is the log-probability of the best path that ends in j; pointers[t, j] is its state at t - 1."""
+    """scores[t, j] is the log-probability of the best path that ends in j; pointers[t, j] is its state at t - 1.
+
+    The last step's scores include the chance of stopping.
+    """
 
     scores: Floats
     pointers: Ints
@@ -93,10 +105,11 @@ def trellis(hmm: HMM, observations: Observations) -> Trellis:
     evidence = evidence_of(hmm, join([observations]))
     tables, states = evidence.tables, np.arange(len(hmm.states))
     pointers = np.zeros((len(observations), tables.padded), np.uint16)
-    _advance(evidence, whole(evidence.data), tables.start_scores, pointers, np.empty(1, np.int64))
+    _advance(evidence, whole(evidence.data), tables.start_scores, GOES_ON, pointers, np.empty(1, np.int64))
     pointers = pointers[:, tables.transitions.columns_of_states()[states]]
     scores = np.sum([c.log_likelihoods(column) for c, column in hmm.by_channel(observations)], axis=0)
     scores[0] += tables.log_start[states]
+    scores[-1] += tables.log_final
     for t in range(1, len(scores)):
         scores[t] += scores[t - 1, pointers[t]] + tables.transitions.logs[pointers[t], states]
     return Trellis(scores, pointers)
@@ -123,26 +136,33 @@ class LaneDecoder:
         log_A[:, :n] = scores_of(hmm.transition)
         emissions = log(tables.stacked.T.copy()), None if hmm.is_categorical else tables.forms, tables.first_row
         self._tables = tables
-        self._model = log_A, *emissions, scores_of(hmm.initial)
+        self._model = log_A, *emissions, scores_of(hmm.initial), tables.final_scores
         self._scratch = aligned(2, n, LANES), np.zeros((length, n, LANES), np.uint8)
         self.marked = np.empty((2, n, LANES))
         self._packed = np.empty((0, len(hmm.column_names), LANES), np.int32 if hmm.is_categorical else np.float64)
 
     def paths(
-        self, observations: Observations, offsets: Ints, delays: Ints | None = None, marks: tuple[int, int] = (-1, -1)
+        self,
+        observations: Observations,
+        offsets: Ints,
+        delays: Ints | None = None,
+        marks: tuple[int, int] = (-1, -1),
+        stops: Flags | None = None,
     ) -> Ints:
         """From observations[t, channel, lane] to path[t, lane], in which state n marks impossible sequences.
 
         The scores at the two steps `marks` are left in marked[mark, state, lane].
+        stops[s, lane] is False for a sequence that was cut short; without it, none was.
         """
         delays = np.zeros((len(offsets) - 1, LANES), np.int64) if delays is None else delays
+        stops = np.ones(delays.shape, bool) if stops is None else stops
         path = np.empty((len(observations), LANES), np.uint16)
         given = None
         if self._tables.asks:
             by_column = observations.swapaxes(0, 1).reshape(observations.shape[1], -1)
             given = self._tables.asked_log_likelihoods(by_column.T)
             observations = np.ascontiguousarray(observations[:, self._tables.columns])
-        spans = offsets, delays, marks, self.marked
+        spans = offsets, delays, stops, marks, self.marked
         kernels.decode_lanes(*self._model, observations, given, *spans, *self._scratch, path, (0,) * LANES)
         return path
 
@@ -175,17 +195,19 @@ def paths_in_lanes(hmm: HMM, data: Sequences) -> Ints | None:
     if offsets[-1] * LANES > MOST_PADDING * data.steps:
         return None
     origins, decoder, path = data.offsets[order] - delays, LaneDecoder(hmm, longest), np.empty(data.steps, np.uint16)
+    stops = data.stops[order]
     spans_at_once = max(1, OBSERVATIONS_AT_ONCE // (LANES * channels * longest))
     for s in range(0, len(order), spans_at_once):
         spans = slice(s, s + spans_at_once)
         span_offsets = offsets[s : spans.stop + 1] - offsets[s]
         placement = origins[spans], delays[spans], ends[spans], span_offsets
-        decoded = decoder.paths(decoder.packed(data.observations, *placement), span_offsets, delays[spans])
+        packed = decoder.packed(data.observations, *placement)
+        decoded = decoder.paths(packed, span_offsets, delays[spans], stops=stops[spans])
         kernels.out_of_lanes(decoded, *placement, path)
     return None if path.max() == len(hmm.states) else path
 
 
-def decode_in_pieces(hmm: HMM, observations: Observations, path: Ints) -> bool:
+def decode_in_pieces(hmm: HMM, observations: Observations, path: Ints, stops: bool = True) -> bool:
     """Fill in the path of one long sequence from overlapping pieces, unless they fail to join.
 
     Viterbi soon forgets how a sequence began. Where two pieces meet, if their scores differ only by a constant,
@@ -207,12 +229,14 @@ def decode_in_pieces(hmm: HMM, observations: Observations, path: Ints) -> bool:
     delays, ends = np.maximum(-origins, 0), np.full(origins.shape, length)
     kept_from, kept_to = np.full(origins.shape, marks[0]), np.full(origins.shape, marks[1])
     kept_from[-1, -1], kept_to[0, 0] = delays[-1, -1], length
+    piece_stops = np.zeros(origins.shape, bool)
+    piece_stops[0, 0] = stops
 
     decoder, offsets, later_entry = LaneDecoder(hmm, length), np.array([0, length]), None
     for s in range(len(origins)):
         span = slice(s, s + 1)
         packed = decoder.packed(observations, origins[span], delays[span], ends[span], offsets)
-        decoded = decoder.paths(packed, offsets, delays[span], marks)
+        decoded = decoder.paths(packed, offsets, delays[span], marks, piece_stops[span])
         if decoded[-1].max() == len(hmm.states):
             return False
         # Each piece must leave off as the one that follows it enters: the lane before, or the last span's last.

@@ -7,7 +7,7 @@ Only a strictly better score replaces the best so far: the lowest state wins a t
 
 import numpy as np
 
-from hmmcos.arrays import Floats, Ints, Observations
+from hmmcos.arrays import Flags, Floats, Ints, Observations
 from hmmcos.kernels.compiler import inlined, kernel
 from hmmcos.kernels.evidence import NUMERIC, quadratic
 from hmmcos.kernels.layout import (
@@ -81,6 +81,8 @@ def advance(
     index: Ints,
     offsets: Ints,
     log_start: Floats,
+    log_final: Floats | None,
+    stops: Flags,
     score: Floats,
     pointers: Ints,
     ends: Ints,
@@ -88,6 +90,7 @@ def advance(
 ) -> None:
     """Fill pointers[t, j] and each sequence's best end state (-1 if it is impossible).
 
+    Sequence s ends with `log_final`, if there is one and stops[s].
     `score` has two rows, used in turn; the last step's scores are left in the row of its parity.
     """
     held = splat(IMPOSSIBLE, width)
@@ -122,6 +125,9 @@ def advance(
                         held = load(score, (now, j), width) - top
                         store(score, (now, j), held)
         last = (stop - 1) & 1
+        if log_final is not None and stops[s]:
+            for j in range(len(log_final)):
+                score[last, j] += log_final[j]
         end = best_state(score, last, width)
         ends[s] = end if score[last, end] > IMPOSSIBLE else -1
 
@@ -176,10 +182,12 @@ def decode_lanes(
     forms: Floats | None,
     first_row: FirstRows,
     log_start: Floats,
+    log_final: Floats | None,
     observations: Observations,
     given: Floats | None,
     offsets: Ints,
     delays: Ints,
+    stops: Flags,
     marks: tuple[int, int],
     marked: Floats,
     score: Floats,
@@ -191,6 +199,7 @@ def decode_lanes(
 
     given[t * lanes + lane, state] has the log-likelihoods of any further channels.
     The sequences of span s end together, and begin delays[s, lane] steps after it does, the last lane's latest.
+    A sequence ends with `log_final`, if there is one and stops[s, lane].
     marked[k] gets the scores at step marks[k] of a span.
     log_A has an extra column of zeros, whose best entry is the best state, and log_B has a row for each state.
     """
@@ -229,6 +238,10 @@ def decode_lanes(
             if t == marks[0] or t == marks[1]:
                 for j in range(n):
                     store(marked, (int(t == marks[1]), j, 0), load(score, (now, j, 0), width))
+        if log_final is not None:
+            for j in range(n):
+                for lane in range(len(width)):
+                    score[(length - 1) & 1, j, lane] += log_final[j] if stops[s, lane] else 0.0
         top, state = best_entry(score, (length - 1) & 1, log_A, n, width)
         state = where(top > IMPOSSIBLE, state, n)
         for t in range(length - 1, -1, -1):
