@@ -39,6 +39,7 @@ def _state_counts(context: click.Context, parameter: click.Parameter, text: str 
     callback=_state_counts,
     help="Ignore any labels, and find this many states; of a range, the best by BIC.",
 )
+@click.option("--final", is_flag=True, help="The sequences ended by themselves: learn each state's chance of stopping.")
 @click.option("--start", type=options.PATH, metavar="MODEL", help="Baum-Welch from this model; its zeros stay zero.")
 @options.scenario
 @click.option("--use-labels", is_flag=True, help="With --start: hold the labelled steps in their true states.")

@@ -44,7 +44,8 @@ class Batch:
 
     def split_before(self, steps: Ints) -> "Batch":
         """Each of these steps begins a sequence, which keeps the name and the positions of the one it was part of."""
-        offsets = np.union1d(self.data.offsets, steps)
+        data = self.data.cut_before(steps)
+        offsets = data.offsets
         origins = self.data.offsets.searchsorted(offsets[:-1], "right") - 1
         starts = offsets[:-1] - self.data.offsets[origins]
 
@@ -52,7 +53,6 @@ class Batch:
             return [values[s] for s in origins.tolist()] if values else []
 
         place = Place(self.place.file, repeated(self.place.names), repeated(self.place.lines), starts.tolist())
-        data = Sequences(self.data.observations, offsets)
         return replace(
             self, place=place, data=data, subjects=repeated(self.subjects), chromosomes=repeated(self.chromosomes)
         )
@@ -98,13 +98,14 @@ class Dataset:
         """Gives an ImpossibleSequenceError its file and line."""
         return locating(self.places)
 
-    def blank_model(self, states: int | None = None) -> HMM:
-        """A new model in which all states are alike: this many, or else the true ones."""
+    def blank_model(self, states: int | None = None, final: bool = False) -> HMM:
+        """A new model in which all states are alike: this many, or else the true ones. With `final`, it ends."""
         count = len(self.state_labels) if states is None else states
         limits.require_model_size(count, sum(channel.width for channel in self.channels))
         labels = self.state_labels if states is None else default_labels("S", count)
         channels = [channel.for_states([0] * count) for channel in self.channels]
-        return HMM(states=labels, channels=channels, columns=self.columns)
+        stopping = np.full(count, 1 / (count + 1)) if final else None
+        return HMM(states=labels, final=stopping, channels=channels, columns=self.columns)
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 import re
 import string
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from hmmcos.data.alphabet import UNDECLARED, Alphabet
 from hmmcos.data.dataset import Batch, Opening, Place, Stretch, position_in, steps_since_opening, whole_sequences
 from hmmcos.data.encoder import Encoder
-from hmmcos.data.sequences import Sequences, join
+from hmmcos.data.sequences import join
 from hmmcos.errors import quote
 from hmmcos.model.emissions.categorical import MISSING
 
@@ -120,9 +121,9 @@ def _split_at_gaps(batch: Batch, encoder: Encoder) -> Iterator[Batch]:
         spans = [(a, b) for a, b in zip(edges[::2], edges[1::2], strict=True) if a < b]
         if not spans:
             encoder.note(f"{quote(name)} has no observations; skipped", line)
-        pieces += [(name, line, a - first, symbols[a:b]) for a, b in spans]
+        pieces += [(name, line, a - first, symbols[a:b], b == stop) for a, b in spans]
     # The pieces of a whole chromosome go one by one, so that they are not copied.
     for group in [[piece] for piece in pieces] if len(pieces) * 2**16 < len(symbols) else filter(None, [pieces]):
-        names, lines, starts, parts = zip(*group, strict=True)
-        data: Sequences = join(parts)
+        names, lines, starts, parts, ends = zip(*group, strict=True)
+        data = replace(join(parts), ends=np.array(ends))
         yield Batch(Place(encoder.file, names, lines, starts), data, chromosomes=names)

@@ -232,7 +232,8 @@ def _gathered(stream: Iterable[Batch], encoder: Encoder) -> Dataset:
     data, states, subjects = batches[0].data, None, None
     if len(batches) > 1:
         lengths = np.concatenate([batch.data.lengths for batch in batches])
-        data = Sequences(np.concatenate([batch.data.observations for batch in batches]), offsets_of(lengths))
+        ends = np.concatenate([batch.data.stops for batch in batches])
+        data = Sequences(np.concatenate([batch.data.observations for batch in batches]), offsets_of(lengths), ends=ends)
     if any(batch.states is not None and (batch.states != MISSING).any() for batch in batches):
         parts = [np.full(b.data.steps, MISSING, np.int32) if b.states is None else b.states for b in batches]
         states = np.concatenate(parts)
@@ -249,7 +250,8 @@ def _cut(dataset: Dataset, offsets: Ints) -> Dataset:
     before = dataset.data.offsets
     offsets = np.union1d(before, offsets) if len(before) > 2 else offsets
     subjects = None if dataset.subjects is None else dataset.subjects[before.searchsorted(offsets[:-1], "right") - 1]
-    return replace(dataset, data=Sequences(dataset.data.observations, offsets), subjects=subjects, places=())
+    ends = ~np.isin(offsets[1:], before[1:][~dataset.data.stops])
+    return replace(dataset, data=Sequences(dataset.data.observations, offsets, ends=ends), subjects=subjects, places=())
 
 
 def _with_subjects(dataset: Dataset, subjects: Any) -> Dataset:

@@ -81,11 +81,15 @@ class Sequences:
         observations = self.observations[offsets[0] : offsets[-1]]
         return replace(self, observations=observations, offsets=offsets - offsets[0], ends=ends)
 
-    def excerpt(self, steps: Ints | Flags, offsets: Ints) -> "Sequences":
-        """These steps, as the sequences that `offsets` marks among them. One ends only where one of these does."""
-        is_last = np.zeros(self.steps, bool)
-        is_last[self.last_steps] = True
-        return Sequences(self.observations[steps], offsets, ends=is_last[steps][offsets[1:] - 1])
+    def excerpt(self, steps: Ints, offsets: Ints) -> "Sequences":
+        """A copy of these steps, as the sequences that `offsets` marks among them. A cut is no end."""
+        ends = np.isin(steps[offsets[1:] - 1], self.last_steps)
+        return Sequences(self.observations.take(steps, axis=0), offsets, ends=ends)
+
+    def cut_before(self, steps: Ints) -> "Sequences":
+        """Each of these steps begins a sequence too. A cut is no end."""
+        offsets = np.union1d(self.offsets, steps)
+        return Sequences(self.observations, offsets, ends=np.isin(offsets[1:] - 1, self.last_steps))
 
     def holding(self, observations: Observations) -> "Sequences":
         """The same sequences, with other observations."""

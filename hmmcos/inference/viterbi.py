@@ -93,14 +93,14 @@ def _advance(
 class Trellis(NamedTuple):
     """scores[t, j] is the log-probability of the best path that ends in j; pointers[t, j] is its state at t - 1.
 
-    The last step's scores include the chance of stopping.
+    The last step's scores include the chance of stopping, if the sequence stops there.
     """
 
     scores: Floats
     pointers: Ints
 
 
-def trellis(hmm: HMM, observations: Observations) -> Trellis:
+def trellis(hmm: HMM, observations: Observations, stops: bool = True) -> Trellis:
     """The decoder's working for one short sequence."""
     evidence = evidence_of(hmm, join([observations]))
     tables, states = evidence.tables, np.arange(len(hmm.states))
@@ -109,7 +109,8 @@ def trellis(hmm: HMM, observations: Observations) -> Trellis:
     pointers = pointers[:, tables.transitions.columns_of_states()[states]]
     scores = np.sum([c.log_likelihoods(column) for c, column in hmm.by_channel(observations)], axis=0)
     scores[0] += tables.log_start[states]
-    scores[-1] += tables.log_final
+    if stops:
+        scores[-1] += tables.log_final
     for t in range(1, len(scores)):
         scores[t] += scores[t - 1, pointers[t]] + tables.transitions.logs[pointers[t], states]
     return Trellis(scores, pointers)

@@ -31,18 +31,20 @@ from hmmcos.model.validation import normalized
 
 PSEUDOCOUNT = 0.01
 UNKNOWN = "<unk>"
-PARTS = ("initial", "transition", "emission")
+# What can be frozen, with the fields of a model that each stands for.
+PARTS = {"initial": ["initial"], "transition": ["transition", "final"], "emission": ["channels"]}
 # An iteration that gains less than this per step has converged.
 CONVERGED_GAIN = 1e-8
 
 
 @dataclass(frozen=True)
 class Counts:
-    """Sufficient statistics: initial[i], transition[i, j], and each channel's own."""
+    """Sufficient statistics: initial[i], transition[i, j], each channel's own, and final[i] if the model ends."""
 
     initial: Floats
     transition: Floats
     emissions: list[Any]
+    final: Floats | float = 0
 
     @property
     def shares(self) -> Floats:
@@ -52,7 +54,9 @@ class Counts:
 
     def __add__(self, other: "Counts") -> "Counts":
         emissions = [ours + theirs for ours, theirs in zip(self.emissions, other.emissions, strict=True)]
-        return Counts(self.initial + other.initial, self.transition + other.transition, emissions)
+        return Counts(
+            self.initial + other.initial, self.transition + other.transition, emissions, self.final + other.final
+        )
 
 
 def priors_for(hmm: HMM, data: Sequences, pseudocount: float) -> list[Prior]:
@@ -65,7 +69,8 @@ def priors_for(hmm: HMM, data: Sequences, pseudocount: float) -> list[Prior]:
 def blank_like(hmm: HMM, data: Sequences) -> HMM:
     """A model of the same shape for a fit to this data to fill in, with all states alike and nothing impossible."""
     channels = [channel.blanked(column) for channel, column in hmm.by_channel(data.observations)]
-    return hmm.replace(initial="uniform", transition="uniform", channels=channels)
+    final = None if hmm.final is None else np.full(len(hmm.states), 1 / (len(hmm.states) + 1))
+    return hmm.replace(initial="uniform", transition="uniform", final=final, channels=channels)
 
 
 def centred(hmm: HMM, data: Sequences, states: Ints, priors: Sequence[Prior]) -> HMM:
@@ -85,10 +90,15 @@ def observed_counts(hmm: HMM, data: Sequences, states: Ints) -> Counts:
     previous = np.roll(states, 1).astype(np.int32)
     previous[starts] = MISSING
     columns = hmm.by_channel(data.observations)
+
+    def visits(steps: Ints) -> Floats:
+        return count_pairs(states[steps], np.zeros_like(steps), (n, 1))[:, 0]
+
     return Counts(
-        count_pairs(states[starts], np.zeros_like(starts), (n, 1))[:, 0],
+        visits(starts),
         count_pairs(previous, states, (n, n)),
         [channel.statistics(column, states) for channel, column in columns],
+        0 if hmm.final is None else visits(data.last_steps),
     )
 
 
@@ -105,26 +115,45 @@ def expected_counts(hmm: HMM, data: Sequences, jobs: int | None = 1) -> tuple[Co
 def _expected_counts(hmm: HMM, data: Sequences) -> tuple[Counts, float]:
     evidence, starts, n = evidence_of(hmm, data), data.offsets[:-1], len(hmm.states)
     initial, transition, log_likelihood = np.zeros(n), np.zeros((n, n)), np.empty(len(data))
+    final, lasts = np.zeros(n), None if hmm.final is None else data.last_steps
     for steps, posterior in posteriors(evidence, log_likelihood=log_likelihood, transitions=transition):
-        starting = starts[starts.searchsorted(steps.start) : starts.searchsorted(steps.stop)]
-        initial += posterior[starting - steps.start, :n].sum(axis=0)
+        initial += _expected_visits(starts, steps, posterior)[:n]
+        if lasts is not None:
+            final += _expected_visits(lasts, steps, posterior)[:n]
         evidence.count(steps, posterior)
-    return Counts(initial, transition, evidence.statistics()), float(log_likelihood.sum())
+    return Counts(initial, transition, evidence.statistics(), final), float(log_likelihood.sum())
+
+
+def _expected_visits(chosen: Ints, steps: slice, posterior: Floats) -> Floats:
+    """The sum of the posteriors of those chosen steps that are in this window."""
+    within = chosen[chosen.searchsorted(steps.start) : chosen.searchsorted(steps.stop)]
+    return posterior[within - steps.start].sum(axis=0)
 
 
 def estimate(counts: Counts, previous: HMM, priors: Sequence[Prior]) -> HMM:
     """The M-step. Zeros of the previous one stay zero, and a row with no counts stays as it was."""
     channels = zip(previous.channels, counts.emissions, priors, strict=True)
-    return previous.replace(
+    return previous.with_moves(
+        _likeliest_moves(counts, previous, priors[0].pseudocount),
         initial=likeliest_rows(counts.initial, previous.initial, priors[0].pseudocount),
-        transition=likeliest_rows(counts.transition, previous.transition, priors[0].pseudocount),
         channels=[channel.estimated(statistics, prior) for channel, statistics, prior in channels],
     )
 
 
+def _likeliest_moves(counts: Counts, previous: HMM, pseudocount: float) -> Floats:
+    if previous.final is None:
+        return likeliest_rows(counts.transition, previous.transition, pseudocount)
+    moves = likeliest_rows(np.column_stack([counts.transition, counts.final]), previous.moves, pseudocount)
+    if not moves[:, -1].any():
+        # No sequence was seen to its end, as in a fold, but the model must still be able to stop.
+        moves *= 1 - previous.final[:, None]
+        moves[:, -1] = previous.final
+    return moves
+
+
 def log_prior(hmm: HMM, priors: Sequence[Prior]) -> float:
     """What the priors add to the log-likelihood to make the objective that `estimate` maximises."""
-    of_chain = sum(log_prior_of_rows(rows, priors[0].pseudocount) for rows in (hmm.initial, hmm.transition))
+    of_chain = sum(log_prior_of_rows(rows, priors[0].pseudocount) for rows in (hmm.initial, hmm.moves))
     return of_chain + sum(channel.log_prior(prior) for channel, prior in zip(hmm.channels, priors, strict=True))
 
 
@@ -205,7 +234,7 @@ class Problem:
     def free_parameters(self, hmm: HMM) -> int:
         by_part = {
             "initial": int(np.count_nonzero(hmm.initial)) - 1,
-            "transition": int(np.count_nonzero(hmm.transition)) - len(hmm.states),
+            "transition": int(np.count_nonzero(hmm.moves)) - len(hmm.states),
             "emission": sum(c.free_parameters for c in hmm.channels) - sum(prior.fixed for prior in self.priors),
         }
         return sum(count for part, count in by_part.items() if part not in self.frozen)
@@ -251,14 +280,13 @@ class Problem:
     def with_frozen_parts(self, hmm: HMM, of: HMM) -> HMM:
         if not self.frozen:
             return hmm
-        fields = ["channels" if part == "emission" else part for part in self.frozen]
-        return hmm.replace(**{name: getattr(of, name) for name in fields})
+        return hmm.replace(**{name: getattr(of, name) for part in self.frozen for name in PARTS[part]})
 
     @cached_property
     def _observed(self) -> Sequences:
         if self.labels is None:
             return as_patterns(self.data)
-        return as_patterns(Sequences(np.column_stack([self.data.observations, self.labels]), self.data.offsets))
+        return as_patterns(self.data.holding(np.column_stack([self.data.observations, self.labels])))
 
 
 class EMRun:
@@ -331,15 +359,15 @@ class EMRun:
 
 def _displacement(origin: HMM, other: HMM) -> list[Floats]:
     """Between the square roots of probabilities, in which EM's steps are about as large for rare events."""
-    chain = [np.sqrt(other.initial) - np.sqrt(origin.initial), np.sqrt(other.transition) - np.sqrt(origin.transition)]
+    chain = [np.sqrt(other.initial) - np.sqrt(origin.initial), np.sqrt(other.moves) - np.sqrt(origin.moves)]
     return chain + [ours.displacement(theirs) for ours, theirs in zip(origin.channels, other.channels, strict=True)]
 
 
 def _displaced(origin: HMM, shifts: Sequence[Floats], priors: Sequence[Prior]) -> HMM:
     channels = zip(origin.channels, shifts[2:], priors, strict=True)
-    return origin.replace(
+    return origin.with_moves(
+        displaced_rows(origin.moves, shifts[1]),
         initial=displaced_rows(origin.initial, shifts[0]),
-        transition=displaced_rows(origin.transition, shifts[1]),
         channels=[channel.displaced(shift, prior) for channel, shift, prior in channels],
     )
 

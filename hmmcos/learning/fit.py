@@ -211,7 +211,7 @@ class Fitter:
         steps, labelled = data.steps, truth != MISSING
         if not labelled.all():
             offsets = np.unique(labelled.nonzero()[0].searchsorted(data.offsets))
-            data, truth = Sequences(data.observations[labelled], offsets), truth[labelled]
+            data, truth = data.excerpt(labelled.nonzero()[0], offsets), truth[labelled]
         shape = em.centred(shape, data, truth, problem.priors)
         counts = em.observed_counts(shape, data, truth)
         model = em.estimate(counts, shape, problem.priors)
@@ -310,6 +310,7 @@ def fit(
     states: Any = None,
     *,
     start: HMM | None = None,
+    final: bool = False,
     use_labels: bool = False,
     freeze: str | Collection[str] = (),
     iterations: int = ITERATIONS,
@@ -329,8 +330,11 @@ def fit(
     - a number of states to search for by Baum-Welch, from `restarts` starts.
     - a range of such numbers, of which the best by BIC is chosen.
 
+    With `final`, the sequences ended by themselves, and a new model learns each state's chance of stopping.
+
     With `start`, Baum-Welch improves that model instead, but for the parts in `freeze`: "initial", "transition" or
-    "emission". True states are then held fixed if `use_labels`, and otherwise ignored.
+    "emission". True states are then held fixed if `use_labels`, and otherwise ignored. Its `final`, if it has one,
+    goes with "transition".
 
     `on_improvement` is called, from any thread, with each model of Baum-Welch that is the best so far.
     Other keywords say how to read `sequences`, such as `lengths=`, `gaussian=` and `sequence_column=`.
@@ -344,19 +348,21 @@ def fit(
             raise InputError(f"give a number of states with {option('states')}, or {option('start')}, not both")
         if restarts not in (None, 1):
             raise InputError(f"{option('restarts')} goes with a new model, not with {option('start')}")
+        if final and start.final is None:
+            raise InputError(f"the start has no `final` to improve; give it one, or leave out {option('final', True)}")
         dataset = read_labelled(start, sequences, states, any_states=not use_labels, **reading)
         found = _improve(fitter, start, dataset, use_labels)
     elif use_labels or fitter.frozen:
         raise InputError(f"{option('use_labels')} and {option('freeze')} go with {option('start')}")
     elif sizes:
         dataset = read_for_new_model(sequences, with_states=False, **reading)
-        found = _best_by_bic(fitter, dataset, sizes)
+        found = _best_by_bic(fitter, dataset, sizes, final)
     else:
         dataset = read_for_new_model(sequences, states, **reading)
         if dataset.states is None:
             ways = f"{option('state_column')}, a number of states with {option('states')}, or {option('start')}"
             raise InputError(f"the data has no true states to count; give {ways}", dataset.file)
-        found = fitter.labelled(dataset.blank_model(), dataset, dataset.states)
+        found = fitter.labelled(dataset.blank_model(final=final), dataset, dataset.states)
     misfit = find_misfit(found.model, dataset.data, dataset.states if found.record.labelled else None)
     if misfit:
         found = found.with_remark(misfit_remark(misfit))
@@ -383,12 +389,12 @@ def _numbers_of_states(states: Any) -> Sequence[int]:
     return states
 
 
-def _best_by_bic(fitter: Fitter, dataset: Dataset, sizes: Sequence[int]) -> Fit:
+def _best_by_bic(fitter: Fitter, dataset: Dataset, sizes: Sequence[int], final: bool) -> Fit:
     dataset.blank_model(max(sizes))  # refuses a model that is too large before any work is done
     if max(sizes) > dataset.data.steps:
         problem = f"{dataset.data.steps:,} step(s) cannot show {max(sizes):,} states"
         raise InputError(f"{problem}; ask for fewer with {option('states')}", dataset.file)
-    fits = tuple(fitter.unlabelled(dataset.blank_model(size), dataset.data) for size in sizes)
+    fits = tuple(fitter.unlabelled(dataset.blank_model(size, final), dataset.data) for size in sizes)
     if len(fits) == 1:
         return fits[0]
     return replace(min(fits, key=lambda fit: fit.bic), candidates=fits)

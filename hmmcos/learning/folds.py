@@ -203,7 +203,7 @@ def _folds_of_units(units: Units, data: Sequences, truth: Ints, folds: int) -> I
 def _selected(data: Sequences, steps: Flags) -> Sequences:
     """A copy of these steps. The pieces of a sequence that is cut are sequences."""
     cuts = np.union1d(data.offsets, np.flatnonzero(steps[1:] != steps[:-1]) + 1)
-    return Sequences(data.observations.compress(steps, axis=0), offsets_of(np.diff(cuts)[steps[cuts[:-1]]]))
+    return data.excerpt(steps.nonzero()[0], offsets_of(np.diff(cuts)[steps[cuts[:-1]]]))
 
 
 def _for_decoding(hmm: HMM, labels: Ints, held_labels: Ints, starts_midway: bool) -> HMM:
@@ -212,7 +212,9 @@ def _for_decoding(hmm: HMM, labels: Ints, held_labels: Ints, starts_midway: bool
     held = np.bincount(held_labels[held_labels != MISSING], minlength=len(hmm.states))
     allowed = (seen > 0) | (held == 0)
     initial = seen / seen.sum() if starts_midway else likeliest_rows(hmm.initial * allowed, hmm.initial, 0)
-    return hmm.replace(initial=initial, transition=likeliest_rows(hmm.transition * allowed, hmm.transition, 0))
+    moves = hmm.moves.copy()
+    moves[:, : len(allowed)] *= allowed
+    return hmm.with_moves(likeliest_rows(moves, hmm.moves, 0), initial=initial)
 
 
 def hide_new_symbols(hmm: HMM, rest: Sequences, held: Sequences) -> None:

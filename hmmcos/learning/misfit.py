@@ -97,7 +97,7 @@ def _stretches(data: Sequences, most_steps: int) -> Sequences:
     firsts = np.linspace(0, data.steps - length, STRETCHES).astype(int)
     steps = np.unique(np.add.outer(firsts, range(length)))
     begins = np.isin(steps, firsts) | np.isin(steps, data.offsets)
-    return Sequences(data.observations[steps], np.append(np.flatnonzero(begins), len(steps)))
+    return data.excerpt(steps, np.append(np.flatnonzero(begins), len(steps)))
 
 
 def _posteriors(hmm: HMM, data: Sequences) -> Floats:

@@ -166,7 +166,7 @@ def _with_rare_states(run: EMRun, random: np.random.Generator) -> EMRun:
     """A sample can miss a rare state, so race moves that each give a state to an excerpt that is explained badly."""
     problem, data = run.problem, run.problem.data
     firsts = np.arange(0, data.steps, EXCERPT_STEPS)
-    cut_up = Sequences(data.observations, np.union1d(data.offsets, firsts))
+    cut_up = data.cut_before(firsts)
     lengths = np.diff(firsts, append=data.steps)
     usual = _spread_evenly(data, USUAL_SHARE * _sample_steps(run.hmm))
     for _ in run.hmm.states[1:]:
@@ -220,7 +220,7 @@ def _on_excerpts(problem: Problem, firsts: Ints) -> Problem:
     data = problem.data
     steps = (firsts[:, None] + np.arange(EXCERPT_STEPS)).ravel()
     begins_sequence = np.isin(steps, data.offsets) | (np.arange(len(steps)) % EXCERPT_STEPS == 0)
-    sample = Sequences(data.observations[steps], np.append(begins_sequence.nonzero()[0], len(steps)))
+    sample = data.excerpt(steps, np.append(begins_sequence.nonzero()[0], len(steps)))
     labels = None if problem.labels is None else problem.labels[steps]
     # Symbols that the sample lacks must stay possible.
     return replace(problem, data=sample, priors=never_zero(problem.priors), labels=labels)
@@ -249,7 +249,8 @@ class Starts:
         for c, channel in enumerate(shape.channels):
             if isinstance(channel, Channel):
                 emissions[c] = emissions[c] + blur * n / self.data.steps * self._overall[c]
-        blurred = Counts(counts.initial + 1, counts.transition + blur * moves, emissions)
+        stops = counts.final + blur[:, 0] * len(self.data) / self.data.steps
+        blurred = Counts(counts.initial + 1, counts.transition + blur * moves, emissions, stops)
         return self.problem.with_frozen_parts(estimate(blurred, shape, self._priors), of=self.shape)
 
     def from_clusters(self, path: Ints, states: Sequence[int], seed: int, number: int) -> HMM:

@@ -137,7 +137,7 @@ def path_rows(
             if with_trellis and row["length"] > LONGEST_TRELLIS:
                 raise InputError(f"--trellis is for up to {LONGEST_TRELLIS} steps, not {row['length']:,}", file, line)
             if with_trellis:
-                row["trellis"] = _trellis_entry(hmm, batch.data.observations[steps])
+                row["trellis"] = _trellis_entry(hmm, batch.data.observations[steps], batch.data.stops[s])
             yield row
 
 
@@ -212,10 +212,11 @@ def _posterior_table(row: Row) -> Table:
     return text_table(["Position", "Decoded", *states], cells, f"Posteriors of sequence {_name(row)}", text=2)
 
 
-def _trellis_entry(hmm: HMM, observations: Observations) -> dict[str, object]:
+def _trellis_entry(hmm: HMM, observations: Observations, stops: bool) -> dict[str, object]:
     """Lists of steps, each a list in state order: log scores, and the state that each came from."""
-    scores, pointers = viterbi.trellis(hmm, observations)
-    return {
+    scores, pointers = viterbi.trellis(hmm, observations, stops)
+    ending = {"includes_final": True} if stops and hmm.final is not None else {}
+    return ending | {
         "readings": [
             ",".join(channel.text_of(k) for k, channel in zip(step, hmm.owners, strict=True)) for step in observations
         ],
@@ -248,6 +249,8 @@ def _trellis_tables(row: Row) -> Iterator[Table]:
                 "A cell has the probability of the best path that ends there, and after <- the state that it "
                 "came from. The winning path is in [brackets]."
             )
+            if "includes_final" in entry:
+                table.notes.append("The last step's cells include the chance of stopping there.")
         yield table
 
 

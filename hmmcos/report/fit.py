@@ -21,12 +21,13 @@ MOST_SYMBOLS_LISTED, COMMONEST_SYMBOLS = 10, 3
 
 
 def state_rows(hmm: HMM, shares: Floats | None) -> list[Row]:
-    """Each state's share of the steps, its mean stay (None if it is never left), and what it emits."""
+    """Each state's share of the steps, its mean stay (None if it is never left), any `final`, and what it emits."""
     return [
         {
             "state": state,
             "share": None if shares is None else float(shares[i]),
             "mean_stay": 1 / (1 - stay) if stay < 1 else None,
+            **({} if hmm.final is None else {"final": float(hmm.final[i])}),
             "emits": {channel.name: _emitted(channel, i) for channel in hmm.channels},
         }
         for i, (state, stay) in enumerate(zip(hmm.states, hmm.transition.diagonal().tolist(), strict=True))
@@ -56,6 +57,9 @@ def state_table(hmm: HMM, shares: Floats | None, title: str, recall: Mapping[str
         Column("Mean stay", lambda row: "for ever" if row["mean_stay"] is None else f"{row['mean_stay']:,.1f}"),
         *(column for channel in hmm.channels for column in _columns(channel)),
     ]
+    if hmm.final is not None:
+        figures.insert(2, Column("Final", lambda row: percent(row["final"], 2)))
+        notes.append("Final is the chance that a sequence stops after a step in the state.")
     if recall:
         figures.insert(2, Column("Recall", lambda row: percent(recall[row["state"]])))
         notes.append("Recall is the share of a state's held-out steps that were decoded rightly.")

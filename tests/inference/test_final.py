@@ -14,6 +14,7 @@ from hmmcos.inference import forward_backward, viterbi, windows
 from hmmcos.inference.decoders import POSTERIOR, VITERBI, Posterior
 from hmmcos.inference.decoding import decode_data, posterior_table
 from hmmcos.inference.forward_backward import scores
+from hmmcos.learning import em, folds, search
 
 
 def random_model(random, n=3, zeros=0.3):
@@ -154,3 +155,87 @@ def test_published_figures():
     fever = HMM([0.6, 0.4], [[0.69, 0.3], [0.4, 0.59]], [[0.5, 0.4, 0.1], [0.1, 0.3, 0.6]], final=[0.01, 0.01])
     assert hmmcos.log_likelihood(fever, [0, 1, 2]) == pytest.approx(-7.939504, abs=1e-6)
     assert hmmcos.viterbi(fever, [0, 1, 2]).path.tolist() == [0, 0, 1]
+
+
+@pytest.mark.parametrize("seed", range(15))
+def test_a_step_of_baum_welch_agrees_with_enumeration(seed, route):
+    random = np.random.default_rng(seed)
+    hmm, parts, ends = random_model(random), [], []
+    initial, moves, emission = np.zeros(3), np.zeros((3, 4)), np.zeros((3, 3))
+    for length, stops in zip((1, 6, 2, 4, 3, 1), (True, True, False, True, False, True), strict=True):
+        symbols = random.integers(3, size=length)
+        paths, chances = enumerated(hmm, symbols, stops)
+        if chances.any():
+            parts, ends = [*parts, symbols], [*ends, stops]
+            for path, weight in zip(paths, chances / chances.sum(), strict=True):
+                visited = np.append(path, 3) if stops else path
+                initial[path[0]] += weight
+                np.add.at(moves, (visited[:-1], visited[1:]), weight)
+                np.add.at(emission, (path, symbols), weight)
+    data = as_data(parts, ends)
+    found = em.EMRun(em.Problem(data, em.priors_for(hmm, data, 0), 1), hmm, accelerated=False).advance().hmm
+    for counts, before, after in ((moves, hmm.moves, found.moves), (emission, hmm.emission, found.emission)):
+        counts = np.where(counts.any(axis=1, keepdims=True), counts, before)
+        np.testing.assert_allclose(after, counts / counts.sum(axis=1, keepdims=True), atol=1e-11)
+    np.testing.assert_allclose(found.initial, initial / len(parts), atol=1e-11)
+
+
+ENDING = HMM([0.8, 0.2], [[0.8, 0.18], [0.1, 0.65]], [[0.9, 0.1, 0], [0, 0.1, 0.9]], final=[0.02, 0.25])
+
+
+@pytest.fixture(scope="module")
+def stopped():
+    """States and symbols of sequences from ENDING, drawn without hmmcos."""
+    random, paths = np.random.default_rng(0), []
+    for _ in range(600):
+        path = [random.choice(2, p=ENDING.initial)]
+        while path[-1] != 2:
+            path.append(random.choice(3, p=ENDING.moves[path[-1]]))
+        paths.append(np.array(path[:-1]))
+    return paths, [np.where(random.random(len(path)) < 0.1, 1, 2 * path) for path in paths]
+
+
+def test_counting_gives_the_share_of_steps_that_were_last(stopped):
+    paths, symbols = stopped
+    found = hmmcos.fit(symbols, paths, final=True, pseudocount=0)
+    stops = np.bincount([path[-1] for path in paths])
+    np.testing.assert_allclose(found.model.final, stops / np.bincount(np.concatenate(paths)))
+    assert found.parameters == hmmcos.fit(symbols, paths, pseudocount=0).parameters + 2
+    assert found.held_out.accuracy > 0.95
+
+
+def test_the_search_and_partial_labels_learn_final(stopped):
+    paths, symbols = stopped
+    searched = hmmcos.fit(symbols, 2, final=True, restarts=4)
+    assert np.diff(searched.objectives).min() > -1e-8
+    partial = [np.ma.array(path, mask=np.arange(len(path)) % 3 > 0) for path in paths]
+    for found in (searched, hmmcos.fit(symbols, partial, final=True, folds=0)):
+        np.testing.assert_allclose(found.model.moves, ENDING.moves, atol=0.03)
+
+
+def test_final_is_improved_or_frozen_with_the_transitions(stopped):
+    start = ENDING.replace(transition="uniform", final=[0.3, 0.3])
+    np.testing.assert_allclose(hmmcos.baum_welch(start, stopped[1]).model.final, ENDING.final, atol=0.03)
+    np.testing.assert_array_equal(hmmcos.fit(stopped[1], start=start, freeze="transition").model.moves, start.moves)
+    with pytest.raises(hmmcos.InputError, match="no `final`"):
+        hmmcos.fit(stopped[1], start=start.replace(transition="uniform", final=None), final=True)
+
+
+def test_folds_and_excerpts_are_no_ends():
+    data = as_data([np.zeros(600, int), np.zeros(600, int)], [True, True])
+    assert folds._selected(data, np.arange(1200) // 400 != 1).stops.tolist() == [False, True]
+    problem = em.Problem(data, em.priors_for(ENDING, data, 0), 1)
+    assert search._on_excerpts(problem, np.array([300, 688])).data.stops.tolist() == [True, False, True]
+    # Four of the five folds' models see the one end, and the other must do without.
+    path = np.arange(500) // 10 % 2
+    assert hmmcos.fit([path], [path], final=True, pseudocount=0).held_out.accuracy == 1
+
+
+def test_a_gap_is_no_end(tmp_path):
+    hmm = HMM([1], [[0.75]], [[0.5, 0.5]], final=[0.25], symbols=["A", "C"])
+    (tmp_path / "a.fa").write_text(f">a\nAC{'N' * 100}AC\n>b\nAC{'N' * 100}\n>c\nAC\n")
+    (tmp_path / "a.csv").write_text("time,symbol\n1,A\n2,C\n1000,A\n1001,C\n")
+    goes_on, stops = 0.25 * 0.75, 0.25 * 0.75 * 0.25
+    with pytest.warns(UserWarning, match="gap"):
+        found = hmmcos.score(hmm, [tmp_path / "a.fa", tmp_path / "a.csv"]).log_likelihood
+    np.testing.assert_allclose(np.exp(found), [goes_on, stops, goes_on, stops, goes_on, stops])
