@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from hmmcos.data.reading import encode as encode
     from hmmcos.errors import ImpossibleSequenceError as ImpossibleSequenceError
     from hmmcos.errors import InputError as InputError
+    from hmmcos.files.hmmlearn import from_hmmlearn as from_hmmlearn
     from hmmcos.files.models import load as load
     from hmmcos.files.saving import save as save
     from hmmcos.inference.decoding import backward as backward
@@ -47,6 +48,7 @@ _NAMES = {
     "accuracy.runner": "simulate",
     "data.reading": "encode",
     "errors": "ImpossibleSequenceError InputError",
+    "files.hmmlearn": "from_hmmlearn",
     "files.models": "load",
     "files.saving": "save",
     "inference.decoding": "backward decode forward log_likelihood posterior score viterbi",

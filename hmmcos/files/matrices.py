@@ -69,12 +69,12 @@ def matrix_of(rows: list[Node], name: str, parameters: Collection[str] = ()) -> 
 
 def array_of(node: Node, name: str, parameters: Collection[str]) -> Matrix:
     """From a node that holds such a list, or a list of them, to any depth."""
-    if isinstance(node, NumberList) or not _is_list(node.items(name)[0]):
+    if isinstance(node, NumberList) or not is_list(node.items(name)[0]):
         return vector_of(node, name, parameters)
     return _stacked(node.items(name), f"{name} entry", parameters, array_of)
 
 
-def _is_list(node: Node) -> bool:
+def is_list(node: Node) -> bool:
     return isinstance(node, NumberList) or isinstance(node.value, list)
 
 

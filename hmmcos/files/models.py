@@ -12,8 +12,10 @@ import numpy as np
 from hmmcos import limits
 from hmmcos.arrays import Floats
 from hmmcos.errors import InputError, ModelError, choices_hint, option, quote
+from hmmcos.files import chromhmm
+from hmmcos.files.keyed import SYMBOL_KEYS, as_list, labels_of, with_lists
 from hmmcos.files.matrices import Axis, Expected, Labels, Matrix, array_of, matrix_of, numbers_of, read_csv, vector_of
-from hmmcos.files.yaml_tree import Node, Source, read_yaml
+from hmmcos.files.yaml_tree import Node, Source, parse_yaml
 from hmmcos.intervals import UNIT_KINDS, Estimate
 from hmmcos.model import chains
 from hmmcos.model.emissions import NUMERIC_FAMILIES
@@ -21,7 +23,15 @@ from hmmcos.model.emissions.categorical import Channel
 from hmmcos.model.emissions.family import Family
 from hmmcos.model.hmm import HMM, METHODS, PLAIN_CHANNEL, Columns, FitRecord, Misfit
 from hmmcos.model.scenario import COSINE_CHOICES, REST, CosineRule, Erratum, Published, Scenario, Setting, Template
-from hmmcos.model.validation import are_counted, checked_rows, normalized, require_distinct
+from hmmcos.model.validation import (
+    IF_STOPPING,
+    NOTEWORTHY_ROW_SUM,
+    are_counted,
+    checked_rows,
+    default_labels,
+    normalized,
+    require_distinct,
+)
 from hmmcos.notation import parse_number
 
 # A swept parameter is a key of `sweep` beside AXES, and a field of the rows of `run` beside these.
@@ -31,7 +41,6 @@ ROW_FIELDS = (
     *("predicted", "predictions", "predicted_rows", "predicted_columns", "measured", "measured_low", "measured_high"),
     *("error", "exact", "exact_method", "stopped"),
 )
-SYMBOL_KEYS = ("symbols", "emission", "unknown", "as_written")
 CHAIN_KEYS = ("states", "initial", "transition", "final")
 MODEL_KEYS = (
     "name",
@@ -52,17 +61,16 @@ COLLECTION_KEYS = ("description", "cosine", "scenarios")
 RECORD_KEYS = ("method", "sequences", "steps", "pseudocount", "log_likelihood", "digest")
 HELD_OUT_KEYS = ("accuracy", "low", "high")
 PUBLISHED_CELLS = {"mean": "Mean", "pa": "PA", "aa": "AA", "error": "Error"}
-NOTEWORTHY_ROW_SUM = 1e-6
 
 
 def load(path: str | PathLike[str], scenario: str | None = None) -> HMM:
-    """The model in a scenario file; `scenario` picks one of several by name."""
+    """The model in a scenario file or in ChromHMM's model file; `scenario` picks one of several by name."""
     return read_one(Source(Path(path)), scenario).model
 
 
 def read_one(source: Source, name: str | None) -> Scenario:
     """The scenario of this name. A file that holds only one needs none."""
-    scenarios = {found.model.name: found for found in read_scenarios(read_yaml(source))}
+    scenarios = {found.model.name: found for found in read_scenarios(read_tree(source))}
     if name is None:
         if len(scenarios) > 1:
             way_out = f"pick one with {option('scenario')}: {choices_hint('', scenarios)}"
@@ -71,6 +79,13 @@ def read_one(source: Source, name: str | None) -> Scenario:
     if name not in scenarios:
         raise InputError(f"has no scenario {quote(name)}; {choices_hint(name, scenarios)}", source.path)
     return scenarios[name]
+
+
+def read_tree(source: Source) -> Node:
+    """The root of a YAML or JSON file, or of the scenario that a ChromHMM model amounts to."""
+    content = source.read()
+    parse = chromhmm.parse_model if chromhmm.HEADER.match(content) else parse_yaml
+    return parse(content, source)
 
 
 def read_scenarios(root: Node) -> list[Scenario]:
@@ -104,7 +119,7 @@ def read_scenario(node: Node, default_name: str, rule: CosineRule) -> Scenario:
     fields = node.fields("a model", MODEL_KEYS)
     rule = replace(rule, **cosine_changes(fields.get("cosine")))
     reader = ModelReader(fields)
-    with node.blamed():
+    with Node(reader.fields, node.source, node.line).blamed():
         channels = reader.channels(node)
         model = HMM(
             **reader.chain(channels[0].states),
@@ -120,7 +135,8 @@ def read_scenario(node: Node, default_name: str, rule: CosineRule) -> Scenario:
     if reader.rescaled:
         first, problem = reader.rescaled[0]
         others = f" (and so were {len(reader.rescaled) - 1} more)" if len(reader.rescaled) > 1 else ""
-        first.note(f"{problem} and was rescaled{others}")
+        advice = f". {IF_STOPPING}" if reader.falls_short else ""
+        first.note(f"{problem} and was rescaled{others}{advice}")
     return Scenario(
         model,
         as_written=reader.as_written if model.is_categorical else None,
@@ -138,8 +154,7 @@ class ModelReader:
     """Reads the parts of one model. A CSV matrix may bring the state labels that later parts are held to."""
 
     def __init__(self, fields: Mapping[str, Node], states: Labels = None) -> None:
-        self.fields = fields
-        self.states = states or _labels(fields.get("states"), "states")
+        self.fields, self.states = with_lists(fields, states or labels_of(fields.get("states"), "states"))
         self.lists_states = self.states is not None
         self.holds_weights = "normalize" in fields and fields["normalize"].flag("normalize")
         self.parameters = _parameters(fields.get("parameters"))
@@ -147,6 +162,7 @@ class ModelReader:
         self.templates: list[Template] = []
         self.as_written: list[Floats] = []
         self.rescaled: list[tuple[Node, str]] = []
+        self.falls_short = False
         self.transition = self._transition_matrix()
 
     def channels(self, model: Node) -> list[Family]:
@@ -159,7 +175,7 @@ class ModelReader:
             self.fields[key].fail(f"a model with channels has `{key}` in each channel, not beside them")
         channels: list[Family] = []
         for node in self.fields["channels"].items("channels"):
-            fields = node.fields("a channel", ("name", "columns", *SYMBOL_KEYS, *NUMERIC_FAMILIES), required=["name"])
+            fields = node.entries("a channel")
             if len(fields.keys() & {"emission", *NUMERIC_FAMILIES}) != 1:
                 node.fail(f"a channel needs just one of `emission`, `{'`, `'.join(NUMERIC_FAMILIES)}`")
             is_joint = any(listed.is_joint for key, listed in NUMERIC_FAMILIES.items() if key in fields)
@@ -195,7 +211,11 @@ class ModelReader:
         return self._stochastic(self._vector(node, "initial", n, self.stand_ins), "initial")[1]
 
     def _vector(self, node: Node, name: str, n: int, stand_ins: Sequence[str]) -> Matrix:
-        return self._from_csv(node, name, n, None) if _names_file(node) else vector_of(node, name, stand_ins)
+        if _names_file(node):
+            return self._from_csv(node, name, n, None)
+        if not self.states and isinstance(node.value, dict):
+            self.states = list(node.value) if len(node.value) == n else default_labels("S", n)
+        return vector_of(as_list(node, name, self.states), name, stand_ins)
 
     def _state_count(self) -> int | None:
         """So far as the chain tells it."""
@@ -219,7 +239,7 @@ class ModelReader:
         return normalized(written) if self.holds_weights else written
 
     def _channel(self, node: Node, fields: Mapping[str, Node], name: str, index: int) -> Channel:
-        symbols = _labels(fields.get("symbols"), "symbols")
+        symbols = labels_of(fields.get("symbols"), "symbols")
         columns = Axis(symbols, len(symbols)) if symbols else Axis()
         matrix = self._matrix(fields["emission"], "emission", self._state_count(), columns)
         written, rows = self._stochastic(matrix, "emission", index)
@@ -236,12 +256,10 @@ class ModelReader:
         read = array_of if family.is_joint else vector_of
         arguments: dict[str, Any] = {
             parameter: self._filled(read(entries, parameter, self.parameters), parameter, index)
-            for parameter, entries in fields[key]
-            .fields(key, [*family.ranges()], required=family.required_keys())
-            .items()
+            for parameter, entries in fields[key].entries(key).items()
         }
         if family.is_joint:
-            arguments["columns"] = columns = _labels(fields["columns"], "columns") or []
+            arguments["columns"] = columns = labels_of(fields["columns"], "columns") or []
             with node.blamed():
                 require_distinct(columns, "columns")
         with fields[key].blamed():
@@ -275,6 +293,7 @@ class ModelReader:
         if self.holds_weights:
             return written, rows
         sums = written.sum(axis=-1).reshape(-1)
+        self.falls_short |= name == "transition" and bool(sums.min() < 1 - NOTEWORTHY_ROW_SUM)
         for row in (np.abs(sums - 1) > NOTEWORTHY_ROW_SUM).nonzero()[0]:
             what = f"{name} row {row + 1}" if written.ndim == 2 else name
             self.rescaled.append((matrix.rows[row], f"{what} sums to {sums[row]:g}"))
@@ -364,10 +383,6 @@ def _family(node: Node) -> Setting:
         "concentration": fields["concentration"].number("concentration"),
         "transitions": fields["transitions"].text("transitions"),
     }
-
-
-def _labels(node: Node | None, name: str) -> Labels:
-    return [item.text(f"a label in {name}") for item in node.items(name)] if node else None
 
 
 def _groups(node: Node | None) -> dict[str, list[str]]:

@@ -189,13 +189,12 @@ class NumberList(Node):
         return items
 
 
-def read_yaml(source: Source) -> Node:
+def parse_yaml(content: bytes, source: Source) -> Node:
     """The root of a YAML or JSON file."""
     if not yaml.__with_libyaml__:
         raise InputError(
             "this PyYAML was built without libyaml; run `pip install --force-reinstall --only-binary :all: pyyaml`"
         )
-    content = source.read()
     as_yaml = _json_as_yaml if _is_json(content) else bytes
     rest, rows = without_rows(content)
     _require_within_limits(rest, rows, source)

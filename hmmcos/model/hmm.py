@@ -9,17 +9,19 @@ from itertools import accumulate, groupby, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from hmmcos import limits
 from hmmcos.arrays import Floats, Ints, Observations
-from hmmcos.errors import ModelError, choices_hint, quote
+from hmmcos.errors import ModelError, choices_hint, log, quote
 from hmmcos.intervals import Estimate
 from hmmcos.model import chains
 from hmmcos.model.emissions.categorical import Channel
 from hmmcos.model.emissions.family import Family
 from hmmcos.model.validation import (
+    IF_STOPPING,
+    NOTEWORTHY_ROW_SUM,
     ROW_SUM_TOLERANCE,
+    Entries,
     ReadOnly,
     agreed_labels,
     by_label,
@@ -28,6 +30,7 @@ from hmmcos.model.validation import (
     checked_rows,
     default_labels,
     indexes_of,
+    is_keyed,
     matching_order,
     normalized,
     positions,
@@ -100,7 +103,8 @@ class HMM(ReadOnly):
     columns: what the model's data files call their columns.
     fitted: how `fit` made the model. It is dropped once the probabilities change.
 
-    A row within 0.01 of 1 is rescaled, and one further off raises ModelError. Series and DataFrames go by their labels.
+    A row within 0.01 of 1 is rescaled, and one further off raises ModelError. Series and DataFrames go by their labels,
+    and dicts by their keys, with what they leave out being 0.
     """
 
     name: str
@@ -115,11 +119,11 @@ class HMM(ReadOnly):
 
     def __init__(
         self,
-        initial: ArrayLike = "uniform",
-        transition: ArrayLike = "uniform",
-        emission: ArrayLike | None = None,
+        initial: Entries = "uniform",
+        transition: Entries = "uniform",
+        emission: Entries | None = None,
         *,
-        final: ArrayLike | None = None,
+        final: Entries | None = None,
         states: Iterable[object] | None = None,
         symbols: Iterable[object] | None = None,
         unknown: str | None = None,
@@ -137,7 +141,11 @@ class HMM(ReadOnly):
         indexes = [*indexes_of(transition), *(c.state_index for c in channels if c.state_index), *indexes_of(initial)]
         indexes += indexes_of(final)
         if indexes:
-            states = agreed_labels(states, indexes)
+            # Keys that leave out some state cannot tell the states' order.
+            complete = [index for index in indexes if not index.is_keyed or len(index.labels) >= n]
+            states = agreed_labels(states, complete)
+            if states is None and any(map(is_keyed, (initial, transition, final))):
+                states = default_labels("S", n)
             initial = by_label(initial, "initial", states)
             final = None if final is None else by_label(final, "final", states)
             transition = _square_by_label(transition, states)
@@ -295,8 +303,8 @@ def _channel_by_label(channel: Family, states: Sequence[str] | None) -> Family:
     return channel.for_states(positions(channel.state_index, states, field) or list(range(channel.states)))
 
 
-def _square_by_label(transition: ArrayLike, states: Sequence[str] | None) -> ArrayLike:
-    orders = [positions(index, states, "transition") for index in indexes_of(transition)]
+def _square_by_label(transition: Entries, states: Sequence[str] | None) -> Entries:
+    orders = [positions(index, states, "transition") for index in indexes_of(transition) if not index.is_keyed]
     if None in orders and any(order and order != sorted(order) for order in orders):
         raise ModelError("transition is in another order than the states, so label both its rows and its columns")
     return by_label(transition, "transition", states, states)
@@ -308,17 +316,19 @@ def _uniform(*shape: int) -> Floats:
     return checked_rows(np.full(shape, 1 / shape[0]), "uniform", len(shape))
 
 
-def _transition(given: ArrayLike, n: int) -> Floats:
+def _transition(given: Entries, n: int) -> Floats:
     if isinstance(given, str) and given == "uniform":
         return _uniform(n, n)
     matrix = checked_rows(given, "transition", dimensions=2)
     if matrix.shape != (n, n):
         problem = f"is {matrix.shape[0]} x {matrix.shape[1]}, but the emissions have {n} states"
         raise ModelError(f"transition {problem}, so it must be {n} x {n}", "transition")
+    if np.asarray(given, float).sum(axis=1).max() < 1 - NOTEWORTHY_ROW_SUM:
+        log.warning("every row of transition sums to less than 1, and was rescaled. %s", IF_STOPPING)
     return matrix
 
 
-def _transition_and_final(given: ArrayLike, given_final: ArrayLike, n: int) -> tuple[Floats, Floats]:
+def _transition_and_final(given: Entries, given_final: Entries, n: int) -> tuple[Floats, Floats]:
     final = checked_numbers(given_final, "final", 0, 1, "a chance from 0 to 1")
     if len(final) != n:
         raise ModelError(f"final has {len(final)} entries, but the emissions have {n} states", "final")
@@ -332,8 +342,12 @@ def _transition_and_final(given: ArrayLike, given_final: ArrayLike, n: int) -> t
     # Of the two ways to write the rows, the one that they are nearer to. A state that always stops needs no moves.
     sums = matrix.sum(axis=1)
     off_one, off_rest = np.abs(sums - 1)[final < 1].sum(), np.abs(sums + final - 1)[final < 1].sum()
-    if (off_one < off_rest and off_rest > 1e-13 * n) or (final == 1).all():
-        matrix = checked_rows(np.where(final[:, None] < 1, matrix, 1 / n), "transition", 2) * (1 - final[:, None])
+    is_rounding = off_rest <= 1e-13 * n  # as in a saved model, which must read back bit for bit
+    if (off_one < off_rest and not is_rounding) or (final == 1).all():
+        for i in np.flatnonzero((np.abs(sums - 1) > ROW_SUM_TOLERANCE + 1e-12) & (final < 1)).tolist():
+            problem = f"sums to {sums[i]:g}; beside `final`, all rows must sum to 1, or all to 1 - final"
+            raise ModelError(f"transition row {i + 1} {problem}", "transition", i)
+        matrix = normalized(matrix) * (1 - final[:, None])
     for i in np.flatnonzero(np.abs(matrix.sum(axis=1) + final - 1) > ROW_SUM_TOLERANCE + 1e-12).tolist():
         problem = f"sums to {sums[i]:g}, but beside a `final` of {final[i]:g} it must sum to {1 - final[i]:g}"
         raise ModelError(f"transition row {i + 1} {problem}, unless all rows sum to 1", "transition", i)
@@ -348,7 +362,7 @@ def going_on(transition: Floats) -> Floats:
     return normalized(transition + np.diag(~transition.any(axis=1)))
 
 
-def _initial(given: ArrayLike, transition: Floats) -> Floats:
+def _initial(given: Entries, transition: Floats) -> Floats:
     n = len(transition)
     if isinstance(given, str) and given == "uniform":
         return _uniform(n)

@@ -1,7 +1,7 @@
 """The checks that make a model's parts valid, and the matching of their labels."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -9,10 +9,19 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hmmcos.arrays import Flags, Floats
-from hmmcos.errors import ModelError, quote
+from hmmcos.errors import ModelError, choices_hint, quote
 
-ROW_SUM_TOLERANCE = 0.01
+ROW_SUM_TOLERANCE, NOTEWORTHY_ROW_SUM = 0.01, 1e-6
+IF_STOPPING = "If the rest is a chance of stopping, give it as `final`: rescaling gives another model"
+IF_SILENT = (
+    "Every state must emit: write a begin state as `initial` and an end as `final`, the chance of stopping. "
+    "Silent states in mid-chain are not supported"
+)
 SHAPES = {1: "a list of numbers", 2: "a matrix: rows of numbers, all of one length", 3: "a matrix for each state"}
+
+
+# Numbers in order, or by name.
+Entries = ArrayLike | Mapping[Any, Any] | Sequence[Any]
 
 
 class ReadOnly:
@@ -25,7 +34,7 @@ class ReadOnly:
         vars(self).update(state)
 
 
-def _copy_of(values: ArrayLike, field: str, dimensions: int) -> Floats:
+def _copy_of(values: Entries, field: str, dimensions: int) -> Floats:
     shape = SHAPES[dimensions]
     try:
         array = np.add(np.asarray(values, dtype=float), 0.0, order="C")  # -0.0 would change the digest
@@ -37,7 +46,7 @@ def _copy_of(values: ArrayLike, field: str, dimensions: int) -> Floats:
 
 
 def checked_numbers(
-    values: ArrayLike, field: str, low: float, high: float, rule: str, dimensions: int = 1, each: str = "state"
+    values: Entries, field: str, low: float, high: float, rule: str, dimensions: int = 1, each: str = "state"
 ) -> Floats:
     """A read-only copy of the numbers for each state. `rule` says in words what `low` and `high` demand."""
     array = _copy_of(values, field, dimensions)
@@ -88,7 +97,7 @@ def are_positive_definite(matrices: Floats) -> bool:
     return True
 
 
-def checked_rows(values: ArrayLike, field: str, dimensions: int) -> Floats:
+def checked_rows(values: Entries, field: str, dimensions: int) -> Floats:
     """A read-only copy in which every row is a distribution."""
     array = _copy_of(values, field, dimensions)
     rows = array.reshape(-1, array.shape[-1])
@@ -120,6 +129,10 @@ def _explain_bad_row(rows: Floats, sums: Floats, field: str, dimensions: int) ->
         problem = f"holds {rows[invalid][0]:g}, but a probability is a number from 0 to 1"
     elif not sums[row]:
         problem = "is all zeros; give at least one entry a weight"
+        if field == "emission":
+            problem += f". {IF_SILENT}"
+        elif field == "transition":
+            problem += ", or if sequences end there, give the state a `final` of 1"
     elif dimensions == 2 and np.allclose(rows.clip(max=2).sum(axis=0), 1, atol=ROW_SUM_TOLERANCE):
         problem = f"sums to {sums[row]:g}, but the columns sum to 1: transpose the matrix (a row is a state)"
     elif rows.shape[1] % 2 == 0 and not rows[row, ::2].any() and not (rows[row] % 1).any():
@@ -127,7 +140,7 @@ def _explain_bad_row(rows: Floats, sums: Floats, field: str, dimensions: int) ->
     else:
         problem = f"sums to {sums[row]:g}, not 1; correct it, or set `normalize: true` if these are weights"
         if sums[row] < 1 and dimensions == 2:
-            problem += ". If the rest is a chance of stopping, rescaling gives another model: add an end state"
+            problem += f". {IF_STOPPING}"
     return ModelError(f"{name} {problem}", field, row)
 
 
@@ -167,10 +180,11 @@ def matching_order(ours: Sequence[str], theirs: Sequence[str], what: str, prefix
 
 
 class Index(NamedTuple):
-    """The labels along one axis of a pandas object. `is_default` ones are its own 0, 1, 2."""
+    """The labels along one axis of a pandas object, or the keys of a mapping. Nobody chose `is_default` ones."""
 
     labels: tuple[str, ...]
     is_default: bool
+    is_keyed: bool = False
 
 
 def are_counted(labels: Sequence[str]) -> bool:
@@ -192,8 +206,43 @@ def mismatch(found: Sequence[str], wanted: Sequence[str]) -> str:
     return f"({quote(', '.join(found))}) are not the model's ({quote(', '.join(wanted))})"
 
 
+def is_keyed(values: Any) -> bool:
+    """Whether it is a mapping, or a list with one among its rows."""
+    if isinstance(values, list | tuple):
+        return any(isinstance(row, Mapping) for row in values)
+    return isinstance(values, Mapping)
+
+
+def in_order(entries: Mapping[Any, Any], labels: Sequence[str], field: str, absent: Any = None) -> list[Any]:
+    """The entry for each label. `absent` stands for those left out; without it, none may be."""
+    by_name = {str(key): entry for key, entry in entries.items()}
+    require_distinct([*map(str, entries)], field)
+    known = set(labels)
+    for key in (key for key in by_name if key not in known):
+        hint = choices_hint(key, labels)
+        if key.casefold() in ("start", "begin", "end", "stop"):
+            hint += f". {IF_SILENT}"
+        raise ModelError(f"unknown name {quote(key)} in {field}; {hint}", field, key)
+    if absent is None and len(by_name) < len(known):
+        lacking = next(label for label in labels if label not in by_name)
+        hint = f". {IF_SILENT}" if field == "emission" else ""
+        raise ModelError(f"{field} has no entry for {quote(lacking)}{hint}", field)
+    return [by_name.get(label, absent) for label in labels]
+
+
+def symbols_named(rows: Sequence[Any]) -> list[str] | None:
+    """The keys of these rows as they first occur. Rows that are lists need one order: that of the fullest mapping."""
+    mappings = [row for row in rows if isinstance(row, Mapping)]
+    if 0 < len(mappings) < len(rows):
+        mappings = [max(mappings, key=len)]
+    return list(dict.fromkeys(str(key) for row in mappings for key in row)) or None
+
+
 def indexes_of(values: Any) -> list[Index]:
-    """A Series has one and a DataFrame two. They are told by their attributes, so that pandas is never imported."""
+    """A mapping and a Series have one, and a DataFrame two. These are told by attributes, so as not to need pandas."""
+    if is_keyed(values):
+        keys = tuple(map(str, values)) if isinstance(values, Mapping) else ()
+        return [Index(keys, is_default=not keys, is_keyed=bool(keys))]
     axes = values.axes if hasattr(values, "iloc") else []
     return [
         Index(tuple(map(str, axis)), (getattr(axis, "start", None), getattr(axis, "step", None)) == (0, 1))
@@ -202,10 +251,10 @@ def indexes_of(values: Any) -> list[Index]:
 
 
 def agreed_labels(given: Iterable[object] | None, indexes: Sequence[Index]) -> tuple[str, ...] | None:
-    """The labels given, or else the first that somebody chose. A shuffled 0, 1, 2 yields to one in order."""
+    """The labels given, or else the fullest that somebody chose. A shuffled 0, 1, 2 yields to one in order."""
     if given is not None:
         return tuple(map(str, given))
-    chosen = next((index.labels for index in indexes if not index.is_default), None)
+    chosen = max((index.labels for index in indexes if not index.is_default), key=len, default=None)
     if not chosen:
         return None
     return next((index.labels for index in indexes if order_of(index.labels, chosen)), chosen)
@@ -215,14 +264,25 @@ def positions(index: Index | None, wanted: Sequence[str] | None, field: str) -> 
     """How to put an axis in the wanted order; None if it is to stay as it is."""
     if index is None or wanted is None:
         return None
+    if index.is_keyed:
+        return in_order({label: i for i, label in enumerate(index.labels)}, wanted, field)
     order = order_of(index.labels, wanted)
     if order is None and not index.is_default and index.labels != tuple(wanted):
         raise ModelError(f"the labels of {field} {mismatch(index.labels, wanted)}", field)
     return order
 
 
-def by_label(values: ArrayLike, field: str, *wanted: Sequence[str] | None) -> ArrayLike:
-    """A pandas object's numbers, with each axis in the order of its `wanted` labels. Anything else is left alone."""
+def by_label(values: Any, field: str, *wanted: Sequence[str] | None, absent: float | None = 0) -> Any:
+    """The numbers of mappings or a pandas object, with each axis in the order of its `wanted` labels.
+
+    `absent` is what a mapping leaves out, if it may. Anything without labels is left alone.
+    """
+    if wanted and is_keyed(values):
+        labels, *inner = wanted
+        if isinstance(values, Mapping):
+            left_out = {} if inner and absent is not None else absent
+            values = in_order(values, labels or [*map(str, values)], field, left_out)
+        return [by_label(row, field, *inner, absent=absent) for row in values]
     for axis, (index, labels) in enumerate(zip(indexes_of(values), wanted, strict=False)):
         if order := positions(index, labels, field):
             values = np.asarray(values).take(order, axis)

@@ -18,9 +18,10 @@ from hmmcos.files.models import (
     cosine_changes,
     read_scenario,
     read_scenarios,
+    read_tree,
     require_distinct_names,
 )
-from hmmcos.files.yaml_tree import Node, Source, read_yaml
+from hmmcos.files.yaml_tree import Node, Source
 from hmmcos.model.hmm import HMM, aligned_with
 from hmmcos.model.scenario import CosineRule, Scenario
 from hmmcos.study.grid import AXES, RANDOM_AXES, FigureOptions, RandomModels, Study, axis_named
@@ -55,7 +56,7 @@ def read_study(
 
     `trials`, `length` and `seed` override the file's; the user's `own` predictors join the file's.
     """
-    root = read_yaml(source)
+    root = read_tree(source)
     fields, listed = _fields_and_scenarios(root)
     grid = _grid(fields, listed)
     settings = _settings(fields)
@@ -109,7 +110,7 @@ def _listed_scenarios(fields: Mapping[str, Node]) -> list[Scenario]:
     found: list[tuple[Node, Scenario]] = []
     for i, node in enumerate(fields["scenarios"].one_or_more("scenarios")):
         if isinstance(node.value, str):
-            for scenario in read_scenarios(read_yaml(node.linked_file("scenarios"))):
+            for scenario in read_scenarios(read_tree(node.linked_file("scenarios"))):
                 found.append((node, replace(scenario, cosine=replace(scenario.cosine, **changes))))
             require_distinct_names(found)
         else:
@@ -244,7 +245,7 @@ def _require_size(study: Study, random: RandomModels | None) -> None:
 def _decode_with(node: Node) -> Callable[[HMM], HMM]:
     """A whole model, by path or inline; or just an `initial` or `transition` to put in each scenario's place."""
     if isinstance(node.value, str) or node.child("emission") or node.child("channels"):
-        written = read_yaml(node.linked_file("decode_with")) if isinstance(node.value, str) else node
+        written = read_tree(node.linked_file("decode_with")) if isinstance(node.value, str) else node
         found = read_scenarios(written)
         if len(found) > 1:
             node.fail("decode_with must name a file with one model")

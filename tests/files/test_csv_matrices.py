@@ -87,7 +87,7 @@ def test_csv_labels_are_adopted_and_matched_between_matrices(sh):
         (WEIGHTS, "a b\n10 .5 2\n20 1 .5", "cannot tell whether 10, 20 are labels"),
         (WEIGHTS + "symbols: [a, b]\n", "5,1,2\n7,3,4", "cannot tell whether 5, 7 are labels"),
         (WEIGHTS, ",a,b\nA,0,0\nB,1,2", "b.csv:2: emission row 1 is all zeros"),
-        ("", "a,b\n.6,.3\n.2,.7", "chance of stopping, rescaling gives another model"),
+        ("", "a,b\n.6,.3\n.2,.7", "chance of stopping, give it as `final`"),
         ("symbols: [0, 1]\n", ",True,False\nA,.9,.1\nB,.2,.8", "are not the model's"),
         ("symbols: [0, 1]\n", '"TRUE" "FALSE"\n"A" .9 .1\n"B" .2 .8', "are not the model's"),
         ("states: [1, 2]\n", ",a,b\nsun,.9,.1\nrain,.2,.8", "are not the model's"),

@@ -1,16 +1,25 @@
 """Symbols from a finite set, with a probability for each."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from hmmcos.arrays import Flags, Floats, Ints, Observations, log
 from hmmcos.errors import ModelError, quote
 from hmmcos.model.emissions.family import Draws, Family, Prior
-from hmmcos.model.validation import agreed_labels, by_label, checked_labels, checked_rows, indexes_of, matching_order
+from hmmcos.model.validation import (
+    Entries,
+    agreed_labels,
+    by_label,
+    checked_labels,
+    checked_rows,
+    indexes_of,
+    is_keyed,
+    matching_order,
+    symbols_named,
+)
 
 # Inside the package only. Callers mark a missing symbol with a mask, so that a stray -1 is an error.
 MISSING = -1
@@ -31,10 +40,13 @@ class Channel(Family):
     unknown: str | None
 
     def __init__(
-        self, name: str, emission: ArrayLike, symbols: Iterable[object] | None = None, unknown: str | None = None
+        self, name: str, emission: Entries, symbols: Iterable[object] | None = None, unknown: str | None = None
     ) -> None:
         if indexes := indexes_of(emission):
             symbols = agreed_labels(symbols, indexes[1:])
+            if symbols is None and is_keyed(emission):
+                rows: Any = emission.values() if isinstance(emission, Mapping) else emission
+                symbols = symbols_named([dict(row) if indexes_of(row) else row for row in rows])
             emission = by_label(emission, "emission", None, symbols)
             self._remember(indexes)
         matrix = checked_rows(emission, "emission", dimensions=2)

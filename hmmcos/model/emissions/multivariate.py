@@ -15,6 +15,7 @@ from hmmcos.model.emissions.family import FEW_STEPS, Prior
 from hmmcos.model.emissions.noise import Noise
 from hmmcos.model.emissions.numeric import POSITIVE, REAL, Numeric, PerState, parameter, prior_squares, rounding_error
 from hmmcos.model.validation import (
+    agreed_labels,
     are_positive_definite,
     by_label,
     checked_covariances,
@@ -78,8 +79,11 @@ class Multivariate(Numeric):
         columns = (self.columns,) if isinstance(self.columns, str) else tuple(map(str, self.columns))
         limits.require_between("the number of columns", len(columns), 1, limits.CHANNELS)
         require_distinct(columns, "columns")
-        self._remember(indexes_of(self.mean)[:1])
-        mean = checked_numbers(by_label(self.mean, "mean", None, columns), "mean", *REAL[:3], dimensions=2)
+        indexes = [*indexes_of(self.mean)[:1], *indexes_of(self.covariance)[:1]]
+        self._remember([index for index in indexes if not index.is_default] or indexes)
+        states = agreed_labels(None, [self.state_index] if self.state_index else [])
+        mean = by_label(self.mean, "mean", states, columns, absent=None)
+        mean = checked_numbers(mean, "mean", *REAL[:3], dimensions=2)
         given = np.zeros(len(columns)) if self.scale is None else by_label(self.scale, "scale", columns)
         scale = checked_numbers(given, "scale", 0, REAL.high, f"from 0 to {REAL.high:g}", each="column")
         for key, found in (("mean", mean.shape[1]), ("scale", len(scale))):
@@ -87,7 +91,8 @@ class Multivariate(Numeric):
                 raise ModelError(f"{key} must have an entry for each of the {len(columns)} columns, not {found}", key)
         if ((scale > 0) & (scale < POSITIVE.low)).any():
             raise ModelError(f"a scale must be 0, or at least {POSITIVE.low:g}", "scale")
-        covariance = checked_covariances(self.covariance, *mean.shape)
+        covariance = by_label(self.covariance, "covariance", states, columns, columns, absent=None)
+        covariance = checked_covariances(covariance, *mean.shape)
         vars(self).update(columns=columns, mean=mean, covariance=covariance, scale=scale)
 
     @property

@@ -96,8 +96,10 @@ class Numeric(Family):
         given = {key: getattr(self, key) for key in ranges}
         if indexes := [index for values in given.values() for index in indexes_of(values)]:
             states = agreed_labels(None, indexes)
-            given = {key: by_label(values, key, states) for key, values in given.items()}
-            self._remember([Index(states, False)] if states else indexes)
+            for key, values in given.items():
+                absent = None if key in self.required_keys() else self.__dataclass_fields__[key].default
+                given[key] = by_label(values, key, states, absent=absent)
+            self._remember([Index(states, False, indexes[0].is_keyed)] if states else indexes)
         first = next(iter(ranges))
         for key, values in given.items():
             if key != first and values is self.__dataclass_fields__[key].default:
