@@ -43,6 +43,8 @@ EXACT_STEP = 25_000
 PER_TRIAL_FIGURE = 400
 # Drawing one state and comparing it with the decoded one.
 SAMPLED_STEP = 4
+# Drawing it once before, to find where its sequence ends.
+WALKED_STEP = 10
 # Comparing a decoded state with its true label, and adding it to its block.
 MEASURED_STEP = 15
 

@@ -51,19 +51,26 @@ class Estimate:
 
 @dataclass(frozen=True, slots=True)
 class Tally:
-    """Sums over trials of one length. They add up exactly, in any order; rates are derived last.
+    """Sums over trials. They add up exactly, in any order; rates are derived last.
 
-    `hits` counts the steps that were decoded rightly, and `flawed` the trials with any error.
+    `hits` counts the steps that were decoded rightly, and `flawed` the trials with any error. The last three are
+    kept only for trials that stop by themselves, and are 0 for trials of one length.
     """
 
     trials: int = 0
     hits: int = 0
     squared_hits: int = 0
     flawed: int = 0
+    steps: int = 0
+    squared_steps: int = 0
+    hits_by_steps: int = 0
 
     @classmethod
-    def of(cls, hits: Ints, length: int) -> "Tally":
-        return cls(len(hits), int(hits.sum()), int(hits @ hits), int(np.count_nonzero(hits != length)))
+    def of(cls, hits: Ints, length: int | Ints) -> "Tally":
+        sums = [len(hits), hits.sum(), hits @ hits, np.count_nonzero(hits != length)]
+        if isinstance(length, np.ndarray):
+            sums += [length.sum(), length @ length, hits @ length]
+        return cls(*map(int, sums))
 
     def __add__(self, other: "Tally") -> "Tally":
         return Tally(
@@ -71,18 +78,34 @@ class Tally:
             self.hits + other.hits,
             self.squared_hits + other.squared_hits,
             self.flawed + other.flawed,
+            self.steps + other.steps,
+            self.squared_steps + other.squared_steps,
+            self.hits_by_steps + other.hits_by_steps,
         )
 
+    def all_steps(self, length: int) -> int:
+        return self.steps or self.trials * length
+
+    @property
+    def units(self) -> int:
+        """Kish's effective number of trials: short ones beside long ones add little."""
+        return round(self.steps**2 / self.squared_steps) if self.steps else self.trials
+
     def scatter(self, length: int) -> float:
-        """The sum of squared deviations of the trials' accuracies."""
-        return (self.squared_hits * self.trials - self.hits**2) / (self.trials * length**2)
+        """The sum of squared deviations of the units' accuracies."""
+        if not self.steps:
+            return (self.squared_hits * self.trials - self.hits**2) / (self.trials * length**2)
+        # A ratio varies as each trial's hits do about what its length leads one to expect.
+        hits, steps = self.hits, self.steps
+        residuals = self.squared_hits * steps**2 - 2 * self.hits_by_steps * hits * steps + self.squared_steps * hits**2
+        return residuals * self.units**2 / steps**4
 
     def estimate(self, length: int, unseen_scatter: float) -> Estimate:
-        steps = self.trials * length
+        steps = self.all_steps(length)
         error_rate = (steps - self.hits) / steps
         # Trials that happen to agree still leave the doubt of one position.
-        scatter = max(self.scatter(length), 0.5 / length**2) + unseen_scatter
-        positions = effective_sample_size(error_rate, self.trials, scatter, self.flawed)
+        scatter = max(self.scatter(length), 0.5 / (steps / self.units) ** 2) + unseen_scatter
+        positions = effective_sample_size(error_rate, self.units, scatter, self.flawed)
         return Estimate(error_rate, *interval(error_rate, positions), "simulated")
 
 

@@ -29,6 +29,7 @@ from hmmcos.errors import InputError, option, quote
 from hmmcos.inference.decoders import POSTERIOR
 from hmmcos.intervals import Z95, Estimate, UnitKind
 from hmmcos.model.hmm import HMM
+from hmmcos.model.lengths import chosen_length
 
 Basis = Literal["model", "data"]
 DEFAULT_LENGTH = 1000
@@ -265,7 +266,7 @@ def choose_by_model(sensors: Sequence[Sensor], losses: SimulatedLosses, keep: in
     """The search has trials of its own, and the best sets that it finds are then compared on fresh ones."""
     hmm = losses.hmm
     trial_work = losses.work(_observing(sensors[:keep]))
-    fewest = max(FEWEST_TRIALS, STEPS_TO_SCREEN // losses.length)
+    fewest = max(FEWEST_TRIALS, int(STEPS_TO_SCREEN // losses.task.mean_length))
     search = Search(sensors, keep, costs.CHOOSING_BUDGET / (costs.model_setup(hmm) + fewest * trial_work))
     trials = max(fewest, int(costs.CHOOSING_BUDGET / search.sets_to_try / trial_work))
 
@@ -402,7 +403,9 @@ def advise(
         dataset = read_labelled(hmm, sequences, states, any_states=needs_matching(hmm), with_groups=True, **reading)
         measured = MeasuredLosses(hmm, dataset, goal, folds, jobs)
     if length is None:
-        length = typical_length(dataset.data.steps, len(dataset.data)) if dataset else DEFAULT_LENGTH
+        length = chosen_length(hmm, None, DEFAULT_LENGTH)
+        if dataset:
+            length = typical_length(hmm, dataset.data.steps, len(dataset.data))
     task = Task(hmm, hmm, length, seed=seed)
     simulated = SimulatedLosses(hmm, length, goal, precision, seed, jobs, progress)
 

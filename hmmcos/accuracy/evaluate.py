@@ -22,6 +22,7 @@ from hmmcos.intervals import Estimate, effective_sample_size, interval, margin_o
 from hmmcos.learning.folds import units_of
 from hmmcos.model.emissions.categorical import Channel
 from hmmcos.model.hmm import HMM
+from hmmcos.model.lengths import chosen_length, endless, mean_length
 
 FEWEST_REPLICATES, MOST_REPLICATES = 4, 200_000
 
@@ -37,23 +38,33 @@ class _Replicates(NamedTuple):
 def _replicate(
     hmm: HMM, data: Sequences, decoder: Decoder, group_of: Ints | None, seed: int, jobs: int | None
 ) -> _Replicates:
-    """Samples data sets with the lengths and the gaps of `data`. With `group_of`, a step is right if its group is."""
+    """Samples data sets with the lengths and the gaps of `data`. With `group_of`, a step is right if its group is.
+
+    A model that ends draws the lengths too, for as many sequences as give the data's steps on average.
+    """
     missing = [channel.is_missing(column) for channel, column in zip(hmm.owners, data.observations.T, strict=True)]
     longest = int(data.lengths.max())
+    caps, steps = data.lengths, float(data.steps)
+    if hmm.final is not None:
+        cap = max(longest, chosen_length(hmm, None))
+        caps = np.full(max(1, round(data.steps / mean_length(hmm, cap))), cap)
+        steps = len(caps) * mean_length(hmm, cap)
 
     def run(first: int, stop: int) -> Floats:
-        count = stop - first
-        states, drawn = sampler_for(hmm, seed).sequences(first * len(data), offsets_of(np.tile(data.lengths, count)))
-        by_replicate = drawn.observations.reshape(count, data.steps, -1)
+        states, drawn = sampler_for(hmm, seed).sequences(first * len(caps), offsets_of(np.tile(caps, stop - first)))
+        bounds = drawn.offsets[:: len(caps)]
         for c, channel in enumerate(hmm.owners):
-            by_replicate[:, missing[c], c] = channel.missing
+            if missing[c].any():
+                drawn.observations[np.resize(missing[c], drawn.steps), c] = channel.missing
         path = decoder.paths(hmm, drawn)
         if group_of is not None:
             states, path = group_of[states], group_of[path]
-        figures = path == states, scores(hmm, drawn).log_likelihood, _unordered(hmm, drawn, longest)
-        return np.array([values.reshape(count, -1).sum(axis=1) for values in figures]) / data.steps
+        hits = np.add.reduceat(path == states, bounds[:-1], dtype=np.int64)
+        log_likelihood = scores(hmm, drawn).log_likelihood.reshape(-1, len(caps)).sum(axis=1)
+        unordered = np.add.reduceat(_unordered(hmm, drawn, longest), bounds[:-1])
+        return np.array([hits, log_likelihood, unordered]) / np.diff(bounds)
 
-    work = data.steps * (6 + decoder.step_work(hmm) + VITERBI.step_work(hmm))
+    work = steps * (6 + decoder.step_work(hmm) + VITERBI.step_work(hmm))
     replicates = min(MOST_REPLICATES, max(FEWEST_REPLICATES, int(costs.REPLICATES_BUDGET / work)))
     return _Replicates(*np.hstack(list(in_chunks(run, 0, replicates, work, jobs))))
 
@@ -66,7 +77,7 @@ def _unordered(hmm: HMM, data: Sequences, length: int) -> Floats:
 
 @lru_cache(maxsize=1)
 def _at_a_random_step(hmm: HMM, length: int) -> HMM:
-    return hmm.replace(initial=occupancy(hmm, length).clip(min=1e-300))
+    return endless(hmm).replace(initial=occupancy(hmm, length).clip(min=1e-300))
 
 
 # Data fits much worse if it is this many margins, and this many nats per step, below the model's own samples.

@@ -1,5 +1,6 @@
 """Accuracies that are computed, not simulated: by closed form, or by merging score vectors (docs/methods.md)."""
 
+import math
 from collections.abc import Sized
 from functools import lru_cache
 from typing import NamedTuple
@@ -13,15 +14,17 @@ from hmmcos.inference.decoders import VITERBI
 from hmmcos.inference.layout import on_grid, scores_of
 from hmmcos.intervals import Estimate, around
 from hmmcos.kernels import survivors as kernels
-from hmmcos.model import chains
+from hmmcos.model import chains, lengths
 from hmmcos.model.emissions.categorical import multiply_out
 from hmmcos.model.emissions.numeric import Quadratic, QuadraticFamily
-from hmmcos.model.hmm import HMM
+from hmmcos.model.hmm import HMM, going_on
 
 
 @lru_cache(maxsize=8)
 def is_memoryless(hmm: HMM) -> bool:
     """Whether all transition rows are equal, as far as the decoder's rounded scores can tell."""
+    if hmm.final is not None:
+        return False
     scores = (scores_of(rows) for rows in (hmm.transition[:2], hmm.transition))
     return chains.has_equal_rows(hmm.transition) or all(map(chains.has_equal_rows, scores))
 
@@ -39,7 +42,7 @@ def closed_form(task: Task) -> Estimate | None:
     source, believed = task.source, task.believed
     # Other decoders may break ties in another way than Viterbi, which matters only to a wrong model.
     same_choices = task.decoder == VITERBI or (task.decoder.has_closed_form and task.matched)
-    if not (same_choices and is_memoryless(believed)):
+    if task.has_ends or not (same_choices and is_memoryless(believed)):
         return None
     later_visits = chains.expected_visits(source.initial @ source.transition, source.transition, task.length - 1)
     if believed.initial.tobytes() == believed.transition[0].tobytes():  # the first step is decided like the rest
@@ -127,8 +130,10 @@ def merge_scores(task: Task, budget: float, tolerance: float = BOUNDED_WITHIN) -
 
     This is Viterbi run on every possible sequence at once. Each step branches every node on every symbol,
     merges the children whose scores agree, drops the lightest, and hands the expected errors on to the rest.
+    Where sequences stop by themselves, each step first counts the errors of those that stop after it.
     """
-    n, length = len(task.source.states), task.length
+    n, final = len(task.source.states), task.source.final
+    length = lengths.reach(task.source, task.length, 10 * NEGLIGIBLE)
     if task.decoder != VITERBI or budget < length * (costs.EXACT_STEP + n**3):
         return None
     if (symbols := joint_symbols(task.source, task.believed)) is None:
@@ -136,38 +141,63 @@ def merge_scores(task: Task, budget: float, tolerance: float = BOUNDED_WITHIN) -
     log_B, B = _distinct_symbols(*symbols)
     log_A, A = scores_of(task.believed.transition), task.source.transition.copy()
     node_work = costs.exact_node(n, len(B))
+    steps, ahead, B_at_end = task.mean_length, float(length), None
+    if final is not None:
+        A, B, B_at_end = going_on(A), B * (1 - final), B * final
+        ahead = _most_steps_ahead(task.source, length)
+        node_work *= 2
     # A node and its heir hold n + 2 rows of floats; each of its edges holds scores, pointers and hash slots.
     room = NODE_BYTES // (16 * n * (n + 2) + len(B) * (10 * n + 40))
     if room < 1:
         return None
     nodes = _Nodes(scores_of(task.believed.initial)[None], task.source.initial[None].copy(), np.zeros((1, n, n)))
-    dropped, spent, allowed = 0.0, 0.0, budget
+    errors, dropped, spent, allowed = 0.0, 0.0, 0.0, budget
     for steps_left in range(length - 1, -1, -1):
+        if B_at_end is not None:
+            errors += _errors_at_end(nodes, task.believed, log_B, B_at_end)
         if not steps_left:
             # With free moves every survivor leads back to the winner, and all nodes merge into one.
             log_A, A = np.zeros((n, n)), np.eye(n)
         children = _branch(nodes, log_A, log_B, B)
-        if children is None:
+        if children is None or math.isnan(errors):
             return None
         spent += costs.EXACT_STEP + len(nodes.mass) * node_work
         # The work that is left is spread evenly over the steps that are left.
         affordable = ((allowed - spent) / max(steps_left, 1) - costs.EXACT_STEP) / node_work
         keep = _heaviest(children.weight, int(max(1, min(room, affordable))), NEGLIGIBLE / length)
-        lost = float(children.weight[~keep].sum())
+        # As a share of all steps: those that the dropped prefixes have taken, and the most that they can expect.
+        to_come = min(steps_left, ahead)
+        lost = float(children.weight[~keep].sum()) * ((length - steps_left + to_come) / steps)
         dropped += lost
         # The final width of the bounds, if later steps go on losing half as much as this one.
-        forecast = dropped + lost * steps_left / 2
+        forecast = dropped + lost * to_come / 2
         if forecast > tolerance:
             return None
         if forecast > EXACT_WITHIN:
             allowed = min(allowed, spent + BOUNDED_SHARE * budget + steps_left * costs.EXACT_STEP)
         nodes = _inherit(nodes, children, keep, A, B)
     # A dropped prefix could be wholly right or wholly wrong, so the error rate lies from `kept` to `most`.
-    kept = min(1, float(nodes.misses[:, 0].sum()) / length)
+    kept = min(1, (errors + float(nodes.misses[:, 0].sum())) / steps)
     most = min(1, kept + dropped)
     # The best guess is that the dropped prefixes decode as well as the others.
     guess = min(most, kept / (1 - dropped)) if dropped < 1 else most
     return Estimate(guess, kept, most, "exact" if dropped <= EXACT_WITHIN else "bounded")
+
+
+def _most_steps_ahead(hmm: HMM, length: int) -> float:
+    """The longest that a sequence is expected to last from any state."""
+    _, transition = lengths.closed_chain(hmm)
+    return float(chains.expected_visits(np.eye(len(transition)), transition, length)[:, :-1].sum(axis=1).max())
+
+
+def _errors_at_end(nodes: _Nodes, believed: HMM, log_B: Floats, B: Floats) -> float:
+    """Of the sequences that emit one more symbol and stop, with the chances B. NaN if some cannot be decoded."""
+    n = len(believed.states)
+    log_final = np.zeros(n) if believed.final is None else scores_of(believed.final)
+    children = _branch(nodes, np.repeat(log_final[:, None], n, axis=1), log_B, B)
+    if children is None:
+        return math.nan
+    return float(_inherit(nodes, children, children.weight > 0, np.eye(n), B).misses[:, 0].sum())
 
 
 def _distinct_symbols(emission: Floats, scores: Floats) -> tuple[Floats, Floats]:

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from hmmcos import costs
 from hmmcos.accuracy.outcomes import labelling_for, labels_present, names_a_group, needs_matching, true_indices
 from hmmcos.accuracy.runner import FIRST_CHECKPOINT, Progress, Stopping, in_chunks
-from hmmcos.accuracy.trials import Task, episodes, hits_by_trial, occupancy, unseen_scatter
+from hmmcos.accuracy.trials import Task, episodes, occupancy, unseen_scatter
 from hmmcos.arrays import Flags, Floats, Ints
 from hmmcos.data.dataset import Dataset
 from hmmcos.data.sequences import Sequences
@@ -226,10 +226,12 @@ class SimulatedLosses(Losses):
     def work(self, variant: Variant) -> float:
         """Decoding one trial."""
         step = costs.SAMPLED_STEP + variant.decoder.step_work(variant.model(self.hmm))
-        return self.length * step + costs.PER_TRIAL_FIGURE
+        return self.task.mean_length * step + costs.PER_TRIAL_FIGURE
 
     def _trial_work(self, source: HMM, work_of: dict[Variant, float]) -> float:
-        return self.length * (costs.sampled_step(source) + 2 * len(source.column_names)) + sum(work_of.values())
+        return self.task.mean_length * (costs.sampled_step(source) + 2 * len(source.column_names)) + sum(
+            work_of.values()
+        )
 
     def _source(self, variants: Sequence[Variant]) -> HMM:
         """The model that emits all the columns that they observe."""
@@ -259,11 +261,11 @@ class SimulatedLosses(Losses):
         """For each trial, a figure whose expectation is 1 minus the objective."""
         path = variant.decoder.paths(*variant.applied(self.hmm, data))
         if self.objective.balanced:
-            return (self._weights[states] * (path != states)).reshape(-1, self.length).mean(axis=1)
+            return np.add.reduceat(self._weights[states] * (path != states), data.offsets[:-1]) / self.task.mean_length
         if self.objective.by_group:
             _, group_of = self.hmm.grouping()
             states, path = group_of[states], group_of[path]
-        return 1 - hits_by_trial(states, path, self.length) / self.length
+        return (data.lengths - self.task.hits(states, path, data)) / self.task.mean_length
 
     def _residuals(self, variant: Variant) -> Floats:
         return self[variant] - float(self[variant].mean())
@@ -280,6 +282,10 @@ class SimulatedLosses(Losses):
         else:
             doubt = Z95 * math.sqrt(unseen_scatter(self.hmm, self.length, trials)) / trials
         return math.hypot(margin_of_mean(values), doubt) + unseen_share(values)
+
+    @cached_property
+    def task(self) -> Task:
+        return Task(self.hmm, self.hmm, self.length)
 
     @cached_property
     def _shares(self) -> Floats:

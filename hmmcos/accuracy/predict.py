@@ -14,10 +14,10 @@ from hmmcos.accuracy.exact import exact_accuracy, is_memoryless
 from hmmcos.accuracy.outcomes import Outcomes, SimulatedOutcomes, labelling_for
 from hmmcos.accuracy.predictors import each_position_alone, switching
 from hmmcos.accuracy.runner import PRECISION, Stopping, in_chunks, tally_of
-from hmmcos.accuracy.trials import Task, episodes, hits_by_trial, occupancy, sampler_for
+from hmmcos.accuracy.trials import Task, episodes, occupancy, sampler_for
 from hmmcos.arrays import Floats, Ints
 from hmmcos.data.dataset import Dataset
-from hmmcos.data.sequences import Sequences
+from hmmcos.data.sequences import Sequences, offsets_of
 from hmmcos.errors import InputError, option
 from hmmcos.inference.decoders import POSTERIOR, VITERBI, Posterior
 from hmmcos.inference.decoding import paths_where_possible
@@ -27,6 +27,7 @@ from hmmcos.learning.fit import Fitter
 from hmmcos.learning.folds import hide_new_symbols
 from hmmcos.model import chains
 from hmmcos.model.hmm import HMM
+from hmmcos.model.lengths import chosen_length
 
 FEWEST_TRIALS = 8
 # An error rate of 0.5% is hardly known at all from a margin of a tenth of a point.
@@ -68,15 +69,15 @@ class TrackRecord:
         return self.expected.error_rate < min(self.held_out.fewest_errors, self.held_out.error_rate / 2)
 
 
-def typical_length(steps: int, sequences: int) -> int:
-    return min(LONGEST_TRIAL, round(steps / sequences))
+def typical_length(hmm: HMM, steps: int, sequences: int) -> int:
+    return chosen_length(hmm, None, min(LONGEST_TRIAL, round(steps / sequences)))
 
 
 def track_record(hmm: HMM, jobs: int | None) -> TrackRecord | None:
     """The seed is fixed, so that the verdict belongs to the model."""
     if hmm.fitted is None or hmm.fitted.held_out is None:
         return None
-    length = typical_length(hmm.fitted.steps, hmm.fitted.sequences)
+    length = typical_length(hmm, hmm.fitted.steps, hmm.fitted.sequences)
     expected = expected_accuracy(Task(hmm, hmm, length), jobs, share=costs.SIDE_FIGURE_SHARE)
     return TrackRecord(hmm.fitted.held_out, expected, length)
 
@@ -109,6 +110,7 @@ class Details:
 class _Decoded(NamedTuple):
     """A block of trials. `hits` and `group_hits` are Viterbi's in each trial; the other hits are totals."""
 
+    lengths: Ints
     hits: Ints
     states: Outcomes
     group_hits: Ints
@@ -120,18 +122,18 @@ class _Decoded(NamedTuple):
 def _decoded(task: Task, states: Ints, data: Sequences) -> _Decoded:
     hmm = task.source
     path = VITERBI.paths(hmm, data)
-    hits = group_hits = hits_by_trial(states, path, task.length)
+    hits = group_hits = task.hits(states, path, data)
     by_state = by_group = Outcomes.of(hmm.states, states, path, data.offsets)
     if hmm.groups:
         names, group_of = hmm.grouping()
         true_groups, decoded_groups = group_of[states], group_of[path]
-        group_hits = hits_by_trial(true_groups, decoded_groups, task.length)
+        group_hits = task.hits(true_groups, decoded_groups, data)
         by_group = Outcomes.of(names, true_groups, decoded_groups, data.offsets)
     posterior_hits = filtering_hits = int(hits.sum())
     if not is_memoryless(hmm):  # without memory, all three decoders agree
         posterior_hits = int(np.count_nonzero(POSTERIOR.paths(hmm, data) == states))
         filtering_hits = int(np.count_nonzero(FILTERING.paths(hmm, data) == states))
-    return _Decoded(hits, by_state, group_hits, by_group, posterior_hits, filtering_hits)
+    return _Decoded(data.lengths, hits, by_state, group_hits, by_group, posterior_hits, filtering_hits)
 
 
 def _details(task: Task, jobs: int | None) -> Details:
@@ -141,7 +143,8 @@ def _details(task: Task, jobs: int | None) -> Details:
     def spread(hits: list[Ints]) -> tuple[float, float] | None:
         if tally.trials < TRIALS_FOR_A_SPREAD:
             return None
-        low, high = np.quantile(np.concatenate(hits), [0.05, 0.95], method="inverted_cdf") / task.length
+        accuracies = np.concatenate(hits) / np.concatenate([block.lengths for block in blocks])
+        low, high = np.quantile(accuracies, [0.05, 0.95], method="inverted_cdf")
         return float(low), float(high)
 
     def outcomes(parts: list[Outcomes], label_of: Ints) -> SimulatedOutcomes:
@@ -150,17 +153,19 @@ def _details(task: Task, jobs: int | None) -> Details:
         expected = np.bincount(label_of, tally.trials * episodes(hmm, task.length)[0])
         return SimulatedOutcomes(**vars(total), exact_shares=shares, episodes=np.minimum(total.segments, expected))
 
-    hmm, blocks, tally = task.source, [], Tally()
-    work = task.length * (2 * costs.sampled_step(hmm) + sum(d.step_work(hmm) for d in (VITERBI, POSTERIOR, FILTERING)))
+    blocks: list[_Decoded] = []
+    hmm, tally = task.source, Tally()
+    decoding = sum(decoder.step_work(hmm) for decoder in (VITERBI, POSTERIOR, FILTERING))
+    work = task.mean_length * (2 * costs.sampled_step(hmm) + decoding)
     stopping = Stopping.within(costs.BREAKDOWN_BUDGET, work, 1)
     for stop in stopping.checkpoints():
         # Each chunk scans a whole confusion matrix.
         for chunk in in_chunks(run, tally.trials, stop, work, jobs, setup=hmm.transition.size):
             blocks += chunk
-            tally = sum((Tally.of(block.hits, task.length) for block in chunk), tally)
+            tally = sum((task.tally(block.hits, block.lengths) for block in chunk), tally)
         if stopping.is_precise(task.estimate(tally)):
             break
-    steps = tally.trials * task.length
+    steps = tally.all_steps(task.length)
     return Details(
         trials=tally.trials,
         states=outcomes([block.states for block in blocks], np.arange(len(hmm.states))),
@@ -333,30 +338,40 @@ class TrainingTrials:
 
     @cached_property
     def _test_work(self) -> float:
-        return self.task.length * (costs.MEASURED_STEP + 2 * VITERBI.step_work(self.task.source))
+        return self.task.mean_length * (costs.MEASURED_STEP + 2 * VITERBI.step_work(self.task.source))
 
     @cached_property
     def _tests(self) -> int:
         """Sequences in a test set, which is worth half as much work as the fit."""
-        fewest = min(FEWEST_TEST_STEPS // self.task.length, costs.TRAINING_BUDGET / FEWEST_SETS / self._test_work)
-        affordable = min(self._fit_work / 2 / self._test_work, MOST_TEST_STEPS / self.task.length)
+        fewest = min(FEWEST_TEST_STEPS // self.task.mean_length, costs.TRAINING_BUDGET / FEWEST_SETS / self._test_work)
+        affordable = min(self._fit_work / 2 / self._test_work, MOST_TEST_STEPS / self.task.mean_length)
         return max(2, int(fewest), int(affordable))
 
     def _shortfalls(self, trial: int) -> Floats:
         """In each sequence of this trial's test set."""
         hmm, length = self.task.source, self.task.length
         sampler = sampler_for(hmm, self.task.seed)
-        offsets = np.append(np.arange(0, self.steps, length), self.steps)
-        first = trial * (len(offsets) + self._tests)
-        known, training = sampler.sequences(first, offsets)
-        states, test = sampler.sequences(first + len(offsets), np.arange(self._tests + 1) * length)
-        attainable = hits_by_trial(states, VITERBI.paths(hmm, test), length)
+        # A trial has its own run of sequence numbers, with room for the most that a training set can hold.
+        room = 1 + (math.ceil(self.steps / length) if hmm.final is None else self.steps)
+        first = trial * (room + self._tests)
+        known, training = sampler.sequences(first, self._training_offsets(first))
+        states, test = sampler.sequences(first + room, np.arange(self._tests + 1) * length)
+        attainable = self.task.hits(states, VITERBI.paths(hmm, test), test)
         fitted = self._fitted(training, known, trial)
         hide_new_symbols(fitted, training, test)
         path = paths_where_possible(fitted, test, VITERBI, 1)
         labelled = Dataset(test, states.astype(np.int32), hmm.states)
         right = labelling_for(fitted, labelled, path, self.unlabelled).right(path)
-        return (attainable - right.reshape(-1, length).sum(axis=1)) / length
+        return (attainable - np.add.reduceat(right, test.offsets[:-1], dtype=np.int64)) / self.task.mean_length
+
+    def _training_offsets(self, first: int) -> Ints:
+        """Of as many sequences as fill the steps."""
+        sampler, count = sampler_for(self.task.source, self.task.seed), math.ceil(self.steps / self.task.mean_length)
+        while True:
+            offsets = offsets_of(sampler.lengths(first, np.full(count, self.task.length))[0])
+            if offsets[-1] >= self.steps:
+                return np.append(offsets[offsets < self.steps], self.steps)
+            count *= 2
 
     def _fitted(self, training: Sequences, known: Ints, trial: int) -> HMM:
         """As `fit` would with its defaults. It knows nothing of a state that the labels never name."""
@@ -365,7 +380,9 @@ class TrainingTrials:
             return fitter.unlabelled(shape.replace(groups={}), training).model
         occurs = np.bincount(known) > 0
         seen = np.flatnonzero(occurs)
-        shape = HMM(states=[shape.states[i] for i in seen], channels=[c.for_states(seen) for c in shape.channels])
+        channels = [channel.for_states(seen) for channel in shape.channels]
+        final = None if shape.final is None else np.full(len(seen), 0.5)
+        shape = HMM(states=[shape.states[i] for i in seen], channels=channels, final=final)
         index_among_seen = occurs.cumsum(dtype=np.int32) - 1
         return fitter.labelled(shape, Dataset(training), index_among_seen[known]).model
 
@@ -385,16 +402,18 @@ class _Settings(TypedDict, total=False):
 
 
 @overload
-def predict(hmm: HMM, length: int, **settings: Unpack[_Settings]) -> Prediction: ...
+def predict(hmm: HMM, length: int | None = None, **settings: Unpack[_Settings]) -> Prediction: ...
 @overload
-def predict(hmm: HMM, length: int, *, trained_on: int, **settings: Unpack[_Settings]) -> Trained: ...
+def predict(hmm: HMM, length: int | None = None, *, trained_on: int, **settings: Unpack[_Settings]) -> Trained: ...
 @overload
-def predict(hmm: HMM, length: int, *, trained_on: Sequence[int], **settings: Unpack[_Settings]) -> list[Trained]: ...
+def predict(
+    hmm: HMM, length: int | None = None, *, trained_on: Sequence[int], **settings: Unpack[_Settings]
+) -> list[Trained]: ...
 
 
 def predict(
     hmm: HMM,
-    length: int,
+    length: int | None = None,
     *,
     trained_on: int | Sequence[int] | None = None,
     unlabelled: bool = False,
@@ -405,13 +424,14 @@ def predict(
     """The expected share of steps that Viterbi gets right in a sequence of this length, if the model is right.
 
     It is exact where that is affordable, and otherwise simulated until its 95% half-width is within `precision`.
+    For a model with `final`, `length` is a cap that may be left out, and the share is of all steps that happen.
 
     With `trained_on`, the decoding model is one fitted to that many sampled steps, labelled unless `unlabelled`.
     A list of sizes gives a list of results: the learning curve.
     """
     if unlabelled and trained_on is None:
         raise InputError(f"{option('unlabelled')} goes with {option('trained_on')}")
-    task = Task(hmm, hmm, length, seed=seed)
+    task = Task(hmm, hmm, chosen_length(hmm, length), seed=seed)
     sizes = trained_on if isinstance(trained_on, Sequence) else [trained_on]
     # Made first, so that a size that is out of reach is refused at once.
     experiments = [TrainingTrials(task, steps, unlabelled) for steps in sizes if steps is not None]

@@ -20,6 +20,7 @@ from hmmcos.errors import InputError, quote
 from hmmcos.intervals import Estimate, around
 from hmmcos.model.emissions.categorical import multiply_out, unit_rows
 from hmmcos.model.hmm import HMM, MOST_JOINT_SYMBOLS
+from hmmcos.model.lengths import endless, mean_length
 from hmmcos.model.scenario import COSINE_CHOICES, Scenario
 
 
@@ -138,7 +139,7 @@ def each_position_alone(hmm: HMM, length: int) -> Estimate:
     errors = errors_deciding_alone(hmm, shares, hmm, shares)
     if errors is not None:
         return around(errors, 0, "closed-form")
-    one_step = hmm.replace(initial=shares)
+    one_step = endless(hmm).replace(initial=shares)
     task = Task(one_step, one_step, length=1)
     return task.estimate(task.run(0, int(costs.EACH_POSITION_BUDGET / costs.first_step(hmm))))
 
@@ -149,7 +150,8 @@ def switching(hmm: HMM, length: int) -> float:
     shares, apart = occupancy(hmm, length), ~np.eye(len(hmm.states), dtype=bool)
     # Switches per step between each two states: if the chain had no memory, and as it is. The ends count as one.
     memoryless = np.outer(shares, shares)[apart]
-    switches = (1 - 1 / length) * (shares[:, None] * hmm.transition)[apart] + memoryless / length
+    steps = mean_length(hmm, length)
+    switches = (1 - 1 / steps) * (shares[:, None] * endless(hmm).transition)[apart] + memoryless / steps
     if not alone or not memoryless.any():
         return 1 - alone
     forgetting = min(1, switches.sum() / memoryless.sum())

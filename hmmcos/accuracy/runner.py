@@ -10,6 +10,7 @@ from hmmcos.errors import InputError
 from hmmcos.inference.decoders import decoder_named
 from hmmcos.intervals import Estimate, Tally
 from hmmcos.model.hmm import HMM, aligned_with
+from hmmcos.model.lengths import chosen_length
 from hmmcos.parallel import Result, Workers, threads
 
 FIRST_CHECKPOINT = 128
@@ -225,7 +226,7 @@ class Simulation(Estimate):
 def simulate(
     hmm: HMM,
     trials: int = 1000,
-    length: int = 15,
+    length: int | None = None,
     seed: int = 0,
     *,
     decoder: str | None = None,
@@ -236,11 +237,12 @@ def simulate(
 ) -> Simulation:
     """Sample `trials` sequences of `length` steps, decode them, and give the share of steps that are right.
 
+    `length` is 15 by default. For a model with `final` it is a cap, by default one that almost no sequence reaches.
     `decoder` is "viterbi" or "posterior", and `lag` decides each step by posterior, that many steps late.
     `decode_with` is the model that decodes, if it is not `hmm`. With `precision`, the trials stop as soon as the 95%
     half-width is within it. The result depends on `seed`, and never on the number of threads, `jobs`.
     """
     believed = aligned_with(decode_with, hmm) if decode_with else hmm
-    task = Task(hmm, believed, length, decoder_named(decoder, lag=lag), seed)
+    task = Task(hmm, believed, chosen_length(hmm, length, 15), decoder_named(decoder, lag=lag), seed)
     tally = tally_of(task, Stopping(trials, precision), jobs)
     return Simulation(**vars(task.estimate(tally)), trials=tally.trials)

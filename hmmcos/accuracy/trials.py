@@ -3,7 +3,7 @@
 import hashlib
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
@@ -17,7 +17,7 @@ from hmmcos.inference.sampling import Sampler
 from hmmcos.inference.viterbi import LANES, LaneDecoder, fits_lanes
 from hmmcos.intervals import Estimate, Tally
 from hmmcos.kernels.counting import count_hits
-from hmmcos.model import chains
+from hmmcos.model import chains, lengths
 from hmmcos.model.hmm import HMM
 
 # Past a few times this many episodes in a state, the spread between trials speaks for itself.
@@ -28,7 +28,7 @@ WALKED_STEPS = 500_000
 @lru_cache(maxsize=8)
 def occupancy(hmm: HMM, length: int) -> Floats:
     """The expected share of a sequence's steps that is spent in each state."""
-    shares = chains.expected_visits(hmm.initial, hmm.transition, length) / length
+    shares = lengths.visits(hmm, length) / lengths.mean_length(hmm, length)
     shares.flags.writeable = False
     return shares
 
@@ -39,15 +39,16 @@ def episodes(hmm: HMM, length: int) -> tuple[Floats, Floats]:
 
     An episode is a visit together with the further visits that it makes likely.
     """
-    n, visits = len(hmm.states), occupancy(hmm, length) * length
+    n, visits = len(hmm.states), lengths.visits(hmm, length)
+    _, transition = lengths.closed_chain(hmm)
     if n <= chains.MANY_STATES:
-        steps = chains.expected_visits(np.eye(n), hmm.transition, length).diagonal() - visits
+        steps = chains.expected_visits(np.eye(len(transition)), transition, length).diagonal()[:n] - visits
     else:
         walked = min(length, WALKED_STEPS // n)
         one_stay = 1 / np.maximum(1 - hmm.transition.diagonal(), 1 / length)
-        steps = np.maximum(_returns(hmm.transition, walked) - visits * walked / length, one_stay)
+        steps = np.maximum(_returns(transition, walked)[:n] - visits * walked / length, one_stay)
     steps = np.maximum(1, steps)
-    return visits / steps, steps / length
+    return visits / steps, steps / lengths.mean_length(hmm, length)
 
 
 def _returns(transition: Floats, steps: int) -> Floats:
@@ -78,7 +79,10 @@ sampler_for = lru_cache(maxsize=8)(Sampler)
 
 @dataclass(frozen=True, slots=True)
 class Task:
-    """Sample from `source`, and decode with `believed`, which is the same model or one `aligned_with` it."""
+    """Sample from `source`, and decode with `believed`, which is the same model or one `aligned_with` it.
+
+    If the source has `final`, its trials stop by themselves, and `length` is a cap.
+    """
 
     source: HMM
     believed: HMM
@@ -101,14 +105,23 @@ class Task:
         return self.source is self.believed or self.source.digest == self.believed.digest
 
     @property
+    def has_ends(self) -> bool:
+        return self.source.final is not None or self.believed.final is not None
+
+    @property
+    def mean_length(self) -> float:
+        return lengths.mean_length(self.source, self.length)
+
+    @property
     def fits_lanes(self) -> bool:
-        return self.decoder == VITERBI and fits_lanes(self.source, self.length)
+        return self.decoder == VITERBI and not self.has_ends and fits_lanes(self.source, self.length)
 
     @property
     def trial_work(self) -> float:
         if self.fits_lanes:
             return self.length * costs.step_in_lanes(self.source)
-        return self.length * (costs.sampled_step(self.source) + self.decoder.step_work(self.believed))
+        step = costs.sampled_step(self.source) + self.decoder.step_work(self.believed)
+        return self.mean_length * (step + self.has_ends * costs.WALKED_STEP)
 
     @property
     def chunk_trials(self) -> int:
@@ -118,7 +131,7 @@ class Task:
 
     def _blocks(self, first: int, stop: int, lanes: int) -> Iterator[tuple[int, int, Ints]]:
         """Runs of trials small enough to hold at once: the first, their number, and the sampler's offsets."""
-        size = lanes * max(1, BLOCK_OBSERVATIONS // (self.length * len(self.source.column_names) * lanes))
+        size = lanes * max(1, int(BLOCK_OBSERVATIONS // (self.mean_length * len(self.source.column_names) * lanes)))
         for start in range(first, stop, size):
             count = min(size, stop - start)
             yield start, count, np.arange(math.ceil(count / lanes) + 1) * self.length
@@ -131,20 +144,31 @@ class Task:
     def run(self, first: int, stop: int) -> Tally:
         # A few long trials would leave most of the lanes empty.
         in_lanes = self.fits_lanes and (stop - first > 4 or self.length < 1000)
-        blocks = self._hits_in_lanes(first, stop) if in_lanes else self._hits(first, stop)
+        blocks = self._tallies_in_lanes(first, stop) if in_lanes else self._tallies(first, stop)
         try:
-            return sum((Tally.of(hits, self.length) for hits in blocks), Tally())
+            return sum(blocks, Tally())
         except ImpossibleSequenceError:
             raise self._undecodable() from None
 
     def estimate(self, tally: Tally) -> Estimate:
         return tally.estimate(self.length, unseen_scatter(self.source, self.length, tally.trials))
 
-    def _hits(self, first: int, stop: int) -> Iterator[Ints]:
-        for states, data in self.sampled(first, stop):
-            yield hits_by_trial(states, self.decoder.paths(self.believed, data), self.length)
+    def hits(self, states: Ints, path: Ints, data: Sequences) -> Ints:
+        """Right steps in each of these trials."""
+        if self.source.final is None:
+            return hits_by_trial(states, path, self.length)
+        return np.add.reduceat(states == path, data.offsets[:-1], dtype=np.int64)
 
-    def _hits_in_lanes(self, first: int, stop: int) -> Iterator[Ints]:
+    def tally(self, hits: Ints, trial_lengths: Ints) -> Tally:
+        return Tally.of(hits, self.length if self.source.final is None else trial_lengths)
+
+    def _tallies(self, first: int, stop: int) -> Iterator[Tally]:
+        for states, data in self.sampled(first, stop):
+            if self.has_ends and data.ends is None:  # only the decoder expects an end, and none comes
+                data = replace(data, ends=np.zeros(len(data), bool))
+            yield self.tally(self.hits(states, self.decoder.paths(self.believed, data), data), data.lengths)
+
+    def _tallies_in_lanes(self, first: int, stop: int) -> Iterator[Tally]:
         sampler, decoder = sampler_for(self.source, self.seed), LaneDecoder(self.believed, self.length)
         for start, count, offsets in self._blocks(first, stop, LANES):
             states, observations = sampler.in_lanes(start, offsets, LANES)
@@ -152,7 +176,7 @@ class Task:
             no_path = len(self.source.states)
             if not self.matched and no_path in path[:: self.length].ravel()[:count]:
                 raise self._undecodable()
-            yield hits_by_trial(states, path, self.length)[:count]
+            yield Tally.of(hits_by_trial(states, path, self.length)[:count], self.length)
 
     def _undecodable(self) -> InputError:
         return InputError(

@@ -25,7 +25,8 @@ TRAINING_LENGTHS = (1_000,)
     "lengths",
     type=options.LENGTH,
     multiple=True,
-    help="Steps per sequence (repeatable).  [default: 10, 100, 1000 and 10000; with --trained-on, 1000]",
+    help="Steps per sequence, or a cap if the model ends (repeatable).  "
+    "[default: 10, 100, 1000 and 10000; with --trained-on, 1000; for a model that ends, a high cap]",
 )
 @click.option(
     "--trained-on",
@@ -58,9 +59,12 @@ def predict(
       hmmcos predict scenarios/cpg_islands.yaml --length 5000 -o confusion.png
       hmmcos predict scenarios/casino.yaml --trained-on 300 --trained-on 3000
     """
+    from hmmcos.model.lengths import chosen_length
     from hmmcos.report.predict import learning_curve_report, prediction_report
 
     lengths, sizes = tuple(dict.fromkeys(lengths)), tuple(dict.fromkeys(sizes))
+    if not lengths and scenario.model.final is not None:
+        lengths = (chosen_length(scenario.model, None),)
     with progress_bar("Predicting"):
         if sizes:
             curve = []

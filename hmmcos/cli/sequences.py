@@ -104,10 +104,12 @@ def score(
 @click.command(short_help="Draw states and observations from a model.")
 @options.model
 @click.option("--count", type=options.TRIALS, default=1, help="How many sequences.")
-@click.option("--length", type=options.LENGTH, default=100, help="Steps per sequence.")
+@click.option(
+    "--length", type=options.LENGTH, help="Steps per sequence, or a cap if it ends.  [default: 100, or a high cap]"
+)
 @options.seed
 @options.reporting(CSV_FIRST, quiet=True)
-def sample(scenario: "Scenario", destinations: Destinations, count: int, length: int, seed: int) -> None:
+def sample(scenario: "Scenario", destinations: Destinations, count: int, length: int | None, seed: int) -> None:
     """Sample MODEL, one step per row. Every command that takes DATA reads the CSV and TSV back.
 
     \b
@@ -115,11 +117,13 @@ def sample(scenario: "Scenario", destinations: Destinations, count: int, length:
       hmmcos sample scenarios/casino.yaml --count 100 --length 300 -o rolls.csv
     """
     from hmmcos.accuracy.trials import Task
+    from hmmcos.model.lengths import chosen_length
     from hmmcos.report.columns import sample_columns, sample_report
     from hmmcos.report.wording import ASSUMED_UNIFORM
 
     if scenario.assumed_uniform:
         log.warning(ASSUMED_UNIFORM.lower())
     hmm = scenario.model
+    length = chosen_length(hmm, length, 100)
     sampled = Task(hmm, hmm, length, seed=seed).sampled(0, count)
-    destinations.stream(partial(sample_report, scenario, length, seed), sample_columns(hmm, sampled, length))
+    destinations.stream(partial(sample_report, scenario, length, seed), sample_columns(hmm, sampled))

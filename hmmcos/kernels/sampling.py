@@ -6,7 +6,7 @@ and k. Output i of the run's key seeds trial i, so a trial is the same in any la
 
 import math
 
-from hmmcos.arrays import Floats, Ints, Observations
+from hmmcos.arrays import Flags, Floats, Ints, Observations
 from hmmcos.kernels.compiler import inlined, kernel
 from hmmcos.kernels.layout import FLAT, ONE
 from hmmcos.kernels.simd import (
@@ -183,3 +183,20 @@ def sample(
                     drawn = gather(shapes, (c, 1, 0), state) * normal(counter)
                     counter += GAMMA
                 store(observations, (t, c, 0), gather(shapes, (c, 0, 0), state) + drawn)
+
+
+@kernel
+def stop(aliases: Ints, size: int, n: int, key: int, first: int, stride: int, lengths: Ints, ends: Flags) -> None:
+    """Shorten the lengths of consecutive trials to where each first draws n, the end, and flag those that do.
+
+    It walks the states that `sample` will draw, which moves its counter on by `stride` at each step.
+    """
+    for s in range(len(lengths)):
+        counter = mix((splat(first + s, ONE) + 1) * GAMMA + key) + GAMMA
+        state = splat(n, ONE)
+        for t in range(lengths[s] + 1):
+            state = draw(aliases, 0, size, state, counter)
+            if any_lane(to_float(state) == float(n)):
+                lengths[s], ends[s] = t, True
+                break
+            counter += stride * GAMMA

@@ -152,14 +152,15 @@ def observation_columns(hmm: HMM, observations: Observations) -> Block:
     return columns
 
 
-def sample_columns(hmm: HMM, sampled: Iterable[tuple[Ints, Sequences]], length: int) -> Iterator[Block]:
+def sample_columns(hmm: HMM, sampled: Iterable[tuple[Ints, Sequences]]) -> Iterator[Block]:
     """Some steps at a time, as columns: the sequence's number, the state, and each channel's observation."""
     first, size = 1, CELLS_AT_ONCE // (2 + len(hmm.column_names))
     for states, data in sampled:
         for at in range(0, len(states), size):
-            steps = np.arange(at, min(at + size, len(states)))
+            steps_here = np.diff(data.offsets.clip(at, at + size))
+            numbers = np.arange(first, first + len(data)).repeat(steps_here)
             observed = observation_columns(hmm, data.observations[at : at + size])
-            yield [first + steps // length, Cells(hmm.states, states[at : at + size]), *observed]
+            yield [numbers, Cells(hmm.states, states[at : at + size]), *observed]
         first += len(data)
 
 

@@ -7,7 +7,9 @@ from functools import partial
 from hmmcos.accuracy.outcomes import SimulatedOutcomes
 from hmmcos.accuracy.predict import Prediction, TrackRecord, Trained
 from hmmcos.accuracy.predictors import Cosines, cosines, each_position_alone
+from hmmcos.accuracy.trials import Task
 from hmmcos.intervals import Estimate
+from hmmcos.model.lengths import share_cut
 from hmmcos.model.scenario import Scenario
 from hmmcos.report.accuracy import (
     MOST_STATES_SHOWN,
@@ -125,8 +127,21 @@ def _answer(scenario: Scenario, predictions: Sequence[Prediction]) -> Table:
         table.notes.append(f"The work ran out before that precision was reached at length {listing(missed)}.")
     if hmm.fitted and not hmm.fitted.labelled:
         table.notes.append("The model was fitted without labels, so nothing shows that its states are the real ones.")
-    table.notes += assumptions(scenario)
+    table.notes += _ending_notes([prediction.task for prediction in predictions]) + assumptions(scenario)
     return table
+
+
+def _ending_notes(tasks: Sequence[Task]) -> list[str]:
+    if not tasks[0].has_ends:
+        return []
+    notes = ["Sequences stop by themselves, so a length is only a cap, and accuracy is over the steps that happen."]
+    for task in dict.fromkeys(tasks):
+        cut = share_cut(task.source, task.length)
+        how_many = percent(cut) if cut >= 0.001 else "under 0.1%"
+        notes.append(
+            f"A cap of {task.length:,} cuts {how_many} of them, and leaves {task.mean_length:,.1f} steps on average."
+        )
+    return notes
 
 
 def _comparisons(scenario: Scenario, formula: Cosines, predictions: Sequence[Prediction]) -> Table:
@@ -206,6 +221,7 @@ def learning_curve_report(scenario: Scenario, curve: Sequence[Trained]) -> Repor
         f"Training sets were sampled in sequences of the same length, with seed {seed}, and each was fitted {how}.",
         "Accuracy is the mean over the sets, and its 95% margin is in percentage points. One set in 20 does worse "
         "than the unlucky figure, and one in 20 better than the lucky one.",
+        *_ending_notes([point.true_model.task for point in curve]),
         *assumptions(scenario),
     ]
     kind = "unlabelled" if unlabelled else "labelled"

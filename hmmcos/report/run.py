@@ -286,7 +286,7 @@ def plan_report(study: Study, to_run: Sequence[int]) -> Report:
     rows: list[dict[str, Any]] = [
         {"scenario": case.task.source.name}
         | {name: case.setting.get(key) for key, name in names.items()}
-        | {"trials": trials, "steps": trials * case.task.length}
+        | {"trials": trials, "steps": round(trials * case.task.mean_length)}
         for case, trials in zip(cases, to_run, strict=True)
     ]
     columns = [
@@ -325,7 +325,8 @@ def _shared_settings(study: Study) -> str:
     if study.stopping.precision:
         text = f"up to {text}"
     if len(study.grid["length"]) == 1:
-        text += f" of length {study.grid['length'][0]:,}"
+        any_ends = any(scenario.model.final is not None for scenario in study.scenarios)
+        text += f" of length {'up to ' * any_ends}{study.grid['length'][0]:,}"
     for key, values in (study.axes_changing("model") | _decoder_settings(study)).items():
         if len(values) == 1:
             text += ", " + setting_phrase(key, setting_text(values[0]))

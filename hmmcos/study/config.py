@@ -23,6 +23,7 @@ from hmmcos.files.models import (
 )
 from hmmcos.files.yaml_tree import Node, Source
 from hmmcos.model.hmm import HMM, aligned_with
+from hmmcos.model.lengths import chosen_length
 from hmmcos.model.scenario import CosineRule, Scenario
 from hmmcos.study.grid import AXES, RANDOM_AXES, FigureOptions, RandomModels, Study, axis_named
 
@@ -170,7 +171,10 @@ def _predictor_name(node: Node) -> str:
 
 def _grid(fields: Mapping[str, Node], listed: Sequence[Scenario]) -> dict[str, list[Any]]:
     """A swept value takes the place of the plain one."""
-    grid = {"length": [DEFAULT_LENGTH]} | {key: [AXES[key].read(fields[key])] for key in PLAIN_AXES if key in fields}
+    length = DEFAULT_LENGTH
+    if "random" not in fields and all(scenario.model.final is not None for scenario in listed):
+        length = max((chosen_length(scenario.model, None) for scenario in listed), default=length)
+    grid = {"length": [length]} | {key: [AXES[key].read(fields[key])] for key in PLAIN_AXES if key in fields}
     if "sweep" in fields:
         names = list(AXES) + [name for scenario in listed for name in scenario.parameters]
         # Keys match in any letter case, but one that is written exactly as a name is that name.

@@ -244,7 +244,7 @@ def _sampling_bound(result: Result) -> float:
         samples = tally.trials * task.length
         sum_of_squares = samples * result.measured.accuracy * result.measured.error_rate
     else:
-        samples = tally.trials
+        samples = tally.units
         sum_of_squares = tally.scatter(task.length)
     if samples == 1:
         return 1

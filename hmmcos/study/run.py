@@ -98,7 +98,7 @@ def _exact_accuracies(
             task = study.cases[row].task
             share = costs.STUDY_EXACT_BUDGET / len(open_rows)
             budget = min(costs.EXACT_BUDGET, share + tallies[row].trials * task.trial_work / 2)
-            if budget > 2 * costs.EXACT_STEP * task.length:
+            if budget > 2 * costs.EXACT_STEP * task.mean_length:
                 jobs.append((row, task, budget))
         advance(len(exact) - len(jobs))
         for (row, _, _), estimate in workers.map(_merge, jobs):

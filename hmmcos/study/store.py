@@ -20,25 +20,28 @@ from hmmcos.intervals import Tally
 
 FORMAT = 1
 Count = Annotated[int, msgspec.Meta(ge=0)]
+LongCount = Annotated[str, msgspec.Meta(pattern="^[0-9]{1,40}$")]
 
 
 class _Header(msgspec.Struct):
     hmmcos_store: int
 
 
-class _Record(msgspec.Struct):
-    """`squared_hits` is text because it outgrows the 64 bits that JSON readers keep."""
+class _Record(msgspec.Struct, omit_defaults=True):
+    """Squares are text because they outgrow the 64 bits that JSON readers keep. `lengths` has a Tally's last sums."""
 
     task: str
     first: Count
     trials: Count
     hits: Count
-    squared_hits: Annotated[str, msgspec.Meta(pattern="^[0-9]{1,40}$")]
+    squared_hits: LongCount
     flawed: Count
+    lengths: Annotated[tuple[LongCount, ...], msgspec.Meta(max_length=3)] = ()
     crc: int = 0
 
     def checksum(self) -> int:
-        return zlib.crc32(" ".join(map(str, msgspec.structs.astuple(self)[:-1])).encode())
+        *fields, lengths, _ = msgspec.structs.astuple(self)
+        return zlib.crc32(" ".join(map(str, [*fields, *lengths])).encode())
 
 
 class Store(Ledger):
@@ -80,7 +83,9 @@ class Store(Ledger):
             record = msgspec.json.decode(line, type=_Record)
             if record.crc != record.checksum():
                 raise msgspec.DecodeError
-            tally = Tally(record.trials, record.hits, int(record.squared_hits), record.flawed)
+            tally = Tally(
+                record.trials, record.hits, int(record.squared_hits), record.flawed, *map(int, record.lengths)
+            )
             self._chunks.setdefault(record.task, []).append((record.first, tally))
 
     def saved(self, task: Task) -> Sequence[tuple[int, Tally]]:
@@ -89,8 +94,10 @@ class Store(Ledger):
     def save(self, finished: Iterable[tuple[Chunk, Tally]]) -> None:
         records: list[_Header | _Record] = [] if self._log.exists() else [_Header(FORMAT)]
         for chunk, tally in finished:
-            trials, hits, squared_hits, flawed = astuple(tally)
+            trials, hits, squared_hits, flawed, *lengths = astuple(tally)
             record = _Record(chunk.task.key, chunk.first, trials, hits, str(squared_hits), flawed)
+            if tally.steps:
+                record.lengths = tuple(map(str, lengths))
             record.crc = record.checksum()
             records.append(record)
         try:
