@@ -65,7 +65,7 @@ class Sampler:
         lengths, ends = caps.astype(np.int64), np.zeros(len(caps), bool)
         if self._hmm.final is not None:
             aliases, _, sizes, _, n, key = self._model
-            stride = len(sizes) + np.count_nonzero(sizes == 0)  # a normal takes two numbers
+            stride = len(sizes) + int(np.count_nonzero(sizes == 0))  # a normal takes two numbers
             sampling.stop(aliases, sizes[0], n, key, first, stride, lengths, ends)
         return lengths, ends
 

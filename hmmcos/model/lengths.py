@@ -27,7 +27,7 @@ def endless(hmm: HMM) -> HMM:
     return hmm if hmm.final is None else hmm.replace(transition=going_on(hmm.transition), final=None)
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=32)
 def visits(hmm: HMM, length: int) -> Floats:
     """How often a sequence is expected to be in each state."""
     return chains.expected_visits(*closed_chain(hmm), length)[: len(hmm.states)]

@@ -10,7 +10,7 @@ from typing import Any
 from hmmcos.arrays import Floats
 from hmmcos.errors import InputError, ModelError, choices_hint, quote
 from hmmcos.model import chains
-from hmmcos.model.hmm import HMM
+from hmmcos.model.hmm import HMM, going_on
 from hmmcos.model.validation import normalized
 
 REST = "rest"
@@ -142,6 +142,8 @@ class Scenario:
                 chain["transition"] = chains.sticky(len(self.model.states), float(values[0]))
             else:
                 chain[template.part] = values
+        if "final" in chain:
+            chain.setdefault("transition", going_on(self.model.transition))
         if chain and self.starts_stationary:
             chain["initial"] = "stationary"
         model = self.model.replace(channels=channels, **chain)

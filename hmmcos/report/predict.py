@@ -138,9 +138,7 @@ def _ending_notes(tasks: Sequence[Task]) -> list[str]:
     for task in dict.fromkeys(tasks):
         cut = share_cut(task.source, task.length)
         how_many = percent(cut) if cut >= 0.001 else "under 0.1%"
-        notes.append(
-            f"A cap of {task.length:,} cuts {how_many} of them, and leaves {task.mean_length:,.1f} steps on average."
-        )
+        notes.append(f"A cap of {task.length:,} cuts {how_many} of them; the mean length is {task.mean_length:,.1f}.")
     return notes
 
 
