@@ -2,8 +2,6 @@
 
 import itertools
 import json
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -73,8 +71,8 @@ def test_textbook_models(hmm, accuracy, margin):
 
 
 def test_bounds_hold_when_prefixes_are_dropped():
-    task = Task(EISNER, EISNER, 200)
-    rough = merge_scores(task, 1e8, tolerance=1)
+    task = Task(random_model(1), random_model(11), 14)
+    rough = merge_scores(task, 5e5, tolerance=1)
     assert rough.method == "bounded"
     assert rough.low <= merge_scores(task, 4e9).accuracy <= rough.high
 
@@ -96,9 +94,8 @@ def test_samples_stop_where_the_model_lets_them():
     assert (hmmcos.decode(hmm, whole.symbols).path == np.concatenate(whole.states)).all()
 
 
-def test_the_command_writes_the_steps_that_happened():
-    command = [sys.executable, "-m", "hmmcos", "sample", ICE_CREAM, "--count", "5000"]
-    lines = subprocess.check_output(command, text=True).splitlines()[1:]
+def test_the_command_writes_the_steps_that_happened(sh):
+    lines = sh("sample", ICE_CREAM, "--count", 5000).stdout.splitlines()[1:]
     numbers = [int(line.split(",")[0]) for line in lines]
     assert (np.bincount(numbers)[1:] == hmmcos.sample(EISNER, count=5000).lengths).all()
 
