@@ -101,7 +101,8 @@ def _channel(channel: Node, states: Labels) -> Node:
         parameters = fields[key].fields(key, [*family.ranges()], required=family.required_keys())
         for name, node in parameters.items():
             axes = [states, columns, columns] if family.is_joint else [states]
-            absent = None if name in family.required_keys() else str(family.__dataclass_fields__[name].default or 0)
+            default = family.default_of(name)
+            absent = None if default is None else str(default)
             parameters[name] = as_list(node, name, *([columns] if name == "scale" else axes), absent=absent)
         fields[key] = _at(fields[key], parameters)
     return _at(channel, fields | _categorical(fields, states))

@@ -280,7 +280,7 @@ def by_label(values: Any, field: str, *wanted: Sequence[str] | None, absent: flo
     if wanted and is_keyed(values):
         labels, *inner = wanted
         if isinstance(values, Mapping):
-            left_out = {} if inner and absent is not None else absent
+            left_out: Any = {} if inner and absent is not None else absent
             values = in_order(values, labels or [*map(str, values)], field, left_out)
         return [by_label(row, field, *inner, absent=absent) for row in values]
     for axis, (index, labels) in enumerate(zip(indexes_of(values), wanted, strict=False)):

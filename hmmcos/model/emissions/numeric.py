@@ -97,8 +97,7 @@ class Numeric(Family):
         if indexes := [index for values in given.values() for index in indexes_of(values)]:
             states = agreed_labels(None, indexes)
             for key, values in given.items():
-                absent = None if key in self.required_keys() else self.__dataclass_fields__[key].default
-                given[key] = by_label(values, key, states, absent=absent)
+                given[key] = by_label(values, key, states, absent=self.default_of(key))
             self._remember([Index(states, False, indexes[0].is_keyed)] if states else indexes)
         first = next(iter(ranges))
         for key, values in given.items():
@@ -113,6 +112,12 @@ class Numeric(Family):
     def ranges(cls) -> dict[str, Range]:
         """By the parameters' names."""
         return {key: each.metadata["range"] for key, each in cls.__dataclass_fields__.items() if each.metadata}
+
+    @classmethod
+    def default_of(cls, key: str) -> float | None:
+        """What a parameter is where it is left out; None if it must be given."""
+        default: Any = cls.__dataclass_fields__[key].default
+        return None if default is MISSING else default or 0
 
     @classmethod
     def required_keys(cls) -> list[str]:
