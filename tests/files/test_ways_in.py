@@ -3,12 +3,15 @@
 import itertools
 import json
 import math
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import hmmcos
 from hmmcos import HMM, Gamma, Gaussian, InputError, Multivariate
+from hmmcos.files.models import read_one
+from hmmcos.files.yaml_tree import Source
 
 E = "emission: [[1, 0], [0, 1]]\n"
 
@@ -38,6 +41,12 @@ def test_final_reads_back_bit_for_bit(sh, path, scale):
         hmm = hmmcos.HMM("uniform", rng.dirichlet(np.ones(3), 3), np.eye(3), final=rng.random(3) * scale)
         hmmcos.save(hmm, path)
         assert hmmcos.load(path).digest == hmm.digest
+
+
+def test_a_parameter_in_final_can_be_changed(sh):
+    sh.write("m.yaml", E + "transition: {stay: 0.8}\nfinal: [p, 0.5]\nparameters: {p: 0.1}")
+    changed = read_one(Source(Path("m.yaml")), None).with_parameters({"p": 0.3})
+    np.testing.assert_allclose(changed.model.moves, [[0.56, 0.14, 0.3], [0.1, 0.4, 0.5]])
 
 
 def test_rows_just_short_of_1_get_a_note_on_final(sh, caplog):
