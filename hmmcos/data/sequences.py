@@ -83,13 +83,13 @@ class Sequences:
 
     def excerpt(self, steps: Ints, offsets: Ints) -> "Sequences":
         """A copy of these steps, as the sequences that `offsets` marks among them. A cut is no end."""
-        ends = np.isin(steps[offsets[1:] - 1], self.last_steps)
+        ends = np.isin(steps[offsets[1:] - 1], self.last_steps, kind="table")
         return Sequences(self.observations.take(steps, axis=0), offsets, ends=ends)
 
     def cut_before(self, steps: Ints) -> "Sequences":
         """Each of these steps begins a sequence too. A cut is no end."""
         offsets = np.union1d(self.offsets, steps)
-        return Sequences(self.observations, offsets, ends=np.isin(offsets[1:] - 1, self.last_steps))
+        return Sequences(self.observations, offsets, ends=np.isin(offsets[1:] - 1, self.last_steps, kind="table"))
 
     def holding(self, observations: Observations) -> "Sequences":
         """The same sequences, with other observations."""

@@ -21,7 +21,7 @@ from hmmcos.model.hmm import HMM
 
 # A sequence whose back-pointers would take more than this has them computed again on the way back.
 KEPT_POINTER_BYTES = 2**30
-# The `stops` of a window whose sequence does not end in it.
+# The `stops` of a window whose sequence does not end in it. Without `final`, the kernels read none.
 GOES_ON = np.array([False])
 
 LANES = 32
@@ -41,9 +41,8 @@ def viterbi_paths(hmm: HMM, data: Sequences) -> Ints:
     if path is not None:
         return path
     evidence, path = evidence_of(hmm, data), np.empty(data.steps, np.uint16)
-    all_stops = data.stops
     for stretch in stretches(data, window_steps(data, evidence.tables.padded, is_light=hmm.is_categorical)):
-        steps, stops = stretch.steps, all_stops[stretch.sequences]
+        steps, stops = stretch.steps, GOES_ON if hmm.final is None else data.stops[stretch.sequences]
         is_alone = are_observed and stretch.members == 1
         if is_alone and decode_in_pieces(hmm, data.observations[steps], path[steps], stops[0]):
             continue
