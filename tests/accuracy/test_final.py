@@ -71,8 +71,9 @@ def test_textbook_models(hmm, accuracy, margin):
 
 
 def test_bounds_hold_when_prefixes_are_dropped():
-    task = Task(random_model(1), random_model(11), 14)
-    rough = merge_scores(task, 5e5, tolerance=1)
+    hmm = HMM(transition=[[0.7, 0.1], [0.05, 0.65]], final=[0.2, 0.3], emission=[[0.5, 0.3, 0.2], [0.25, 0.35, 0.4]])
+    task = Task(hmm, hmm, 12)
+    rough = merge_scores(task, 3.3e5, tolerance=1)
     assert rough.method == "bounded"
     assert rough.low <= merge_scores(task, 4e9).accuracy <= rough.high
 
