@@ -3,7 +3,7 @@
 import logging
 import math
 import warnings
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from itertools import cycle
 from pathlib import Path
 from string import ascii_lowercase
@@ -56,7 +56,7 @@ PALETTE = (
     *("#882255", "#999933", "#332288", "#8c564b", "#888888", "#ee3377", "#44aa99"),
 )
 # None of these is in the ramp of ordered colours.
-PREDICTOR_COLOURS = ("#d55e00", "#cc79a7", "#e69f00", "#000000", "#882255", "#8c564b", "#ee3377")
+PREDICTOR_COLOURS = ("#d55e00", "#cc79a7", "#e69f00", "#000000", "#882255", "#8c564b", "#ee3377", "#888888", "#b2182b")
 NEUTRAL = "0.35"
 MARKERS = "os^Dv<>PXh"
 DASHES = ((5, 2), (1, 1.5), (5, 1.5, 1, 1.5), (2.5, 2.5), (9, 2), (5, 1.5, 1, 1.5, 1, 1.5))
@@ -64,10 +64,16 @@ DASHES = ((5, 2), (1, 1.5), (5, 1.5, 1, 1.5), (2.5, 2.5), (9, 2), (5, 1.5, 1, 1.
 AXIS_CHARACTERS = 30
 
 
-def predictor_looks() -> Iterator[dict[str, Any]]:
-    """The keywords of each predictor's line, in turn."""
-    for colour, dashes, marker in zip(cycle(PREDICTOR_COLOURS), cycle(DASHES), cycle("x+*1234")):
-        yield {"color": colour, "linestyle": (0, dashes), "marker": marker, "markersize": 5.5}
+def predictor_looks(names: Collection[str]) -> dict[str, dict[str, Any]]:
+    """The keywords of each predictor's line. A built-in one looks the same in every figure."""
+    from hmmcos.accuracy.predictors import PREDICTORS
+
+    everyone = dict.fromkeys([*PREDICTORS, *names])
+    looks = {
+        name: {"color": colour, "linestyle": (0, dashes), "marker": marker, "markersize": 5.5}
+        for name, colour, dashes, marker in zip(everyone, cycle(PREDICTOR_COLOURS), cycle(DASHES), cycle("x+*1234"))
+    }
+    return {name: looks[name] for name in names}
 
 
 def distinct_colours(count: int, taken: Collection[str] = ()) -> list[Any]:
@@ -105,6 +111,8 @@ def set_x_axis(panel: "Axes", values: Sequence[Any]) -> None:
     """For words, or numbers in rising order. Numbers that span a wide range and crowd its low end get a log scale."""
     if isinstance(values[0], str):
         panel.set_xlim(-0.5, len(values) - 0.5)
+        if len(values) * max(map(len, values)) > AXIS_CHARACTERS:
+            panel.set_xticks(range(len(values)), values, rotation=35, ha="right", rotation_mode="anchor")
         return
     widest_round_tick = max(len(_tick_text(float(f"{value:.1g}"))) for value in values)
     most_ticks = min(7, max(3, AXIS_CHARACTERS // widest_round_tick))

@@ -23,7 +23,7 @@ from hmmcos.report.wording import (
     supported_decimals,
 )
 from hmmcos.study.grid import AXES, RANDOM_AXES, Case, Study, setting_keys, setting_phrase
-from hmmcos.study.results import Check, Result, StudyRows, Summary, paper_formula, summarise
+from hmmcos.study.results import Check, Result, StudyRows, Summary, mean_error, paper_formula, summarise
 
 SUMMARY_FIELDS = ("over", "models", "measured", "bias", "mean_error", "worst_error", "rank_correlation", "predictor")
 MOST_COSINE_COLUMNS = 6
@@ -55,10 +55,10 @@ def study_report(study: Study, results: Sequence[Result], outcome: Check, only_s
     models = {id(case.scenario): case.scenario.model for case in study.cases}
     tables = [table for model in models.values() for table in leading_tables(model)]
     if only_summary:
-        return Report(settings, summary_rows, [*tables, _summary_table(study, results, summaries)], draw=draw)
+        return Report(settings, summary_rows, tables + _summary_tables(study, results, summaries), draw=draw)
     tables.append(_rows_table(study, results, outcome))
     if is_large(results):
-        tables.append(_summary_table(study, results, summaries))
+        tables += _summary_tables(study, results, summaries)
     return Report(settings, rows, tables, {"summary": summary_rows}, draw)
 
 
@@ -81,6 +81,34 @@ def _summary_rows(summaries: Sequence[Summary], keys: Sequence[str]) -> list[Row
     ]
 
 
+def _summary_tables(study: Study, results: Sequence[Result], summaries: list[Summary]) -> list[Table]:
+    tables = [_summary_table(study, results, summaries)]
+    if "transitions" in study.varying_keys and study.predictors:
+        tables.append(_errors_by_chain(study, results))
+    return tables
+
+
+def _errors_by_chain(study: Study, results: Sequence[Result]) -> Table:
+    """Each predictor's mean error for each decoder and kind of transitions, whatever the other settings."""
+    groups: dict[tuple[str, str], list[Result]] = {}
+    for result in results:
+        setting = result.case.setting
+        for kind in ("all", setting.get("transitions", "listed models")):
+            groups.setdefault((str(setting["decoder"]), str(kind)), []).append(result)
+    decoders = _decoder_settings(study)["decoder"]
+    rows = sorted(groups, key=lambda row: (decoders.index(row[0]), row[1] == "all"))
+
+    def error(name: str, row: tuple[str, str]) -> str:
+        return points(mean_error(groups[row], name))
+
+    columns = [
+        Column("Decoder", lambda row: row[0], is_text=True),
+        Column("Transitions", lambda row: row[1], is_text=True),
+        *(Column(name, partial(error, name)) for name in study.predictors),
+    ]
+    return Table(columns, rows, f"{study.title}: mean error by kind of chain", ["Errors are in percentage points."])
+
+
 def _summary_table(study: Study, results: Sequence[Result], summaries: list[Summary]) -> Table:
     columns = [
         *_setting_columns(study.varying_keys, lambda s: s.setting),
@@ -98,7 +126,7 @@ def _summary_table(study: Study, results: Sequence[Result], summaries: list[Summ
     if len(study.predictors) > 1:
         notes += _mean_errors(results)
     notes.append(f"Each model had {_shared_settings(study)}, seed {study.seed}.")
-    notes += _assumptions_of(study.cases) + _undefined_forecasts(results)
+    notes += _notes_on_transitions(study) + _undefined_forecasts(results)
     if study.stopping.precision:
         precise = sum(result.stopped == "precision" for result in results)
         notes.append(f"{precise:,} of {count(len(results), 'row')} reached the precision; the rest ran out of trials.")
@@ -126,7 +154,7 @@ def _rows_table(study: Study, results: Sequence[Result], outcome: Check) -> Tabl
     notes = [
         " ".join(_meaning_of_predictions(study, only_cosine) + _mean_errors(results)),
         _meaning_of_measurements(study, results),
-        *_assumptions_of(study.cases),
+        *_notes_on_transitions(study),
         *_undefined_forecasts(results),
         *_remarks_on_exact(results),
         *_errata(outcome),
@@ -213,12 +241,8 @@ def _meaning_of_measurements(study: Study, results: Sequence[Result]) -> str:
 
 def _mean_errors(results: Sequence[Result]) -> list[str]:
     """A sentence on how far each predictor is from AA, over all the rows for which it is defined."""
-    means = {}
-    for name in results[0].forecasts:
-        errors = [result.error_of(result.forecasts[name]) for result in results]
-        defined = [error for error in errors if error is not None]
-        if defined:
-            means[name] = points(sum(defined) / len(defined))
+    errors = {name: mean_error(results, name) for name in results[0].forecasts}
+    means = {name: points(error) for name, error in errors.items() if error is not None}
     if not means:
         return []
     if len(results[0].forecasts) == 1:
@@ -359,11 +383,15 @@ def _names_of(cases: Sequence[Case]) -> str:
     return listing(list(dict.fromkeys(case.task.source.name for case in cases)))
 
 
-def _assumptions_of(cases: Sequence[Case]) -> list[str]:
-    """A note on the scenarios that gave no transitions, if any."""
-    assumed = [case for case in cases if case.scenario.assumed_uniform]
+def _notes_on_transitions(study: Study) -> list[str]:
+    """Which scenarios had their transitions replaced by a sweep, or gave none. Random uniform ones lose nothing."""
+    if "stay" in study.grid:
+        own = [each for each in study.scenarios if not each.assumed_uniform]
+        replaced = [each.model.name for each in own if each.family.get("transitions") != "uniform"]
+        return [f"The sweep of stay replaced the transitions of {listing(replaced)}."] if replaced else []
+    assumed = [case for case in study.cases if case.scenario.assumed_uniform]
     if not assumed:
         return []
-    if len(assumed) == len(cases):
+    if len(assumed) == len(study.cases):
         return [f"{ASSUMED_UNIFORM}."]
     return [f"{ASSUMED_UNIFORM} for {_names_of(assumed)}."]

@@ -2,7 +2,7 @@
 
 import math
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import cycle
 from typing import TYPE_CHECKING, Any
 
@@ -13,9 +13,9 @@ from hmmcos.errors import log
 from hmmcos.intervals import margin_of_mean
 from hmmcos.report import figures
 from hmmcos.report.figures import shortened
-from hmmcos.report.wording import setting_text
+from hmmcos.report.wording import points, setting_text
 from hmmcos.study.grid import Study, axis_named, setting_phrase
-from hmmcos.study.results import Result
+from hmmcos.study.results import Result, mean_error
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -25,6 +25,7 @@ MOST_SERIES = 10
 MOST_ACCURACY_PANELS = 12
 MOST_MARKED_POINTS = 25
 MOST_POINTS_WITH_INTERVALS = 60
+LONGEST_LABEL = 48
 
 Look = dict[str, Any]  # the keywords of a Matplotlib line
 Groups = dict[tuple[Any, ...], list[Result]]
@@ -33,7 +34,8 @@ Groups = dict[tuple[Any, ...], list[Result]]
 def draw_study(study: Study, results: Sequence[Result], figure: "Figure") -> None:
     """Draws the panels that suit the study, as docs/studies.md lists them."""
     plot = _StudyPlot(study, results)
-    facets = list(_grouped(results, plot.panel_keys).items()) if plot.x_keys else []
+    wanted, labels = study.figure.panels, study.figure.labels
+    facets = list(_grouped(results, plot.panel_keys).items()) if plot.x_keys and "accuracy" in wanted else []
     if len(facets) > MOST_ACCURACY_PANELS:
         log.warning(
             "the figure shows %d of %d panels of accuracy; sweep less to see all", MOST_ACCURACY_PANELS, len(facets)
@@ -41,22 +43,23 @@ def draw_study(study: Study, results: Sequence[Result], figure: "Figure") -> Non
         del facets[MOST_ACCURACY_PANELS:]
     # Predictors know nothing of the decoder, so only the other settings can tell them apart.
     model_keys = [key for key in plot.x_keys if axis_named(key).changes != "decoder"]
-    error_keys = model_keys[:2] if plot.averaged and len(study.predictors) > 1 else []
-    if facets or study.predictors:
-        curves, clouds = _add_panels(figure, study, len(facets) + len(error_keys), len(study.predictors))
+    error_keys = model_keys[:2] if plot.averaged and len(study.predictors) > 1 and "errors" in wanted else []
+    compared = list(study.predictors) if "agreement" in wanted else []
+    if facets or error_keys or compared:
+        curves, clouds = _add_panels(figure, study, len(facets) + len(error_keys), len(compared))
         for panel, (values, facet) in zip(curves, facets, strict=False):
             plot.draw_accuracy(panel, facet)
             plot.draw_predictions(panel, facet)
-            panel.set_title("\n".join(_phrases(plot.panel_keys, values)))
+            panel.set_title("\n".join(_phrases(plot.panel_keys, values, labels)))
         for panel, key in zip(curves[len(facets) :], error_keys, strict=True):
             plot.draw_errors(panel, key)
-        for panel, name in zip(clouds, study.predictors, strict=True):
+        for panel, name in zip(clouds, compared, strict=True):
             plot.draw_agreement(panel, name)
         figures.share_percent_limits(curves[: len(facets)])
         figures.share_percent_limits(clouds, square=True)
     else:
         [panel], _ = _add_panels(figure, study, 1, 0)
-        _draw_ranking(panel, results, ["scenario", *study.varying_keys])
+        _draw_ranking(panel, results, ["scenario", *study.varying_keys], labels)
     figures.letter_panels(figure.axes)
     _add_title_and_legend(figure, study, plot.legend)
 
@@ -65,7 +68,7 @@ class _StudyPlot:
     """Gives each setting that varies its part: the x axis, a colour, or a panel. Drawing fills the legend."""
 
     def __init__(self, study: Study, results: Sequence[Result]) -> None:
-        self.results = results
+        self.results, self.labels = results, study.figure.labels
         varying = study.varying_keys
         self.values = {key: _values_of(results, key) for key in ("scenario", *varying)}
         random_keys = [key for key in varying if key not in study.grid]
@@ -89,18 +92,19 @@ class _StudyPlot:
 
         # With one series, the colours are free to tell a cloud of models apart by the x axis.
         self.colour_keys = self.series_keys or (self.x_keys[:1] if self.averaged else [])
-        self.predictor_looks = dict(zip(study.predictors, figures.predictor_looks(), strict=False))
-        self.looks, self.listed = self._choose_looks()
+        self.predictor_looks = figures.predictor_looks(study.predictors)
+        self.looks, self.listed = self._choose_looks(set(study.figure.panels) != {"agreement"})
         self.legend: dict[str, Look] = {}
 
-    def _choose_looks(self) -> tuple[dict[tuple[Any, ...], Look], list[tuple[Any, ...]]]:
+    def _choose_looks(self, predictors_have_lines: bool) -> tuple[dict[tuple[Any, ...], Look], list[tuple[Any, ...]]]:
         """A look for each combination of the colour keys, and those that the legend lists: of a long ramp, a sample."""
         series = list(_grouped(self.results, self.colour_keys))
         if len(series) > 2 and all(len(values) == 1 and isinstance(values[0], int | float) for values in series):
             series.sort()
             colours = figures.ordered_colours(len(series))
         else:
-            colours = figures.distinct_colours(len(series), [look["color"] for look in self.predictor_looks.values()])
+            taken = [look["color"] for look in self.predictor_looks.values()] if predictors_have_lines else []
+            colours = figures.distinct_colours(len(series), taken)
         # Open markers of different shapes keep series that coincide visible.
         markers = cycle(figures.MARKERS if len(series) <= MOST_SERIES else ".")
         looks = {
@@ -115,7 +119,7 @@ class _StudyPlot:
         x_key = self.x_keys[0]
         for values, series in _grouped(results, self.series_keys).items():
             look = self.looks.get(values, {"color": figures.NEUTRAL, "marker": "o", "fillstyle": "none"})
-            names = _phrases(self.series_keys, values)
+            names = _phrases(self.series_keys, values, self.labels)
             x, groups = self._along(x_key, series)
             if groups:
                 mean, low, high = np.array([_mean_accuracy(group) for group in groups]).T
@@ -133,7 +137,7 @@ class _StudyPlot:
                     names.append(setting_phrase(x_key, ""))
                 self.legend[", ".join(names)] = bold
         figures.set_x_axis(panel, self.values[x_key])
-        panel.set(xlabel=axis_named(x_key).label, ylabel="Mean accuracy (%)" if self.averaged else "Accuracy (%)")
+        panel.set(xlabel=self._label(x_key), ylabel="Mean accuracy (%)" if self.averaged else "Accuracy (%)")
 
     def draw_predictions(self, panel: "Axes", results: Sequence[Result]) -> None:
         """A dashed line for each predictor that says the same of all series, as the cosine does of every decoder."""
@@ -149,11 +153,13 @@ class _StudyPlot:
         x, groups = self._along(key, self.results)
         for name, look in self.predictor_looks.items():
             errors = [_mean(np.abs(_predicted(group, name) - _accuracies(group)[0])) for group in groups]
+            if isinstance(x[0], str):
+                look = look | {"linestyle": "none"}  # nothing lies between two words
             panel.plot(x, errors, clip_on=False, markevery=len(x) // MOST_MARKED_POINTS + 1, **look)
             if self._is_defined(name):
-                self.legend[self._full_name(name)] = look
+                self.legend[self._full_name(name)] = self.predictor_looks[name]
         figures.set_x_axis(panel, self.values[key])
-        panel.set(xlabel=axis_named(key).label, ylabel="Mean error (percentage points)", ylim=(0, None))
+        panel.set(xlabel=self._label(key), ylabel="Mean error (percentage points)", ylim=(0, None))
 
     def draw_agreement(self, panel: "Axes", predictor: str) -> None:
         """Measured against predicted accuracy, a point for each row."""
@@ -166,7 +172,7 @@ class _StudyPlot:
                 accuracy, low, high = _accuracies(series)
                 panel.errorbar(_predicted(series, predictor), accuracy, (accuracy - low, high - accuracy), **look)
             if values and values in self.listed:
-                self.legend.setdefault(", ".join(_phrases(self.colour_keys, values)), look)
+                self.legend.setdefault(", ".join(_phrases(self.colour_keys, values, self.labels)), look)
         if crowded:
             # In any fixed order, the last series would bury the others.
             shuffled = [self.results[i] for i in np.random.default_rng(0).permutation(len(self.results))]
@@ -176,6 +182,8 @@ class _StudyPlot:
             panel.scatter(x, y, size, colours, linewidths=0, alpha=0.7, rasterized=True)
         if self._is_defined(predictor):
             panel.plot([0, 1], [0, 1], transform=panel.transAxes, color="0.45", linewidth=0.6)
+            error = points(mean_error(self.results, predictor))
+            panel.text(0.98, 0.03, f"Mean error\n{error} points", ha="right", transform=panel.transAxes)
         else:
             panel.text(0.5, 0.5, "Undefined for these models", ha="center", transform=panel.transAxes)
         panel.set(title=self._full_name(predictor), xlabel="Predicted accuracy (%)", ylabel="Measured accuracy (%)")
@@ -186,6 +194,9 @@ class _StudyPlot:
         x = [value for value in self.values[key] if (value,) in groups]
         return x, [groups[value,] for value in x]
 
+    def _label(self, key: str) -> str:
+        return shortened(self.labels.get(key, axis_named(key).label), LONGEST_LABEL)
+
     def _is_defined(self, predictor: str) -> bool:
         return any(result.forecasts[predictor].accuracy is not None for result in self.results)
 
@@ -195,14 +206,16 @@ class _StudyPlot:
         return shortened(predictor, 32) + (f" over {' or '.join(forms)}" if forms else "")
 
 
-def _draw_ranking(panel: "Axes", results: Sequence[Result], keys: Sequence[str]) -> None:
+def _draw_ranking(panel: "Axes", results: Sequence[Result], keys: Sequence[str], labels: Mapping[str, str]) -> None:
     """Where nothing is swept or predicted: each row's accuracy, best first, with its name if there is room."""
     ranked = sorted(results, key=lambda result: -result.measured.accuracy)
     (accuracy, low, high), places = _accuracies(ranked), range(1, len(ranked) + 1)
     panel.errorbar(accuracy, places, xerr=(accuracy - low, high - accuracy), fmt=".", color=figures.PALETTE[0])
     panel.set(xlabel="Accuracy (%)", ylabel="Models, best first", ylim=(len(ranked) + 0.5, 0.5))
     if len(ranked) <= MOST_MARKED_POINTS:
-        panel.set_yticks(places, ["\n".join(_phrases(keys, _setting_of(result, keys))[:2]) for result in ranked])
+        panel.set_yticks(
+            places, ["\n".join(_phrases(keys, _setting_of(result, keys), labels)[:2]) for result in ranked]
+        )
 
 
 def _add_panels(figure: "Figure", study: Study, curves: int, clouds: int) -> tuple[list["Axes"], list["Axes"]]:
@@ -264,12 +277,18 @@ def _values_of(results: Sequence[Result], key: str) -> list[Any]:
     return values if isinstance(values[0], str) else sorted(values)
 
 
-def _phrases(keys: Sequence[str], values: Sequence[Any]) -> list[str]:
+def _phrases(keys: Sequence[str], values: Sequence[Any], labels: Mapping[str, str]) -> list[str]:
     """Such as "casino" and "stay 0.9". A setting that does not apply is named only if nothing else is."""
     setting = dict(zip(keys, values, strict=True))
     named = [key for key in keys if setting[key] is not None] or keys[:1]
-    texts = {key: setting_text(setting[key], 3) for key in named}
-    return [shortened(text if key == "scenario" else setting_phrase(key, text), 32) for key, text in texts.items()]
+    phrases = []
+    for key in named:
+        text = setting_text(setting[key], 3)
+        if key in labels and text:
+            phrases.append(f"{shortened(labels[key], LONGEST_LABEL)}: {text}")
+        else:
+            phrases.append(shortened(text if key == "scenario" else setting_phrase(key, text), 32))
+    return phrases
 
 
 def _accuracies(results: Sequence[Result]) -> Floats:

@@ -11,7 +11,7 @@ import numpy as np
 from hmmcos import limits
 from hmmcos.accuracy.predictors import DEFAULT_PREDICTORS, PREDICTORS, OwnFunction, Predictor, own_predictor
 from hmmcos.accuracy.runner import Stopping
-from hmmcos.errors import InputError, ModelError, option
+from hmmcos.errors import InputError, ModelError, choices_hint, option, quote
 from hmmcos.files.models import (
     MODEL_KEYS,
     ModelReader,
@@ -25,7 +25,7 @@ from hmmcos.files.yaml_tree import Node, Source
 from hmmcos.model.hmm import HMM, aligned_with
 from hmmcos.model.lengths import chosen_length
 from hmmcos.model.scenario import CosineRule, Scenario
-from hmmcos.study.grid import AXES, RANDOM_AXES, FigureOptions, RandomModels, Study, axis_named
+from hmmcos.study.grid import AXES, PANELS, RANDOM_AXES, FigureOptions, RandomModels, Study, axis_named
 
 PLAIN_AXES = tuple(name for name, axis in AXES.items() if axis.changes != "model")
 SETTINGS = (
@@ -61,6 +61,7 @@ def read_study(
     fields, listed = _fields_and_scenarios(root)
     grid = _grid(fields, listed)
     settings = _settings(fields)
+    figure = _figure_options(fields, [*grid, *RANDOM_AXES])
     if length is not None:
         grid["length"] = [length]
     if trials is not None:
@@ -68,8 +69,8 @@ def read_study(
     if seed is not None:
         limits.require_between("seed", seed, 0, limits.SEED)
         settings["seed"] = seed
-    title = settings["figure"].title or source.path.stem
-    study = Study(title, listed, grid, _predictors(fields.get("predictors"), own or {}), **settings)
+    title = figure.title or source.path.stem
+    study = Study(title, listed, grid, _predictors(fields.get("predictors"), own or {}), figure=figure, **settings)
 
     random = _random(fields["random"]) if "random" in fields else None
     with (fields.get("sweep") or fields.get("random") or root).blamed():
@@ -128,7 +129,7 @@ def _settings(fields: Mapping[str, Node]) -> dict[str, Any]:
     if "precision" in fields:
         with fields["precision"].blamed():
             stopping = replace(stopping, precision=fields["precision"].number("precision"))
-    settings: dict[str, Any] = {"stopping": stopping, "figure": _figure_options(fields)}
+    settings: dict[str, Any] = {"stopping": stopping}
     if "seed" in fields:
         settings["seed"] = fields["seed"].whole("seed", 0, limits.SEED)
     if "decimals" in fields:
@@ -138,16 +139,30 @@ def _settings(fields: Mapping[str, Node]) -> dict[str, Any]:
     return settings
 
 
-def _figure_options(fields: Mapping[str, Node]) -> FigureOptions:
+def _figure_options(fields: Mapping[str, Node], axes: Sequence[str]) -> FigureOptions:
     options: dict[str, Any] = {}
     if "title" in fields:
         options["title"] = fields["title"].text("title")
     if "figure" in fields:
-        for key, node in fields["figure"].fields("figure", ("width", "height")).items():
-            options[key] = node.number(f"{key}, in inches,")
-            if not LEAST_INCHES <= options[key] <= MOST_INCHES:
-                node.fail(f"{key} is in inches, from {LEAST_INCHES} to {MOST_INCHES}")
+        for key, node in fields["figure"].fields("figure", ("width", "height", "labels", "panels")).items():
+            if key == "labels":
+                options[key] = _labels(node, axes)
+            elif key == "panels":
+                options[key] = [item.choice("a panel", PANELS) for item in node.one_or_more("panels")]
+            else:
+                options[key] = node.number(f"{key}, in inches,")
+                if not LEAST_INCHES <= options[key] <= MOST_INCHES:
+                    node.fail(f"{key} is in inches, from {LEAST_INCHES} to {MOST_INCHES}")
     return FigureOptions(**options)
+
+
+def _labels(node: Node, axes: Sequence[str]) -> dict[str, str]:
+    labels = {}
+    for name, label in node.entries("labels").items():
+        if name not in axes:
+            label.fail(f"the study has no setting {quote(name)} to label; {choices_hint(name, axes)}")
+        labels[name] = label.text("a label")
+    return labels
 
 
 def _predictors(node: Node | None, own: Mapping[str, OwnFunction]) -> dict[str, Predictor]:

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import numpy as np
 
@@ -12,9 +12,11 @@ from hmmcos import limits
 from hmmcos.accuracy.predictors import Predictor
 from hmmcos.accuracy.runner import Stopping
 from hmmcos.accuracy.trials import Task
+from hmmcos.arrays import Floats
 from hmmcos.errors import InputError, ModelError, quote
 from hmmcos.files.yaml_tree import Node
 from hmmcos.inference.decoders import DECODERS, Decoder, decoder_named
+from hmmcos.model import chains
 from hmmcos.model.hmm import HMM
 from hmmcos.model.scenario import CosineRule, Scenario, Setting
 
@@ -81,10 +83,34 @@ def setting_phrase(key: str, value: str) -> str:
     return axis.unset or f"without {key}"
 
 
-# Each kind draws `count` transition matrices for `n` states.
-RANDOM_TRANSITIONS: dict[str, Callable[["np.random.Generator", int, int], Any]] = {
-    "uniform": lambda rng, count, n: ["uniform"] * count,
-    "dirichlet": lambda rng, count, n: rng.dirichlet(np.ones(n), (count, n)),
+def _sparse(rng: "np.random.Generator", n: int) -> Floats:
+    """Each state leads to the next on a random tour of all, which connects them, and to one more drawn at random."""
+    tour, share = rng.permutation(n), rng.random(n)
+    transition = np.zeros((n, n))
+    transition[tour, np.roll(tour, -1)] = 1 - share
+    transition[tour, rng.integers(n, size=n)] += share
+    return transition
+
+
+def _stay_or_move(stay: Floats) -> Floats:
+    """State i stays with chance `stay[i]`, or moves to the next. After the last comes the first."""
+    return np.diag(stay) + np.roll(np.diag(1 - stay), 1, axis=1)
+
+
+def _left_to_right(rng: "np.random.Generator", n: int) -> tuple[Floats, Floats]:
+    """The stays are long, or nearly every step would be in the last state."""
+    stay = np.append(rng.uniform(0.8, 1, n - 1), 1)
+    return np.eye(1, n)[0], _stay_or_move(stay)
+
+
+# Each kind draws the start and the transitions of one model with `n` states.
+RANDOM_TRANSITIONS: dict[str, Callable[["np.random.Generator", int], tuple[Any, Any]]] = {
+    "uniform": lambda rng, n: ("uniform", "uniform"),
+    "dirichlet": lambda rng, n: ("uniform", rng.dirichlet(np.ones(n), n)),
+    "sticky": lambda rng, n: ("uniform", chains.sticky(n, rng.uniform(0.5, 1) if n > 1 else 1)),
+    "ring": lambda rng, n: ("uniform", _stay_or_move(rng.random(n))),
+    "left-to-right": _left_to_right,
+    "sparse": lambda rng, n: ("uniform", _sparse(rng, n)),
 }
 
 
@@ -110,7 +136,6 @@ class RandomModels:
             entropy = [seed, n, m, int(np.float64(concentration).view(np.uint64))]
             emission_rng, transition_rng = np.random.default_rng(entropy).spawn(2)
             emissions = emission_rng.dirichlet(np.full(m, concentration), (self.count, n))
-            transitions = RANDOM_TRANSITIONS[kind](transition_rng, self.count, n)
             family: Setting = {"states": n, "symbols": m, "concentration": concentration, "transitions": kind}
             name = f"{n}x{m}"
             if len(self.concentration) > 1:
@@ -118,8 +143,9 @@ class RandomModels:
             if len(self.transitions) > 1:
                 name += f"-{kind}"
             for i in range(self.count):
-                model = HMM("uniform", transitions[i], emissions[i], name=f"{name}#{i + 1}")
-                yield Scenario(model, cosine=cosine, assumed_uniform=kind == "uniform", family=family)
+                initial, transition = RANDOM_TRANSITIONS[kind](transition_rng, n)
+                model = HMM(initial, transition, emissions[i], name=f"{name}#{i + 1}")
+                yield Scenario(model, cosine=cosine, family=family)
 
 
 Grid = Mapping[str, Sequence[Any]]
@@ -134,12 +160,18 @@ class Case:
     task: Task
 
 
-class FigureOptions(NamedTuple):
-    """What a config says of its figure. Sizes are in inches."""
+PANELS = ("accuracy", "errors", "agreement")
+
+
+@dataclass(frozen=True)
+class FigureOptions:
+    """What a config says of its figure. Sizes are in inches, and `labels` are by setting."""
 
     title: str | None = None
     width: float | None = None
     height: float | None = None
+    labels: Mapping[str, str] = field(default_factory=dict)
+    panels: Sequence[str] = PANELS
 
 
 @dataclass(frozen=True)

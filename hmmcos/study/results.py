@@ -31,6 +31,13 @@ class Result:
         return None if forecast.accuracy is None else abs(forecast.accuracy - self.measured.accuracy)
 
 
+def mean_error(results: Sequence[Result], predictor: str) -> float | None:
+    """Over the rows for which the predictor is defined, if there are any."""
+    errors = [result.error_of(result.forecasts[predictor]) for result in results]
+    defined = [error for error in errors if error is not None]
+    return sum(defined) / len(defined) if defined else None
+
+
 def paper_formula(result: Result) -> Cosines:
     """Published figures are the cosine's, and every row has its fields, whichever predictors were chosen."""
     found = result.forecasts.get("cosine")

@@ -135,3 +135,24 @@ def test_latex_has_labels_and_real_signs():
     write_latex(Report({}, [], [table, table]), out)
     assert r"-1 e-5 & $-$5.6 & 1.2$\times10^{-5}$ & 68--89\% & $\sim$9\% \\" in out.getvalue()
     assert all(rf"\label{{tab:{label}}}" in out.getvalue() for label in ("cafe-x", "cafe-x-2"))
+
+
+def test_labels_name_the_axes_and_the_legend(figure_of, sh):
+    sweep = "scenarios: m.yaml\nsweep: {noise: [0, 0.1, 0.2], length: [5, 9]}\npredictors: []\n"
+    figure = figure_of(sweep + "figure: {labels: {noise: Static in $, length: Days}}")
+    assert (figure.axes[0].get_xlabel(), list(legend_of(figure))) == ("Static in $", ["Days: 5", "Days: 9"])
+    refusal = sh.refusal("run", sh.write("c.yaml", sweep + "figure: {labels: {nois: Static}}"))
+    assert refusal.startswith("c.yaml:4: the study has no setting 'nois' to label")
+
+
+def test_a_predictor_has_one_colour_in_every_figure(figure_of):
+    config = "random: {count: 3, states: [2, 3]}\nfigure: {panels: errors}\npredictors: "
+    first = legend_of(figure_of(config + "[switching, bhattacharyya]"))
+    second = legend_of(figure_of(config + "[cosine, bhattacharyya, switching]"))
+    assert first.items() < second.items()
+    assert len(set(second.values())) == 3
+
+
+def test_a_config_chooses_the_panels(figure_of):
+    config = "random: {count: 3, states: [2, 3]}\npredictors: [cosine, switching]\nfigure: {panels: agreement}"
+    assert [axes.get_title("left") for axes in figure_of(config).axes] == ["(a) cosine over rows", "(b) switching"]

@@ -13,6 +13,8 @@ import pytest
 
 import hmmcos
 from hmmcos.accuracy.trials import Task
+from hmmcos.model.scenario import CosineRule
+from hmmcos.study.grid import RANDOM_TRANSITIONS, RandomModels
 from hmmcos.study.results import spearman
 from tests import oracles
 from tests.conftest import ROOT
@@ -265,3 +267,49 @@ def test_a_scheduler_of_another_version_is_named(sh, dask, package, version, nam
     dask.scheduler.handlers["identity"] = lambda: {}  # as in older versions, where a newer client's greeting fails
     said = sh.refusal("run", "m.yaml", "--scheduler", dask.scheduler_address)
     assert f"the scheduler at {dask.scheduler_address} has {named}, but this machine has {named.split()[0]} " in said
+
+
+def random_models(kind, states=5, count=20):
+    return [each.model for each in RandomModels(count, [states], transitions=[kind]).scenarios(7, CosineRule())]
+
+
+def test_dirichlet_models_are_drawn_as_in_earlier_releases():
+    entropy = [7, 5, 5, int(np.float64(1).view(np.uint64))]
+    emissions, transitions = (rng.dirichlet(np.ones(5), (20, 5)) for rng in np.random.default_rng(entropy).spawn(2))
+    models = random_models("dirichlet")
+    assert np.array([model.transition for model in models]) == pytest.approx(transitions, abs=1e-15)
+    assert np.array([model.emission for model in models]) == pytest.approx(emissions, abs=1e-15)
+
+
+@pytest.mark.parametrize("kind", RANDOM_TRANSITIONS)
+@pytest.mark.parametrize("states", [1, 2, 5])
+def test_a_higher_count_only_adds_models(kind, states):
+    few, more = random_models(kind, states, 2), random_models(kind, states, 4)
+    assert [model.digest for model in few] == [model.digest for model in more[:2]]
+
+
+def test_random_chains_have_their_structure():
+    stay_or_next = np.eye(5) + np.eye(5, k=1)
+    for model in random_models("ring"):
+        assert np.array_equal(model.transition > 0, stay_or_next + np.eye(5, k=-4))
+    for model in random_models("left-to-right"):
+        assert np.array_equal(model.transition > 0, stay_or_next)
+        assert model.initial.tolist() == [1, 0, 0, 0, 0]
+    for model in random_models("sparse"):
+        assert (model.transition > 0).sum(axis=1).max() <= 2
+        assert np.linalg.matrix_power(np.eye(5) + model.transition, 4).all()
+
+
+@pytest.mark.parametrize(
+    ("config", "notes"),
+    [
+        ("random: {count: 2, states: 2}", []),
+        ("random: {count: 2, states: 2}\nsweep: {stay: 0.9}", []),
+        ("scenarios: scenarios/paper_3x3.yaml\nsweep: {stay: 0.9}", []),
+        ("scenarios: scenarios/paper_3x3.yaml", ["Uniform transitions were assumed."]),
+        ("scenarios: m.yaml\nsweep: {stay: 0.9}", ["The sweep of stay replaced the transitions of m."]),
+    ],
+)
+def test_a_note_tells_of_transitions_that_the_user_did_not_choose(sh, config, notes):
+    lines = sh("run", sh.write("c.yaml", config), "--trials", 10).stdout.splitlines()
+    assert [line for line in lines if "transitions" in line] == notes
