@@ -10,6 +10,7 @@ from typing import NamedTuple, TypedDict, Unpack, overload
 import numpy as np
 
 from hmmcos import costs, limits
+from hmmcos.accuracy.chain_cosine import chain_cosines
 from hmmcos.accuracy.exact import exact_accuracy, is_memoryless
 from hmmcos.accuracy.outcomes import Outcomes, SimulatedOutcomes, labelling_for
 from hmmcos.accuracy.predictors import each_position_alone, switching
@@ -182,7 +183,7 @@ class Prediction(Estimate):
     """The accuracy if the model is right. Each of the other figures is worked out when first asked for.
 
     `details` has the simulated recalls and confusions. `each_position_alone` is the accuracy of the best rule that
-    sees one step, and `switching` is that formula's estimate.
+    sees one step, and `chain_cosine` (None where undefined) and `switching` are those formulas' estimates.
     """
 
     task: Task
@@ -209,6 +210,10 @@ class Prediction(Estimate):
     @cached_property
     def each_position_alone(self) -> float:
         return each_position_alone(self.task.source, self.task.length).accuracy
+
+    @cached_property
+    def chain_cosine(self) -> float | None:
+        return chain_cosines((self.task.source,), self.task.length)[0].viterbi
 
     @cached_property
     def switching(self) -> float:

@@ -13,6 +13,7 @@ from operator import mul
 import numpy as np
 
 from hmmcos import costs
+from hmmcos.accuracy.chain_cosine import chain_cosines, overlaps
 from hmmcos.accuracy.exact import errors_deciding_alone
 from hmmcos.accuracy.trials import Task, occupancy
 from hmmcos.arrays import Floats, Ints
@@ -37,8 +38,9 @@ class Forecast:
     forms: Mapping[str, float | None] | None = None
 
 
-# It is given the length of a trial, and knows nothing of the decoder.
-Predictor = Callable[[Scenario, int], Forecast]
+# It is given several scenarios and the length of a trial, and knows nothing of the decoder.
+Predictor = Callable[[Sequence[Scenario], int], list[Forecast]]
+MODELS_AT_ONCE = 256
 
 
 MOST_LISTED_VECTORS = 1000
@@ -124,15 +126,10 @@ def bhattacharyya(scenario: Scenario, length: int) -> Forecast:
     hmm = scenario.model
     if len(hmm.states) == 1:
         return Forecast(undefined=ONE_STATE)
-    return Forecast(_of_pairs(len(hmm.states), _overlaps(hmm)).predicted)
+    return Forecast(_of_pairs(len(hmm.states), overlaps(hmm)).predicted)
 
 
-def _overlaps(hmm: HMM) -> Floats:
-    """The Bhattacharyya coefficient of each two states' emissions."""
-    return reduce(mul, (channel.overlaps() for channel in hmm.channels))
-
-
-@lru_cache(maxsize=8)
+@lru_cache(maxsize=MODELS_AT_ONCE)
 def each_position_alone(hmm: HMM, length: int) -> Estimate:
     """In closed form where the observations can be listed, and otherwise from a fixed set of single steps."""
     shares = occupancy(hmm, length)
@@ -156,20 +153,34 @@ def switching(hmm: HMM, length: int) -> float:
         return 1 - alone
     forgetting = min(1, switches.sum() / memoryless.sum())
     # A switch is misplaced by about c^2 / (1 - c^2) steps; the floor stands for "without end" where c is 1.
-    alike = _overlaps(hmm)[apart] ** 2
+    alike = overlaps(hmm)[apart] ** 2
     misplaced = (switches * alike / np.maximum(1 - alike, 1e-100)).sum()
     return float(1 - alone * (forgetting + (1 - forgetting) * misplaced / (misplaced + alone)))
 
 
+def chain_cosine(decoder: str) -> Predictor:
+    def predictor(scenarios: Sequence[Scenario], length: int) -> list[Forecast]:
+        found = chain_cosines(tuple(scenario.model for scenario in scenarios), length)
+        return [Forecast(getattr(formula, decoder), formula.undefined) for formula in found]
+
+    return predictor
+
+
+def one_by_one(function: Callable[[Scenario, int], Forecast]) -> Predictor:
+    return lambda scenarios, length: [function(scenario, length) for scenario in scenarios]
+
+
 def of_model(function: Callable[[HMM, int], float]) -> Predictor:
     """For a formula that needs only the model and the length, and is defined for them all."""
-    return lambda scenario, length: Forecast(function(scenario.model, length))
+    return one_by_one(lambda scenario, length: Forecast(function(scenario.model, length)))
 
 
 PREDICTORS: dict[str, Predictor] = {
-    "cosine": cosine,
+    "cosine": one_by_one(cosine),
+    "chain-cosine": chain_cosine("viterbi"),
+    "chain-cosine-posterior": chain_cosine("posterior"),
     "switching": of_model(switching),
-    "bhattacharyya": bhattacharyya,
+    "bhattacharyya": one_by_one(bhattacharyya),
     "each-position-alone": of_model(lambda hmm, length: each_position_alone(hmm, length).accuracy),
 }
 DEFAULT_PREDICTORS = ("cosine",)

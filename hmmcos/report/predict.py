@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
+from hmmcos.accuracy.chain_cosine import chain_cosines
 from hmmcos.accuracy.outcomes import SimulatedOutcomes
 from hmmcos.accuracy.predict import Prediction, TrackRecord, Trained
 from hmmcos.accuracy.predictors import Cosines, cosines, each_position_alone
@@ -78,6 +79,7 @@ class _Rows:
             "switching": prediction.switching,
             "filtering": 1 - prediction.filtering_error_rate,
             **held_out_figures(self.predictions[0].track_record),
+            "chain_cosine": prediction.chain_cosine,
         }
 
 
@@ -150,11 +152,13 @@ def _comparisons(scenario: Scenario, formula: Cosines, predictions: Sequence[Pre
         "Each position alone" + "*" * simulated: lambda p: _baseline(p.each_position_alone),
         "Guessing the commonest state": lambda p: _baseline(p.commonest_state),
         f"Cosine formula ({scenario.cosine.over})": lambda p: _baseline(formula.predicted),
-        "Switching formula": lambda p: _baseline(p.switching),
+        "Chain cosine": lambda p: _baseline(p.chain_cosine),
     }
     table = _by_length("Other ways to decode, and two formulas that estimate the accuracy", lines, predictions)
     if formula.undefined:
         table.notes.append(f"The cosine formula does not apply, because {formula.undefined}.")
+    reasons = [chain_cosines((p.task.source,), p.task.length)[0].undefined for p in predictions if not p.chain_cosine]
+    table.notes += [f"The chain cosine is left out, because {reason}." for reason in dict.fromkeys(reasons) if reason]
     table.notes.append(f"Rows marked * are simulated, with seed {predictions[0].task.seed}.")
     return table
 

@@ -1,6 +1,7 @@
 """A study from start to end: the forecasts, the trials, and the exact accuracy."""
 
 import sys
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from importlib.machinery import ModuleSpec, SourceFileLoader
@@ -12,7 +13,7 @@ from typing import Any
 
 from hmmcos import costs
 from hmmcos.accuracy.exact import closed_form, merge_scores
-from hmmcos.accuracy.predictors import PREDICTORS, Forecast, OwnFunction, describe
+from hmmcos.accuracy.predictors import MODELS_AT_ONCE, PREDICTORS, Forecast, OwnFunction, describe
 from hmmcos.accuracy.runner import Ledger, Shard, run_trials
 from hmmcos.accuracy.trials import Task
 from hmmcos.errors import InputError, choices_hint, quote
@@ -71,14 +72,22 @@ def run_shard(study: Study, shard: Shard, workers: Workers, ledger: Ledger, prog
 
 def _forecasts(study: Study, progress: Progress) -> list[dict[str, Forecast]]:
     """Each case's forecasts, by predictor. A model's decoders are in adjacent rows, which share them."""
-    forecasts = []
     decoders = len(study.decoders)
-    with progress("Predictors", len(study.cases)) as advance:
-        for case in study.cases[::decoders]:
-            by_name = {name: predict(case.scenario, case.task.length) for name, predict in study.predictors.items()}
-            forecasts += [by_name] * decoders
-            advance(decoders)
-    return forecasts
+    cases = study.cases[::decoders]
+    forecasts: list[dict[str, Forecast]] = [{} for _ in cases]
+    by_length = defaultdict(list)
+    for row, case in enumerate(cases):
+        by_length[case.task.length].append(row)
+    with progress("Predictors", len(cases)) as advance:
+        for length, rows in by_length.items():
+            for first in range(0, len(rows), MODELS_AT_ONCE):
+                batch = rows[first : first + MODELS_AT_ONCE]
+                scenarios = [cases[row].scenario for row in batch]
+                for name, predict in study.predictors.items():
+                    for row, forecast in zip(batch, predict(scenarios, length), strict=True):
+                        forecasts[row][name] = forecast
+                advance(len(batch))
+    return [by_name for by_name in forecasts for _ in range(decoders)]
 
 
 def _merge(job: tuple[int, Task, float]) -> Estimate | None:

@@ -12,6 +12,7 @@ from tests import oracles
 from tests.conftest import ROOT
 
 CASINO = hmmcos.load(ROOT / "scenarios/casino.yaml")
+CHAIN_COSINES = ["chain-cosine", "chain-cosine-posterior"]
 
 
 def test_switching_gives_the_casinos_figures():
@@ -34,12 +35,13 @@ def test_switching_is_exact_where_memory_cannot_help(model, accuracy):
 
 
 @pytest.mark.parametrize("n", [3, 4])
-def test_switching_is_exact_on_the_papers_matrices(sh, n):
-    config = f"scenarios: scenarios/paper_{n}x{n}.yaml\npredictors: [switching, each-position-alone]\ntrials: 1"
+def test_formulas_with_transitions_are_exact_on_the_papers_matrices(sh, n):
+    names = ["switching", "each-position-alone", *CHAIN_COSINES]
+    config = f"scenarios: scenarios/paper_{n}x{n}.yaml\npredictors: {names}\ntrials: 1"
     rows = sh.rows("run", sh.write("c.yaml", config))
     assert len(rows) == 10
     for row in rows:
-        assert list(row["predictions"].values()) == pytest.approx([row["exact"]] * 2, abs=1e-12)
+        assert list(row["predictions"].values()) == pytest.approx([row["exact"]] * 4, abs=1e-12)
 
 
 def test_bhattacharyya_is_the_papers_formula_on_square_roots(sh):
@@ -137,6 +139,6 @@ def test_every_predictor_serves_numeric_channels(sh):
     [row] = sh.rows("run", sh.write("c.yaml", f"scenarios: [{model}]\npredictors: [{', '.join(PREDICTORS)}]"))
     closed_forms = {"cosine": 1 - np.exp(-1 / 4) / 2, "bhattacharyya": 1 - np.exp(-1 / 8) / 2}
     assert row["predictions"] == pytest.approx(
-        closed_forms | dict.fromkeys(["switching", "each-position-alone"], 0.69146246)
+        closed_forms | dict.fromkeys(["switching", "each-position-alone", *CHAIN_COSINES], 0.69146246)
     )
     assert row["predicted_columns"] is None
