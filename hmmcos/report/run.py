@@ -351,7 +351,9 @@ def _shared_settings(study: Study) -> str:
     if len(study.grid["length"]) == 1:
         any_ends = any(scenario.model.final is not None for scenario in study.scenarios)
         text += f" of length {'up to ' * any_ends}{study.grid['length'][0]:,}"
-    for key, values in (study.axes_changing("model") | _decoder_settings(study)).items():
+    for key, values in (
+        study.axes_changing("model") | study.axes_changing("belief") | _decoder_settings(study)
+    ).items():
         if len(values) == 1:
             text += ", " + setting_phrase(key, setting_text(values[0]))
     if study.decode_with:

@@ -42,7 +42,7 @@ def draw_study(study: Study, results: Sequence[Result], figure: "Figure") -> Non
         )
         del facets[MOST_ACCURACY_PANELS:]
     # Predictors know nothing of the decoder, so only the other settings can tell them apart.
-    model_keys = [key for key in plot.x_keys if axis_named(key).changes != "decoder"]
+    model_keys = [key for key in plot.x_keys if axis_named(key).changes in ("model", "length")]
     error_keys = model_keys[:2] if plot.averaged and len(study.predictors) > 1 and "errors" in wanted else []
     compared = list(study.predictors) if "agreement" in wanted else []
     if facets or error_keys or compared:

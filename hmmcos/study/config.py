@@ -25,7 +25,17 @@ from hmmcos.files.yaml_tree import Node, Source
 from hmmcos.model.hmm import HMM, aligned_with
 from hmmcos.model.lengths import chosen_length
 from hmmcos.model.scenario import CosineRule, Scenario
-from hmmcos.study.grid import AXES, PANELS, RANDOM_AXES, FigureOptions, RandomModels, Study, axis_named
+from hmmcos.study.grid import (
+    AXES,
+    BELIEVED,
+    PANELS,
+    RANDOM_AXES,
+    Belief,
+    FigureOptions,
+    RandomModels,
+    Study,
+    axis_named,
+)
 
 PLAIN_AXES = tuple(name for name, axis in AXES.items() if axis.changes != "model")
 SETTINGS = (
@@ -59,8 +69,8 @@ def read_study(
     """
     root = read_tree(source)
     fields, listed = _fields_and_scenarios(root)
-    grid = _grid(fields, listed)
     settings = _settings(fields)
+    grid = _grid(fields, listed, settings.get("decode_with"))
     figure = _figure_options(fields, [*grid, *RANDOM_AXES])
     if length is not None:
         grid["length"] = [length]
@@ -184,7 +194,7 @@ def _predictor_name(node: Node) -> str:
     return node.choice("a predictor", PREDICTORS)
 
 
-def _grid(fields: Mapping[str, Node], listed: Sequence[Scenario]) -> dict[str, list[Any]]:
+def _grid(fields: Mapping[str, Node], listed: Sequence[Scenario], belief: Belief | None) -> dict[str, list[Any]]:
     """A swept value takes the place of the plain one."""
     length = DEFAULT_LENGTH
     if "random" not in fields and all(scenario.model.final is not None for scenario in listed):
@@ -192,6 +202,7 @@ def _grid(fields: Mapping[str, Node], listed: Sequence[Scenario]) -> dict[str, l
     grid = {"length": [length]} | {key: [AXES[key].read(fields[key])] for key in PLAIN_AXES if key in fields}
     if "sweep" in fields:
         names = list(AXES) + [name for scenario in listed for name in scenario.parameters]
+        names += _believed_axes(fields["sweep"], belief)
         # Keys match in any letter case, but one that is written exactly as a name is that name.
         by_folded = {name.casefold(): name for name in names}
         nodes = fields["sweep"].fields("sweep", by_folded).values()
@@ -199,6 +210,17 @@ def _grid(fields: Mapping[str, Node], listed: Sequence[Scenario]) -> dict[str, l
             name = written if written in names else by_folded[written.casefold()]
             grid[name] = _values(node, name, axis_named(name).read)
     return grid
+
+
+def _believed_axes(sweep: Node, belief: Belief | None) -> list[str]:
+    if belief and belief.parameters:
+        return [BELIEVED + name for name in belief.parameters]
+    for key, node in sweep.entries("sweep").items():
+        if key.casefold().startswith(BELIEVED):
+            lack = "it has none" if belief else "the config has no `decode_with`"
+            hint = "give `decode_with` a whole model with `parameters`"
+            node.fail(f"{quote(key)} sweeps a parameter of the model that decodes, but {lack}; {hint}")
+    return []
 
 
 def _values(node: Node, name: str, read: Callable[[Node], Value]) -> list[Value]:
@@ -255,34 +277,46 @@ def _require_size(study: Study, random: RandomModels | None) -> None:
     if random:
         models += random.count * len(random.families())
         entries += random.count * sum(n * (n + m) for n, m, *_ in random.families())
-    variants = math.prod(map(len, study.axes_changing("model").values()))
+    variants = math.prod(map(len, (study.axes_changing("model") | study.axes_changing("belief")).values()))
     rows = models * math.prod(map(len, study.grid.values()))
     limits.require_between("the number of rows in the grid", rows, 1, limits.STUDY_ROWS)
     limits.require_between("the number of matrix entries in the study", entries * variants, 1, limits.STUDY_ENTRIES)
 
 
-def _decode_with(node: Node) -> Callable[[HMM], HMM]:
+def _decode_with(node: Node) -> Belief:
     """A whole model, by path or inline; or just an `initial` or `transition` to put in each scenario's place."""
     if isinstance(node.value, str) or node.child("emission") or node.child("channels"):
         written = read_tree(node.linked_file("decode_with")) if isinstance(node.value, str) else node
         found = read_scenarios(written)
         if len(found) > 1:
             node.fail("decode_with must name a file with one model")
+        parameters = list(found[0].parameters)
 
-        def believed(source: HMM) -> HMM:
-            return aligned_with(found[0].model, source)
+        def believed(source: HMM, values: Mapping[str, float]) -> HMM:
+            model = _believed_at(found[0], values)
+            with node.blamed():
+                return aligned_with(model, source)
     else:
         fields = node.fields("decode_with", ("initial", "transition", "emission", "channels"))
+        parameters = []
 
         @cache  # the transitions may be a file, which a study of many models should read once
         def chain_for(states: tuple[str, ...]) -> dict[str, Any]:
             return ModelReader(fields, states).chain(len(states))
 
-        def believed(source: HMM) -> HMM:
-            return source.replace(**chain_for(source.states))
+        def believed(source: HMM, values: Mapping[str, float]) -> HMM:
+            with node.blamed():
+                return source.replace(**chain_for(source.states))
 
-    def blaming(source: HMM) -> HMM:
-        with node.blamed():
-            return believed(source)
+    return Belief(believed, parameters)
 
-    return blaming
+
+def _believed_at(scenario: Scenario, values: Mapping[str, float]) -> HMM:
+    """`values` are by the names of their axes. A ModelError's field is the axis at fault, if there is but one."""
+    if not values:
+        return scenario.model
+    try:
+        return scenario.with_parameters({name.removeprefix(BELIEVED): values[name] for name in values}).model
+    except InputError as error:
+        at_fault = list(values) if len(values) == 1 else []
+        raise ModelError(f"decode_with: {error}", *at_fault) from None

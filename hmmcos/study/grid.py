@@ -32,7 +32,7 @@ class Axis:
     label: str
     phrase: str
     read: Callable[[Node], Any]
-    changes: Literal["model", "length", "decoder"] = "model"
+    changes: Literal["model", "belief", "length", "decoder"] = "model"
     vary: Callable[[Scenario, Any], Scenario] | None = None
     unset: str | None = None
 
@@ -67,9 +67,16 @@ RANDOM_AXES = {
 }
 
 
+# What comes before a parameter of `decode_with`, as a key of `sweep`.
+BELIEVED = "decode_with."
+
+
 def axis_named(name: str) -> Axis:
-    """Any name that is in neither table is a parameter of a scenario."""
+    """Any name that is in neither table is a parameter, of a scenario or of the model that decodes."""
     literal = name.replace("{", "{{").replace("}", "}}")
+    if name.startswith(BELIEVED):
+        label, phrase = name.replace(BELIEVED, "Assumed ", 1), literal.replace(BELIEVED, "assumed ", 1)
+        return Axis(label, phrase + " {}", lambda node: node.number(name), "belief")
     return AXES.get(name) or RANDOM_AXES.get(name) or Axis(name, literal + " {}", lambda node: node.number(name))
 
 
@@ -175,6 +182,14 @@ class FigureOptions:
 
 
 @dataclass(frozen=True)
+class Belief:
+    """`decode_with`: `model` gives what decodes a source, at these values of some of its `parameters`."""
+
+    model: Callable[[HMM, Mapping[str, float]], HMM]
+    parameters: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
 class Study:
     """`grid` has the values of each axis that is set: the length always, and any others."""
 
@@ -184,7 +199,7 @@ class Study:
     predictors: Mapping[str, Predictor]
     stopping: Stopping = field(default_factory=Stopping)
     seed: int = 0
-    decode_with: Callable[[HMM], HMM] | None = None
+    decode_with: Belief | None = None
     decimals: int = 3
     figure: FigureOptions = field(default_factory=FigureOptions)
 
@@ -212,7 +227,7 @@ class Study:
 
     @cached_property
     def cases(self) -> list[Case]:
-        """The rows, by scenario, model, length and decoder. A ModelError's field is the axis at fault."""
+        """The rows, by scenario, model, belief, length and decoder. A ModelError's field is the axis at fault."""
         cases = []
         axes = self.axes_changing("model")
         for base in self.scenarios:
@@ -220,12 +235,19 @@ class Study:
             own_axes = {name: values for name, values in axes.items() if name in AXES or name in base.parameters}
             for values in _combinations(own_axes):
                 scenario = _varied(base, values)
-                believed = self.decode_with(scenario.model) if self.decode_with else scenario.model
-                for length in self.grid["length"]:
+                for (belief, believed), length in itertools.product(self._beliefs(scenario.model), self.grid["length"]):
+                    setting = {**base.family, **values, **belief, "length": length}
                     for decoder, decoding in self.decoders.items():
                         task = Task(scenario.model, believed, length, decoder, self.seed)
-                        cases.append(Case(scenario, {**base.family, **values, "length": length, **decoding}, task))
+                        cases.append(Case(scenario, {**setting, **decoding}, task))
         return cases
+
+    def _beliefs(self, source: HMM) -> list[tuple[Setting, HMM]]:
+        """Each model that decodes the source's trials, after its setting."""
+        if not self.decode_with:
+            return [({}, source)]
+        settings = _combinations(self.axes_changing("belief"))
+        return [(values, self.decode_with.model(source, values)) for values in settings]
 
     @cached_property
     def varying_keys(self) -> list[str]:

@@ -122,3 +122,38 @@ def test_saved_models_include_those_that_a_sweep_made(sh):
     ]
     assert again[4]["scenario"] == "door (bias 0.1000001, stay 1/3)"
     assert "named twice" in sh.refusal("run", "m.yaml", "-o", "x.json", "--save-models", "x.json")
+
+
+WRONG_BELIEF = "scenarios: door.yaml\ntrials: 200\ndecode_with: door.yaml\nsweep:\n  bias: [0.1, 0.4]\n"
+
+
+def test_a_swept_belief_gives_the_rows_of_models_written_out(sh):
+    config = WRONG_BELIEF + "  decode_with.false_alarm: [0.01, 0.9]"
+    rows = rows_of(sh, config, "--store", "s")
+    settings = [(row["bias"], row["decode_with.False_Alarm"]) for row in rows]
+    assert settings == [(0.1, 0.01), (0.1, 0.9), (0.4, 0.01), (0.4, 0.9)]
+    assert sh.rows("run", "c.yaml", "--store", "s") == rows
+    assert "decode_with.False_Alarm" in sh("run", "c.yaml", "-o", "f.svg").stdout
+    assert "assumed false_alarm" in Path("f.svg").read_text().lower()
+    for row, (bias, alarm) in zip(rows, settings, strict=True):
+        source = f"scenarios: [{{emission: [[0.95, 0.05], [{bias}, rest]]}}]\ntrials: 200\n"
+        [alone] = rows_of(sh, source + f"decode_with: {{emission: [[rest, {alarm}], [0.2, 0.8]]}}")
+        assert (row["measured"], row["exact"]) == (alone["measured"], alone["exact"])
+    # The second belief reverses every decision, so on the same trials its hits are the first one's misses.
+    assert rows[0]["measured"] + rows[1]["measured"] == pytest.approx(1, abs=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("decode_with", "swept", "message"),
+    [
+        ("decode_with: door.yaml", "bais: 0.1", "decode_with.bias"),
+        ("decode_with: door.yaml", "bias: [0.1, 2]", "invalid with bias = 2"),
+        ("decode_with: {transition: uniform}", "bias: 0.1", "it has none"),
+        ("seed: 1", "bias: 0.1", "has no `decode_with`"),
+    ],
+)
+def test_a_belief_that_cannot_be_swept_is_refused_at_its_line(sh, decode_with, swept, message):
+    sh.write("c.yaml", f"scenarios: door.yaml\n{decode_with}\nsweep:\n  length: 5\n  decode_with.{swept}")
+    error = sh("run", "c.yaml", code=2).stderr
+    assert "c.yaml:5" in error
+    assert message in error
