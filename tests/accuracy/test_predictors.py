@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 
 import hmmcos
+from hmmcos.accuracy import chain_cosine
+from hmmcos.accuracy.chain_cosine import chain_cosines
 from hmmcos.accuracy.predictors import PREDICTORS, of_model, switching
 from hmmcos.accuracy.trials import Task
 from tests import oracles
@@ -13,6 +15,62 @@ from tests.conftest import ROOT
 
 CASINO = hmmcos.load(ROOT / "scenarios/casino.yaml")
 CHAIN_COSINES = ["chain-cosine", "chain-cosine-posterior"]
+RING = hmmcos.HMM(transition=np.roll(np.eye(3), 1, axis=1), emission=(np.eye(3) + 1) / 4)
+
+
+def both_decoders(model, length):
+    [formula] = chain_cosines.__wrapped__((model,), length)
+    return formula.viterbi, formula.posterior
+
+
+@pytest.mark.parametrize(
+    ("model", "length", "accuracies"),
+    [(CASINO, 300, (0.801685, 0.815865)), (CASINO, 15, (0.774629, 0.790411)), (RING, 100, (0.993637, 0.994589))],
+)
+def test_the_chain_cosine_gives_the_figures_of_a_separate_implementation(monkeypatch, model, length, accuracies):
+    assert both_decoders(model, length) == pytest.approx(accuracies, abs=1e-4)
+    monkeypatch.setattr(chain_cosine, "_chosen_steps", np.arange)
+    assert both_decoders(model, length) == pytest.approx(accuracies, abs=5e-7)
+
+
+@pytest.mark.parametrize("length", [1, 2, 101, 10**8])
+def test_the_chain_cosine_weighs_the_phases_of_a_periodic_chain_exactly(length):
+    # Even steps are in the first state for certain, and odd ones in either of the others.
+    model = hmmcos.HMM([1, 0, 0], [[0, 0.5, 0.5], [1, 0, 0], [1, 0, 0]], [[0.5, 0.5], [0.8, 0.2], [0.2, 0.8]])
+    assert both_decoders(model, length) == pytest.approx([1 - 0.2 * (length // 2) / length] * 2)
+
+
+def test_the_chain_cosine_counts_the_end_as_evidence():
+    # The states look alike, but only the second stops, and it does so at once.
+    model = hmmcos.HMM([1, 0], [[0.5, 0.5], [0, 0]], [[1], [1]], final=[0, 1])
+    assert both_decoders(model, 10**8) == pytest.approx([1, 1], abs=1e-5)
+
+
+def test_the_chain_cosine_samples_observations_that_cannot_be_listed():
+    pair = hmmcos.HMM(channels=[hmmcos.Gaussian("x", [0, 0.6], [1, 1]), hmmcos.Gaussian("y", [0, 0.8], [1, 1])])
+    assert both_decoders(pair, 50) == pytest.approx([0.69146246] * 2, abs=0.003)
+
+
+def test_a_models_chain_cosine_does_not_depend_on_its_neighbours():
+    models = CASINO, RING, oracles.M, hmmcos.load(ROOT / "scenarios/ice_cream.yaml"), CASINO
+    for model, formula in zip(models, chain_cosines(models, 500), strict=True):
+        assert formula[:2] == pytest.approx(both_decoders(model, 500), abs=1e-10)
+
+
+def test_past_its_limits_the_chain_cosine_says_why_it_is_undefined(sh):
+    slow = hmmcos.HMM(transition=np.eye(2), emission=[[0.5, 0.5], [0.51, 0.49]])
+    assert chain_cosines((slow,), 10**8) == [
+        (None, None, "the evidence about a state is still growing after 1,000 steps")
+    ]
+    predict = "predict", sh.write("wide.yaml", f"emission: {[[1]] * 101}"), "--length", 2
+    assert "more than 100 states" in " ".join(sh(*predict).stdout.split())
+    assert sh.rows(*predict)[0]["chain_cosine"] is None
+
+
+def test_predict_shows_the_chain_cosine(sh):
+    predict = "predict", "scenarios/casino.yaml", "--length", 15
+    assert sh.rows(*predict)[0]["chain_cosine"] == pytest.approx(0.774629, abs=5e-7)
+    assert "Chain cosine 77.46%" in " ".join(sh(*predict).stdout.split())
 
 
 def test_switching_gives_the_casinos_figures():
@@ -30,7 +88,8 @@ def test_switching_gives_the_casinos_figures():
         (hmmcos.HMM(channels=[hmmcos.Poisson("x", [2, 4])]), 0.71928656),
     ],
 )
-def test_switching_is_exact_where_memory_cannot_help(model, accuracy):
+def test_formulas_with_transitions_are_exact_where_memory_cannot_help(model, accuracy):
+    assert both_decoders(model, 20) == pytest.approx([accuracy] * 2)
     assert switching(model, 20) == pytest.approx(accuracy)
 
 
