@@ -95,7 +95,7 @@ FORMATS = {
     "tsv": Format("tsv", "hmmcos.report.writers:write_tsv"),
     "json": Format("json", "hmmcos.report.writers:write_json"),
     "markdown": Format("md", "hmmcos.report.writers:write_markdown"),
-    "latex": Format("tex", "hmmcos.report.writers:write_latex"),
+    "latex": Format("tex", "hmmcos.report.latex:write_latex"),
     "bed": Format("bed", "hmmcos.report.writers:write_bed", suits_every_report=False),
 }
 PLOT_FORMATS = ("png", "svg", "pdf")

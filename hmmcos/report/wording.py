@@ -11,6 +11,16 @@ from hmmcos.model.scenario import Scenario
 ASSUMED_UNIFORM = "Uniform transitions were assumed"
 
 
+class Percent(str):
+    """A percentage that keeps its `value`, so that a typeset column can have one number of decimals."""
+
+    value: float
+
+
+class Unrounded(str):
+    """A number with all its digits, to which zeros may be added."""
+
+
 def fixed(value: float | None, decimals: int) -> str:
     """Halves round up, as in the paper; an unknown value is a blank."""
     if value is None:
@@ -20,7 +30,11 @@ def fixed(value: float | None, decimals: int) -> str:
 
 
 def percent(value: float | None, decimals: int = 1) -> str:
-    return "" if value is None else fixed(100 * value, decimals) + "%"
+    if value is None:
+        return ""
+    text = Percent(fixed(100 * value, decimals) + "%")
+    text.value = value
+    return text
 
 
 def accuracy_percent(error_rate: float, decimals: int = 1) -> str:
@@ -65,7 +79,7 @@ def setting_text(value: object, digits: int = 6) -> str:
     if not isinstance(value, float):
         return "" if value is None else str(value)
     if float(f"{value:g}") == value:
-        return f"{value:g}"
+        return Unrounded(f"{value:g}")
     simple = Fraction(value).limit_denominator(100)
     # The values of a range are rounded to 12 digits.
     if value in (float(simple), float(f"{float(simple):.12g}")):

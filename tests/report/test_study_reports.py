@@ -5,9 +5,9 @@ import pytest
 from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 
+from hmmcos.report.latex import write_latex
 from hmmcos.report.table import Report, text_table
 from hmmcos.report.wording import setting_text
-from hmmcos.report.writers import write_latex
 
 
 @pytest.fixture
