@@ -1,6 +1,11 @@
-description: Four predictors on random models, as states are added and the chain grows stickier.
-random: {count: 100, states: [2, 3, 4, 8, 16]}
-sweep: {stay: [0.5, 0.7, 0.8, 0.9, 0.99]}
-predictors: [cosine, bhattacharyya, each-position-alone, switching]
+description: Four predictors on random models with six kinds of transitions, for both decoders.
+random:
+  count: 30
+  states: [3, 6, 12]
+  transitions: [uniform, dirichlet, sticky, ring, left-to-right, sparse]
+sweep: {decoder: [viterbi, posterior]}
+predictors: [cosine, switching, chain-cosine, chain-cosine-posterior]
 trials: 300
 length: 100
+seed: 2718
+figure: {panels: [errors, agreement]}

@@ -222,8 +222,10 @@ def _add_panels(figure: "Figure", study: Study, curves: int, clouds: int) -> tup
     """Panels of both kinds, in reading order. Unless one row holds them all, each kind has rows of its own."""
     total = curves + clouds
     width = study.figure.width or (figures.COLUMN_WIDTH if total == 1 else figures.PAGE_WIDTH)
+    longest_title = len("(a) ") + max((len(shortened(name, 32)) for name in study.predictors), default=0)
+    cloud_width = max(1.75, 0.3 + figures.CHARACTER * longest_title)
     # Each block is a number of panels, and the least width of one in inches.
-    blocks = [(total, 2.2)] if total * 2.2 <= width else [(curves, 2.2), (clouds, 1.75)]
+    blocks = [(total, 2.2)] if total * 2.2 <= width else [(curves, 2.2), (clouds, cloud_width)]
     grids, heights = [], []
     for count, least_width in blocks:
         if count:

@@ -1,12 +1,14 @@
 import csv
 import io
 import itertools
-from collections import Counter
+from collections import defaultdict
 from pathlib import Path
+from statistics import fmean
 
 import pytest
 import yaml
 
+from hmmcos.study.grid import RANDOM_TRANSITIONS
 from tests.conftest import ROOT
 
 EXACT = {
@@ -117,13 +119,27 @@ def test_the_shipped_studies_are_current_and_agree_with_independent_figures(sh, 
         assert expected is None or 100 * row["mean_error"] == pytest.approx(expected, abs=within)
 
 
-def test_switching_has_under_half_the_cosines_error_in_the_shipped_study(sh):
-    rows = sh.rows("run", "configs/predictors.yaml", "--summary", "-o", "summary.md")
-    assert Path("summary.md").read_text() == (ROOT / "results/predictors.md").read_text()
-    total = Counter()
-    for row in rows:
-        total[row["over"] or row["predictor"]] += row["mean_error"]
-    assert 0 < total["switching"] < min(total["rows"], total["columns"]) / 2
+def test_the_chain_cosine_is_close_on_every_kind_of_chain_in_the_shipped_study(sh):
+    rows = sh.rows("run", "configs/predictors.yaml", "-o", "rows.md")
+    summary = (ROOT / "results/predictors.md").read_text()
+    assert Path("rows.md").read_text().endswith(summary)
+    for decoder, predictor, limit in [("viterbi", "chain-cosine", 3), ("posterior", "chain-cosine-posterior", 2)]:
+        errors = defaultdict(list)
+        for row in rows:
+            if row["decoder"] == decoder:
+                errors[row["transitions"]].append(100 * abs(row["predictions"][predictor] - row["measured"]))
+        means = {kind: fmean(each) for kind, each in errors.items()}
+        assert list(means) == list(RANDOM_TRANSITIONS)
+        assert fmean(means.values()) < limit
+        assert max(means.values()) < 5
+        for kind, mean in (means | {"all": fmean(means.values())}).items():
+            [line] = [line for line in summary.splitlines() if line.startswith(f"| {decoder} | {kind} |")]
+            assert line.split("|")[5 + (decoder == "posterior")].strip() == f"{mean:.1f}"
+
+
+def test_the_readmes_figure_has_the_models_of_the_shipped_study():
+    study, figure = (yaml.safe_load((ROOT / f"configs/{name}.yaml").read_text()) for name in ("predictors", "chains"))
+    assert all(figure[key] == study[key] for key in ("random", "trials", "length", "seed"))
 
 
 def test_the_shipped_lags_are_current_and_agree_with_independent_figures(sh):
