@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,8 +31,8 @@ from hmmcos.model.validation import normalized
 
 PSEUDOCOUNT = 0.01
 UNKNOWN = "<unk>"
-# What can be frozen, with the fields of a model that each stands for.
-PARTS = {"initial": ["initial"], "transition": ["transition", "final"], "emission": ["channels"]}
+# What can be frozen, and what a model calls it.
+PARTS = {"initial": "initial", "transition": "moves", "emission": "channels"}
 # An iteration that gains less than this per step has converged.
 CONVERGED_GAIN = 1e-8
 
@@ -76,7 +76,7 @@ def blank_like(hmm: HMM, data: Sequences) -> HMM:
 def centred(hmm: HMM, data: Sequences, states: Ints, priors: Sequence[Prior]) -> HMM:
     """The model with its numeric channels moved near these states' data, so that their statistics lose no digits."""
     channels = zip(hmm.by_channel(data.observations), priors, strict=True)
-    return hmm.replace(channels=[channel.centred(column, states, prior) for (channel, column), prior in channels])
+    return hmm.trusting(channels=[channel.centred(column, states, prior) for (channel, column), prior in channels])
 
 
 def never_zero(priors: Sequence[Prior]) -> list[Prior]:
@@ -133,8 +133,8 @@ def _expected_visits(chosen: Ints, steps: slice, posterior: Floats) -> Floats:
 def estimate(counts: Counts, previous: HMM, priors: Sequence[Prior]) -> HMM:
     """The M-step. Zeros of the previous one stay zero, and a row with no counts stays as it was."""
     channels = zip(previous.channels, counts.emissions, priors, strict=True)
-    return previous.with_moves(
-        _likeliest_moves(counts, previous, priors[0].pseudocount),
+    return previous.trusting(
+        moves=_likeliest_moves(counts, previous, priors[0].pseudocount),
         initial=likeliest_rows(counts.initial, previous.initial, priors[0].pseudocount),
         channels=[channel.estimated(statistics, prior) for channel, statistics, prior in channels],
     )
@@ -261,8 +261,7 @@ class Problem:
         """Without counts, it is only the forward pass. Raises ImpossibleSequenceError."""
         model, counts = hmm, None
         if self.labels is not None:
-            # A label is one more observation, which only its own state emits.
-            model = hmm.replace(channels=[*hmm.channels, Channel("\0label", np.eye(len(hmm.states)))])
+            model = hmm.trusting(channels=[*hmm.channels, _label_channel(len(hmm.states))])
         if with_counts:
             counts, log_likelihood = expected_counts(model, self._observed, self.jobs)
             del counts.emissions[len(hmm.channels) :]
@@ -280,13 +279,19 @@ class Problem:
     def with_frozen_parts(self, hmm: HMM, of: HMM) -> HMM:
         if not self.frozen:
             return hmm
-        return hmm.replace(**{name: getattr(of, name) for part in self.frozen for name in PARTS[part]})
+        return hmm.trusting(**{PARTS[part]: getattr(of, PARTS[part]) for part in self.frozen})
 
     @cached_property
     def _observed(self) -> Sequences:
         if self.labels is None:
             return as_patterns(self.data)
         return as_patterns(self.data.holding(np.column_stack([self.data.observations, self.labels])))
+
+
+@lru_cache(maxsize=1)
+def _label_channel(states: int) -> Channel:
+    """A label is one more observation, which only its own state emits."""
+    return Channel("\0label", np.eye(states))
 
 
 class EMRun:
@@ -365,8 +370,8 @@ def _displacement(origin: HMM, other: HMM) -> list[Floats]:
 
 def _displaced(origin: HMM, shifts: Sequence[Floats], priors: Sequence[Prior]) -> HMM:
     channels = zip(origin.channels, shifts[2:], priors, strict=True)
-    return origin.with_moves(
-        displaced_rows(origin.moves, shifts[1]),
+    return origin.trusting(
+        moves=displaced_rows(origin.moves, shifts[1]),
         initial=displaced_rows(origin.initial, shifts[0]),
         channels=[channel.displaced(shift, prior) for channel, shift, prior in channels],
     )

@@ -34,6 +34,7 @@ from hmmcos.model.validation import (
     matching_order,
     normalized,
     positions,
+    read_only,
     require_distinct,
 )
 
@@ -182,6 +183,24 @@ class HMM(ReadOnly):
         if of_channel:
             changes["channels"] = [self._only_channel().replace(**of_channel)]
         return HMM(**kept | changes)
+
+    def trusting(
+        self, *, initial: Floats | None = None, moves: Floats | None = None, channels: Iterable[Family] | None = None
+    ) -> "HMM":
+        """`replace` for inner loops, which checks and copies nothing, and drops `fitted`.
+
+        The rows must be distributions, and the channels have distinct columns and this model's states in its order.
+        """
+        changes: dict[str, Any] = {"fitted": None}
+        if initial is not None:
+            changes["initial"] = read_only(initial)
+        if moves is not None and self.final is None:
+            changes["transition"] = read_only(moves)
+        elif moves is not None:
+            changes.update(transition=read_only(moves[:, :-1]), final=read_only(moves[:, -1]))
+        if channels is not None:
+            changes["channels"] = tuple(channels)
+        return self._unchecked_copy(**changes)
 
     def reordered(self, order: Sequence[int]) -> "HMM":
         """The same model, in which state i is what was state `order[i]`."""

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -27,11 +27,26 @@ Entries = ArrayLike | Mapping[Any, Any] | Sequence[Any]
 class ReadOnly:
     """Pickling and deep copying make arrays writable again, and tables cached from them would go stale."""
 
+    __dataclass_fields__: ClassVar[dict[str, Any]]
+
     def __setstate__(self, state: dict[str, Any]) -> None:
         for value in state.values():
             if isinstance(value, np.ndarray):
                 value.flags.writeable = False
         vars(self).update(state)
+
+    def _unchecked_copy(self, **changes: Any) -> Self:
+        """Of a dataclass's fields. Nothing that was cached is carried over."""
+        copy, own = object.__new__(type(self)), vars(self)
+        vars(copy).update({name: own[name] for name in self.__dataclass_fields__}, **changes)
+        return copy
+
+
+def read_only(array: Floats) -> Floats:
+    """The array itself, which is given up by its maker; or a copy, if the kernels could not read it."""
+    array = np.ascontiguousarray(array)
+    array.setflags(write=False)
+    return array
 
 
 def _copy_of(values: Entries, field: str, dimensions: int) -> Floats:

@@ -117,7 +117,7 @@ class Channel(Family):
         return count_pairs(states, observed, self.emission.shape)
 
     def estimated(self, statistics: Floats, prior: Prior) -> Self:
-        return self.replace(emission=likeliest_rows(statistics, self.emission, prior.pseudocount))
+        return self.trusting(emission=likeliest_rows(statistics, self.emission, prior.pseudocount))
 
     def summaries(self, windows: Observations) -> Floats:
         """The square roots of the symbols' frequencies. Many symbols share columns, the commonest ones least."""
@@ -131,7 +131,7 @@ class Channel(Family):
         return np.sqrt(other.emission) - np.sqrt(self.emission)
 
     def displaced(self, displacement: Floats, prior: Prior) -> Self:
-        return self.replace(emission=displaced_rows(self.emission, displacement))
+        return self.trusting(emission=displaced_rows(self.emission, displacement))
 
     def log_prior(self, prior: Prior) -> float:
         return log_prior_of_rows(self.emission, prior.pseudocount)

@@ -8,7 +8,7 @@ import numpy as np
 
 from hmmcos.arrays import Flags, Floats, Ints, Observations
 from hmmcos.errors import ModelError, quote
-from hmmcos.model.validation import Index, ReadOnly
+from hmmcos.model.validation import Index, ReadOnly, read_only
 
 # Fewer steps than this do not show what a state is like.
 FEW_STEPS = 10
@@ -95,6 +95,10 @@ class Family(ReadOnly, ABC):
     def replace(self, **changes: Any) -> Self:
         arguments = {key: value for key, value in vars(self).items() if key != "state_index"}
         return type(self)(**arguments | changes)
+
+    def trusting(self, **parameters: Floats) -> Self:
+        """`replace` for inner loops. Nothing is checked or copied, so the arrays must be valid, as an M-step's are."""
+        return self._unchecked_copy(**{key: read_only(values) for key, values in parameters.items()})
 
     def _remember(self, indexes: Sequence[Index]) -> None:
         if indexes:

@@ -90,7 +90,7 @@ class Gamma(Summed):
         zero = likeliest_rows(statistics[:, :2], self._zero_or_not(), prior.pseudocount)[:, 0]
         # A chance that rounds to 1 would rule out the amounts that the state has had.
         zero[(zero == 1) & (statistics[:, 1] > 0)] = np.nextafter(1, 0)
-        return self.replace(mean=mean, sd=(mean / np.sqrt(shape)).clip(POSITIVE.low, POSITIVE.high), zero=zero)
+        return self.trusting(mean=mean, sd=(mean / np.sqrt(shape)).clip(POSITIVE.low, POSITIVE.high), zero=zero)
 
     def prior(self, observed: Observations, pseudocount: float) -> Prior:
         """Its squares are of the logs, in which a deviance is about half a square."""
@@ -115,7 +115,7 @@ class Gamma(Summed):
 
     def displaced(self, displacement: Floats, prior: Prior) -> Self:
         moved = super().displaced(displacement, prior)
-        return moved.replace(sd=np.maximum(moved.sd, np.minimum(prior.scale, moved.mean / self.mean * self.sd)))
+        return moved.trusting(sd=np.maximum(moved.sd, np.minimum(prior.scale, moved.mean / self.mean * self.sd)))
 
     def cosines(self) -> Floats:
         """Between the densities of log x. Those of x would depend on its unit, and need not have a finite norm."""

@@ -90,7 +90,7 @@ class Gaussian(QuadraticFamily):
         variance = (steps * (squares - shift**2).clip(min=0) + prior.squares) / (steps + prior.steps)
         # A start that is already below the floor is not raised to it, which could lower the likelihood.
         sd = np.maximum(np.sqrt(variance), np.minimum(prior.scale, self.sd))
-        return self.replace(mean=self.mean + shift, sd=np.where(seen, sd, self.sd))
+        return self.trusting(mean=self.mean + shift, sd=np.where(seen, sd, self.sd))
 
     def displacement(self, other: Self) -> Floats:
         return np.array([(other.mean - self.mean) / self.sd, np.log(other.sd / self.sd)]) / 2
@@ -98,4 +98,4 @@ class Gaussian(QuadraticFamily):
     def displaced(self, displacement: Floats, prior: Prior) -> Self:
         shift, growth = (2 * displacement).clip(-3, 3)
         sd = np.maximum(self.sd * np.exp(growth), np.minimum(prior.scale, self.sd))
-        return self.replace(mean=self.mean + self.sd * shift, sd=sd)
+        return self.trusting(mean=self.mean + self.sd * shift, sd=sd)

@@ -194,7 +194,7 @@ class Numeric(Family):
                 refit(np.array([state]), own, np.ones((len(own), 1)))
         elif (seen := np.ones(len(weights)) @ weights > 1e-100).any():
             refit(np.flatnonzero(seen), observed, weights if seen.all() else weights[:, seen])
-        return self.replace(**parameters)
+        return self.trusting(**parameters)
 
     def summaries(self, windows: Observations) -> Floats:
         """Each row's mean and spread, in standard units from which outliers are kept out."""
@@ -223,7 +223,7 @@ class Numeric(Family):
             else:
                 values = values + shift
             moved[key] = values.clip(allowed.low, allowed.high)
-        return self.replace(**moved)
+        return self.trusting(**moved)
 
     def _coordinate(self, key: str) -> Floats:
         low, values = self.ranges()[key].low, getattr(self, key)

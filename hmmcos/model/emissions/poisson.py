@@ -88,14 +88,14 @@ class Poisson(QuadraticFamily):
 
     def estimated(self, statistics: Floats, prior: Prior) -> Self:
         steps, total = (statistics[:, :2] + _imagined(prior)).T
-        return self.replace(rate=np.divide(total, steps, out=self.rate.copy(), where=(steps > 0) & (self.rate > 0)))
+        return self.trusting(rate=np.divide(total, steps, out=self.rate.copy(), where=(steps > 0) & (self.rate > 0)))
 
     def displacement(self, other: Self) -> Floats:
         return np.sqrt(other.rate) - np.sqrt(self.rate)
 
     def displaced(self, displacement: Floats, prior: Prior) -> Self:
         roots = np.maximum(np.sqrt(self.rate) + displacement, np.sqrt(self.rate) / 30)
-        return self.replace(rate=(roots**2).clip(max=limits.COUNT))
+        return self.trusting(rate=(roots**2).clip(max=limits.COUNT))
 
     def log_prior(self, prior: Prior) -> float:
         rates = self.rate[self.rate > 0]

@@ -54,7 +54,7 @@ class VonMises(Summed):
             variance = versine - math.hypot(cosine, sine) * 2 * math.sin((mean[i] - self.mean[i]) / 2) ** 2
             variance = (statistics[i, 0] * variance + prior.squares / 2) / (statistics[i, 0] + prior.steps)
             concentration[i] = _likeliest(variance, most[i])
-        return self.replace(mean=mean, concentration=concentration)
+        return self.trusting(mean=mean, concentration=concentration)
 
     def _most_concentration(self, prior: Prior) -> Floats:
         return self.concentration.clip(min=min(prior.scale**-2, NOT_NEGATIVE.high))
@@ -81,7 +81,7 @@ class VonMises(Summed):
         turn, growth = (2 * displacement).clip(-3, 3)
         mean = _wrapped(self.mean + turn / np.sqrt(self.concentration.clip(min=LEAST_CONCENTRATION)))
         concentration = np.expm1(np.log1p(self.concentration) + growth).clip(0, self._most_concentration(prior))
-        return self.replace(mean=mean, concentration=concentration)
+        return self.trusting(mean=mean, concentration=concentration)
 
     def prior(self, observed: Observations, pseudocount: float) -> Prior:
         return super().prior(observed, pseudocount)._replace(squares=prior_squares(observed, pseudocount))
