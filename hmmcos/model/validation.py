@@ -27,7 +27,8 @@ Entries = ArrayLike | Mapping[Any, Any] | Sequence[Any]
 class ReadOnly:
     """Pickling and deep copying make arrays writable again, and tables cached from them would go stale."""
 
-    __dataclass_fields__: ClassVar[dict[str, Any]]
+    # The names of a dataclass's fields.
+    __match_args__: ClassVar[tuple[str, ...]]
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         for value in state.values():
@@ -38,7 +39,7 @@ class ReadOnly:
     def _unchecked_copy(self, **changes: Any) -> Self:
         """Of a dataclass's fields. Nothing that was cached is carried over."""
         copy, own = object.__new__(type(self)), vars(self)
-        vars(copy).update({name: own[name] for name in self.__dataclass_fields__}, **changes)
+        vars(copy).update({name: own[name] for name in self.__match_args__}, **changes)
         return copy
 
 
