@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas
 
 import hmmcos
 from benchmarks import peers
@@ -99,6 +100,23 @@ def _families_grid(title: str, operations: Collection[str], lengths_of: Callable
         return [_cell(_job(operation, hmm, lengths), PEERS, target) for operation in operations]
 
     table(title, ["", *operations], ([name, *row(*case)] for name, case in FAMILIES.items()))
+
+
+def wide() -> None:
+    cases = {
+        f"7 x {columns}": (numeric_model(7, columns, "Gaussian"), [1_000_000 // columns]) for columns in (100, 250)
+    }
+    _grid("Many Gaussian channels", cases, (2, 2, 0, 0), ["dynamax", "hmmlearn"])
+
+
+def calls() -> None:
+    def row(columns: int) -> list[str]:
+        job = _job("Viterbi", numeric_model(7, columns, "Gaussian"), [100])
+        frame = pandas.DataFrame(job.x, columns=job.hmm.column_names)
+        from_array, from_frame = (timed(partial(hmmcos.viterbi, job.hmm, x)).seconds for x in (job.x, frame))
+        return [f"7 x {columns}", _cell(job, ["dynamax"], 1), ratio(from_frame / from_array)]
+
+    table("One call on 100 steps of Gaussian channels", ["", "Viterbi", "A frame over an array"], map(row, (1, 18)))
 
 
 def sparse() -> None:

@@ -90,6 +90,25 @@ def budgets(scratch: Path) -> None:
     )
 
 
+def jobs(scratch: Path) -> None:
+    def sampled(states: int, channels: int, steps: int) -> tuple[Path, Path]:
+        model, data = scratch / f"{channels}.yaml", scratch / f"{channels}x{steps}.csv"
+        hmmcos.save(numeric_model(states, channels, "Gaussian"), model)
+        process(*HMMCOS, "sample", model, "--count", 10, "--length", steps // 10, "-o", data, runs=1)
+        return model, data
+
+    hmmcos.save(random_model(200, 20, stay=0.9), sticky := scratch / "sticky.yaml")
+    commands: dict[str, list[object]] = {"predict, 200 sticky states": ["predict", sticky]}
+    for channels in (100, 250):
+        model, data = sampled(7, channels, 10_000)
+        commands[f"advise --data --folds 5, {channels} channels"] = ["advise", model, "--data", data, "--folds", 5]
+    for steps in (5000, 500_000):
+        arguments = sampled(4, 3, steps)[1], "--gaussian", "c*", "--states", "2-8", "-o", scratch / "fitted.yaml"
+        commands[f"fit --states 2-8, {steps:,} steps of 3 channels"] = ["fit", *arguments]
+    rows = ([name, _usage(process(*HMMCOS, *arguments, runs=2))] for name, arguments in commands.items())
+    table("Whole jobs", ["", "Time and memory"], rows)
+
+
 def _usage(usage: Usage) -> str:
     return f"{figure(usage.seconds)} s, {usage.megabytes:,.0f} MB"
 

@@ -19,9 +19,11 @@ def _log_likelihoods(family: str, emissions: list[jax.Array], x: jax.Array) -> j
     if family == "categorical":
         return jnp.log(emissions[0].T)[x]
     if family == "multivariate":  # as one matrix product, which is faster than dynamax's own densities
-        means, whitening = emissions[0], jnp.linalg.inv(jnp.linalg.cholesky(emissions[1]))
+        with jax.ensure_compile_time_eval():  # where the model is fixed, it is factorised once
+            means, whitening = emissions[0], jnp.linalg.inv(jnp.linalg.cholesky(emissions[1]))
+            log_volumes = jnp.linalg.slogdet(2 * jnp.pi * emissions[1])[1]
         z = jnp.einsum("iab,tb->tia", whitening, x) - jnp.einsum("iab,ib->ia", whitening, means)
-        return -(jnp.linalg.slogdet(2 * jnp.pi * emissions[1])[1] + (z * z).sum(axis=2)) / 2
+        return -(log_volumes + (z * z).sum(axis=2)) / 2
     if family == "gamma":
         shape, rate = (values[:, 0] for values in emissions)
         return shape * jnp.log(rate) - gammaln(shape) + (shape - 1) * jnp.log(x) - rate * x
@@ -122,7 +124,7 @@ def trials(hmm: HMM, count: int, length: int) -> Call:
             )
         if family == "multivariate":
             normals = jax.random.normal(key, (count, length, len(hmm.column_names)))
-            factors = jnp.linalg.cholesky(emissions[1])[states]
+            factors = jnp.array(np.linalg.cholesky(emissions[1]))[states]
             return emissions[0][states] + (factors * normals[:, :, None]).sum(axis=3)
         if family == "gamma":
             return jax.random.gamma(key, emissions[0][states]) / emissions[1][states]

@@ -3,7 +3,9 @@
 Frames are told by their attributes, so that pandas is never imported.
 """
 
+import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from itertools import islice
 from typing import Any
 
@@ -12,9 +14,9 @@ from numpy.typing import ArrayLike
 
 from hmmcos import limits
 from hmmcos.arrays import Flags, Ints, Observations
-from hmmcos.data.alphabet import BadStep, Cells, numeric_codes
-from hmmcos.data.encoder import Encoder
-from hmmcos.data.roles import Names, could_have_a_role, named_channels
+from hmmcos.data.alphabet import CODES_OF_NINES, BadStep, Cells, numeric_codes
+from hmmcos.data.encoder import Encoder, Options
+from hmmcos.data.roles import Names, could_have_a_role, named_channels, roles_of
 from hmmcos.data.sequences import LogLikelihoods, Sequences, join, offsets_of
 from hmmcos.data.tables import Block, Request
 from hmmcos.errors import InputError, quote
@@ -26,6 +28,7 @@ from hmmcos.model.validation import default_labels
 GIVE_A_LIST = "give a list of sequences, each an array with one row of observations per step"
 # A tall array with fewer columns than the paper's sequences have steps is more likely a table of sensors.
 FEWEST_STEPS_A_ROW = 15
+LONGEST_SHORT_FRAME = 500
 
 
 def is_frame(value: Any) -> bool:
@@ -80,7 +83,7 @@ class FrameRows:
 def _array_of(series: Any) -> Observations:
     """Times with a zone come as UTC, and not as an object each."""
     is_zoned = getattr(series.dtype, "tz", None) is not None
-    return np.asarray(series.values if is_zoned else series.to_numpy())
+    return np.asarray(series.to_numpy(f"M8[{series.dtype.unit}]") if is_zoned else series.to_numpy())
 
 
 def listed(sequences: Any) -> list[Any]:
@@ -150,20 +153,88 @@ def checked_arrays(hmm: HMM, sequences: Iterable[ArrayLike], missing_marks: Coll
         raise InputError("this model has numeric channels, so a step holds numbers; hmmcos.encode converts") from None
     if missing_marks:
         values = np.where(np.isin(values, numeric_codes(missing_marks)), np.nan, values)
-    if mask is not None or any(isinstance(channel, Channel) for channel in hmm.channels):
+    kinds = _columns_by_kind(hmm)
+    if mask is not None or Channel in kinds:
         values = np.where(False if mask is None else mask, np.nan, values)
-    for channel, columns in zip(hmm.channels, hmm.column_slices, strict=True):
-        cells = values[:, columns]
-        if isinstance(channel, Numeric):
-            wrong, rule = channel.invalid(cells)
+    for kind, columns in kinds.items():
+        cells = values if len(kinds) == 1 else values[:, columns]
+        if issubclass(kind, Numeric):
+            wrong, rule = kind.invalid(cells)
         else:
-            wrong = (cells < 0) | (cells >= channel.width) | (np.floor(cells) < cells)
-            rule = f"a symbol's index is from 0 to {channel.width - 1}"
-            cells[np.isnan(cells)] = MISSING
-        if wrong.any():
-            c = int(wrong.any(axis=0).argmax())
-            raise _wrong_value(data, cells[:, c], wrong[:, c], f"channel {quote(channel.column_names[c])}", rule)
+            wrong = (cells < 0) | (cells >= [hmm.owners[c].width for c in columns]) | (np.floor(cells) < cells)
+            rule = "a symbol's index is from 0 to {last}"
+            values[:, columns] = np.where(np.isnan(cells), MISSING, cells)
+        if np.count_nonzero(wrong):
+            k = int(wrong.any(axis=0).argmax())
+            where, last = f"channel {quote(hmm.column_names[columns[k]])}", hmm.owners[columns[k]].width - 1
+            raise _wrong_value(data, cells[:, k], wrong[:, k], where, rule.format(last=last))
     return Sequences(values, data.offsets)
+
+
+@lru_cache(maxsize=8)
+def _columns_by_kind(hmm: HMM) -> dict[type, list[int]]:
+    """All the columns of one family are checked at once."""
+    kinds: dict[type, list[int]] = {}
+    for c, channel in enumerate(hmm.owners):
+        kinds.setdefault(type(channel), []).append(c)
+    return kinds
+
+
+def plain_frame(hmm: HMM, frame: Any) -> Sequences | None:
+    """A shortcut for loops of short calls. None unless the frame is one sequence in which there is nothing to note."""
+    if not 0 < len(frame) <= LONGEST_SHORT_FRAME or getattr(getattr(frame, "index", None), "names", [0]) != [None]:
+        return None
+    plan = _plan_for(hmm, tuple(frame.columns.tolist()))
+    if plan is None:
+        return None
+    channels, times, indices = plan
+    table = frame.to_numpy()
+    if table.dtype.kind not in "iufbO":
+        return None
+    try:
+        if times and not _rises_evenly(table[:, times[0]]):
+            return None
+        table = table.take(channels, axis=1)
+        if indices:
+            table = table.astype(int if table.dtype.kind in "iu" else object)
+            for c, index in indices.items():
+                table[:, c] = [index[label] for label in table[:, c].tolist()]
+        if hmm.is_categorical:
+            return Sequences(table.astype(np.int32), np.array([0, len(table)]))
+        if table.dtype == object and str in map(type, table.ravel().tolist()):
+            return None
+        data = checked_arrays(hmm, [table])
+    except (KeyError, TypeError, ValueError):
+        return None
+    large = data.observations[np.abs(data.observations) >= 99]
+    return data if CODES_OF_NINES.keys().isdisjoint(large.tolist()) else None
+
+
+def _rises_evenly(times: Observations) -> bool:
+    rises = times[1:] - times[:-1]
+    least = rises.min()
+    return least > least * 0 and rises.max() < 2 * least
+
+
+@lru_cache(maxsize=32)
+def _plan_for(hmm: HMM, keys: tuple[Any, ...]) -> tuple[list[int], list[int], dict[int, dict[Any, int]]] | None:
+    """The columns of the channels and of the time, and each categorical channel's indices by label."""
+    names = [str(key) for key in keys]
+    if hmm.columns.missing or not all(name in Names(names) for name in hmm.column_names):
+        return None
+    try:
+        roles = roles_of(names, Encoder(Options(), hmm))
+    except InputError:
+        return None
+    splits = [roles.sequence, roles.subject, roles.chromosome]
+    if splits != [None] * len(splits) or roles.identifiers or len(roles.times) > 1:
+        return None
+    indices: dict[int, dict[Any, int]] = {}
+    for c, channel in enumerate(hmm.owners):
+        if isinstance(channel, Channel):
+            indices[c] = {label: k for k, label in enumerate(channel.symbols)}
+            indices[c] |= {int(label): k for label, k in indices[c].items() if re.fullmatch("0|[1-9][0-9]{0,8}", label)}
+    return [c for c in roles.channels if c is not None], roles.times, indices
 
 
 def _checked_indices(hmm: HMM, symbols: Observations, mask: Flags | None) -> Ints:

@@ -44,8 +44,11 @@ def read_batches(hmm: HMM, paths: Sequence[Path], extras: Extras = Extras(), **r
 
 def read_observations(hmm: HMM, sequences: Any, **reading: Any) -> Sequences:
     """Only the observations, in the model's terms."""
-    if isinstance(sequences, list) and not reading and all(type(part) is np.ndarray for part in sequences):
-        return python.checked_arrays(hmm, sequences, hmm.columns.missing)
+    parts = sequences if isinstance(sequences, list) else [sequences]
+    if not reading and parts is sequences and all(type(part) is np.ndarray for part in parts):
+        return python.checked_arrays(hmm, parts, hmm.columns.missing)
+    if not reading and len(parts) == 1 and python.is_frame(parts[0]) and (data := python.plain_frame(hmm, parts[0])):
+        return data
     return _read(hmm, sequences, None, None, reading)[0].data
 
 

@@ -17,6 +17,7 @@ import pytest
 from pyarrow import parquet
 
 import hmmcos
+from hmmcos.data.python import plain_frame
 from hmmcos.data.reading import read_for_new_model, read_labelled
 from tests.conftest import ROOT
 
@@ -360,3 +361,17 @@ def test_a_code_in_single_precision_or_beside_another_spelling():
     frame = pd.DataFrame({"x": np.array([0.5, 3, -999.9], np.float32)})
     assert "missing='-999.9'" in every_way(frame, missing="void")
     assert every_way(frame, missing=-999.9)["values"] == [[0.5], [3], [None]]
+
+
+def test_the_shortcut_for_short_frames_changes_nothing():
+    dice, taken = random.Random(1), 0
+    mixed = TWO.replace(channels=[*TWO.channels, *SWITCH.channels])
+    for _ in range(300):
+        frame, hmm = random_table(dice), dice.choice([TWO, SWITCH, mixed])
+        frame = frame[[name for name in frame if name in ("x", "symbol") or dice.random() < 0.3]]
+        if short := plain_frame(hmm, frame):
+            taken += 1
+            full = read_labelled(hmm, frame, any_states=True).data
+            np.testing.assert_array_equal(short.observations, full.observations)
+            assert short.offsets.tolist() == full.offsets.tolist()
+    assert taken > 50
