@@ -15,10 +15,13 @@ from hmmcos.kernels.evidence import NUMERIC
 from hmmcos.kernels.layout import GROUP, WIDEST, Edges, FirstRows, aligned
 from hmmcos.kernels.log_space import Moves
 from hmmcos.kernels.simd import Width
-from hmmcos.kernels.viterbi import GRID
+from hmmcos.kernels.viterbi import GRID, Bounds
 from hmmcos.model.emissions.categorical import Channel
 from hmmcos.model.emissions.numeric import Numeric, QuadraticFamily
 from hmmcos.model.hmm import HMM
+
+# With fewer states, finding the sources that Viterbi can skip takes about as long as trying them.
+FEWEST_TO_SKIP = 48
 
 
 class Lanes:
@@ -116,6 +119,19 @@ class Transitions:
             _, _, _, logs = self.moves
             return self._as_edges(on_grid(logs), -np.inf)
         return self._as_blocks(on_grid(self.logs), -np.inf)
+
+    @cached_property
+    def bounds(self) -> Bounds | None:
+        """What lets Viterbi skip sources, if the matrix is large and every block reads all of it."""
+        n = self.lanes.n
+        if n < FEWEST_TO_SKIP or self._is_sparse or np.diff(self._band).min() < n:
+            return None
+        moves = on_grid(self.logs)
+        stays = self.lanes.pad(moves.diagonal(), -np.inf)
+        np.fill_diagonal(moves, -np.inf)
+        states = np.arange(self.lanes.padded)
+        states[n:] = -1
+        return self.lanes.pad(moves.max(axis=1), -np.inf), stays, states
 
     def columns_of_states(self) -> Ints:
         """Where each state is in a row of Viterbi's back-pointers."""

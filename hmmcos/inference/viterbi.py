@@ -82,7 +82,9 @@ def _advance(
     """
     tables = evidence.tables
     rows = aligned(3, tables.padded)
-    model = *tables.transitions.scores, rows[2], *evidence.rows(window, logs=True)
+    bounds = tables.transitions.bounds
+    listed = None if bounds is None else np.empty(tables.padded, np.uint16)
+    model = *tables.transitions.scores, rows[2], bounds, listed, *evidence.rows(window, logs=True)
     kernels.advance(
         *model, window.offsets, start, tables.final_scores, stops, rows, pointers, last_states, tables.width
     )

@@ -11,8 +11,10 @@ from hmmcos.arrays import Flags, Floats, Ints, Observations
 from hmmcos.kernels.compiler import inlined, kernel
 from hmmcos.kernels.evidence import NUMERIC, quadratic
 from hmmcos.kernels.layout import (
+    FLAT,
     GROUP,
     ONE,
+    WIDEST,
     Edges,
     FirstRows,
     blocks,
@@ -24,12 +26,32 @@ from hmmcos.kernels.layout import (
     steps,
     transpose,
 )
-from hmmcos.kernels.simd import Vector, Width, gather, load, look_up, maximum, splat, store, to_float, to_int, where
+from hmmcos.kernels.simd import (
+    Vector,
+    Width,
+    any_lane,
+    gather,
+    load,
+    look_up,
+    max_lanes,
+    maximum,
+    minimum,
+    splat,
+    store,
+    to_float,
+    to_int,
+    where,
+)
 
 # Floats of this size are 2^-32 apart, so adding and subtracting it rounds to that grid.
 GRID = 1.5 * 2**20
 RECENTRE_MASK = 63
 IMPOSSIBLE = -np.inf
+# After a step at which few sources could be skipped, the next try waits for a step with none of these bits.
+RETRY_MASK = 31
+
+# For each state of a large dense model: its best move to another state, its move to itself, and its own index.
+Bounds = tuple[Floats, Floats, Ints]
 
 
 @inlined
@@ -70,12 +92,72 @@ def follow_edges(score: Floats, row: int, edges: Edges | None, ranked: Floats, p
             store(pointers, (t, group * len(GROUP)), source)
 
 
+@inlined
+def lowest_entry(score: Floats, row: int, log_A: Floats, bounds: Bounds, listed: Ints, count: int) -> float:
+    """A score with which every state can be entered from one of the listed sources."""
+    lowest, states = splat(np.inf, FLAT), bounds[2]
+    for block in range(len(log_A)):
+        best = splat(IMPOSSIBLE, FLAT)
+        for k in range(count):
+            best = maximum(score[row, listed[k]] + load(log_A, (block, listed[k], 0), FLAT), best)
+        is_padding = load(states, (block * WIDEST,), FLAT) < 0
+        lowest = where(is_padding, lowest, minimum(best, lowest))
+    return -max_lanes(0.0 - lowest)
+
+
+@inlined
+def list_reaching(score: Floats, row: int, bounds: Bounds, lowest: float, listed: Ints) -> int:
+    """List in order the sources that might give another state this score or a better one, and count them."""
+    count, best_moves = 0, bounds[0]
+    lowest = max(lowest, -1e308)  # leaves out the padding
+    for first in range(0, len(best_moves), len(GROUP)):
+        reach = load(score, (row, first), GROUP) + load(best_moves, (first,), GROUP)
+        if any_lane(maximum(reach, lowest) == reach):
+            for i in range(first, first + len(GROUP)):
+                listed[np.uint64(count)] = i
+                count += score[row, np.uint64(i)] + best_moves[np.uint64(i)] >= lowest
+    return count
+
+
+@inlined
+def list_contenders(score: Floats, row: int, log_A: Floats, bounds: Bounds, listed: Ints) -> int:
+    """List the sources that might win or tie for another state, and count them. The others are proved to lose.
+
+    They are measured against the best state and, if that leaves many, against the best state of each lane.
+    """
+    best, leaders = splat(IMPOSSIBLE, FLAT), splat(0, FLAT)
+    for j in range(0, score.shape[1], WIDEST):
+        best, leaders = better_of(load(score, (row, j), FLAT), load(bounds[2], (j,), FLAT), best, leaders)
+    listed[0] = max_lanes(where(best == max_lanes(best), to_float(leaders), 0.0))
+    count = list_reaching(score, row, bounds, lowest_entry(score, row, log_A, bounds, listed, 1), listed)
+    if count > 3 * WIDEST:
+        store(listed, (0,), leaders)
+        count = list_reaching(score, row, bounds, lowest_entry(score, row, log_A, bounds, listed, WIDEST), listed)
+    return count
+
+
+@inlined
+def best_contender(
+    score: Floats, row: int, log_A: Floats, bounds: Bounds, listed: Ints, count: int, block: int, width: Width
+) -> tuple[Vector, Vector]:
+    """The best way into a block: from a listed source, or by staying."""
+    best, source = splat(IMPOSSIBLE, width), splat(0, width)
+    for k in range(count):
+        i = listed[k]
+        best, source = better_of(score[row, i] + load(log_A, (block, i, 0), width), i, best, source)
+    j = block * len(width)
+    staying, own = load(score, (row, j), width) + load(bounds[1], (j,), width), load(bounds[2], (j,), width)
+    return better_of(staying, own, best, where(staying == best, minimum(own, source), source))
+
+
 @kernel
 def advance(
     log_A: Floats,
     band: Ints,
     edges: Edges | None,
     ranked: Floats,
+    bounds: Bounds | None,
+    listed: Ints | None,
     log_B: Floats,
     first_row: FirstRows,
     index: Ints,
@@ -90,22 +172,28 @@ def advance(
 ) -> None:
     """Fill pointers[t, j] and each sequence's best end state (-1 if it is impossible).
 
-    Sequence s ends with `log_final`, if there is one and stops[s].
+    Sequence s ends with `log_final`, if there is one and stops[s]. With `bounds`, hopeless sources are skipped.
     `score` has two rows, used in turn; the last step's scores are left in the row of its parity.
     """
-    held = splat(IMPOSSIBLE, width)
+    held, skips, count = splat(IMPOSSIBLE, width), True, 0
     for s in range(len(ends)):
         first, stop = steps(offsets, s)
         for t in range(first, stop):
             now = t & 1
             if t > first:
                 follow_edges(score, now ^ 1, edges, ranked, pointers, t)
+                if bounds is not None and listed is not None and (skips or t & RETRY_MASK == 0):
+                    count = list_contenders(score, now ^ 1, log_A, bounds, listed)
+                    skips = 4 * count < 3 * band[0, 1] - 2 * WIDEST
             for block in range(blocks(band, width)):
                 j = block * len(width)
                 if t == first:
                     best = load(log_start, (j,), width)
                 elif edges is not None:
                     best = by_state(ranked, edges, j, width)
+                elif bounds is not None and listed is not None and skips:
+                    best, source = best_contender(score, now ^ 1, log_A, bounds, listed, count, block, width)
+                    store(pointers, (t, j), source)
                 else:
                     low, high = sources(band, block, width)
                     best, source = better_of_pair(held, score, now ^ 1, log_A, block, low, width)

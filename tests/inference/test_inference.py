@@ -69,6 +69,20 @@ def test_any_number_of_states_across_windows(n, kind, tiny_windows):
         np.testing.assert_allclose(tables[s], posterior, atol=1e-11)
 
 
+@pytest.mark.parametrize("n", [64, 100, 200, 290])
+@pytest.mark.parametrize("stay", [0, 1, 5000])
+@pytest.mark.parametrize("weights", [(1,), (1, 2), (0, 1, 2, 4), (1, 1, 1, 8)])
+def test_skipping_sources_keeps_the_path_and_the_tie_rule(n, stay, weights):
+    random = np.random.default_rng(n + stay)
+    moves = random.permuted(np.tile(np.resize(weights, n), (n, 1)), axis=1)
+    np.fill_diagonal(moves, stay)
+    shares = random.permuted(np.tile([0, 1, 1, 2, 2, 8, 16], (n, 1)), axis=1)
+    hmm = HMM("uniform", moves / moves.sum(axis=1, keepdims=True), shares / 30)
+    assert tables_for(hmm).transitions.bounds is not None
+    x = hmmcos.sample(hmm, length=100).symbols[0]
+    assert hmmcos.viterbi(hmm, x).path.tolist() == oracles.plain_viterbi(hmm, x)
+
+
 @pytest.mark.parametrize("seed", range(30))
 def test_both_viterbi_kernels_give_identical_paths(seed):
     hmm, length = oracles.coarse_model(seed, n=seed % 7 + 1), (1, 2, 200)[seed % 3]
