@@ -1,6 +1,8 @@
 """The commands that stream sequences through a model: `decode`, `score` and `sample`."""
 
-from collections.abc import Iterator
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -8,11 +10,12 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from hmmcos.cli import options
-from hmmcos.cli.output import Destinations
+from hmmcos.cli.output import Destinations, progress_bar
 from hmmcos.errors import log
 
 if TYPE_CHECKING:
     from hmmcos.model.scenario import Scenario
+    from hmmcos.report.table import Report
 
 CSV_FIRST = tuple(dict.fromkeys(("csv", *options.TABLE_FORMATS)))
 
@@ -45,12 +48,13 @@ def decode(
     Examples:
       echo 6 6 1 6 | hmmcos decode scenarios/casino.yaml - --trellis
       hmmcos decode scenarios/casino.yaml rolls.csv --steps -o states.csv
+      tail -n +1 -f rolls.csv | hmmcos decode scenarios/casino.yaml - --steps --lag 5
       hmmcos decode scenarios/cpg_islands.yaml genome.fa.gz -o islands.bed
     """
-    from hmmcos.data.dataset import locating
+    from hmmcos.data.dataset import Batch, locating
     from hmmcos.data.reading import read_batches
     from hmmcos.data.tables import Extras
-    from hmmcos.inference.decoders import VITERBI, decoder_named
+    from hmmcos.inference.decoders import VITERBI, Decided, LiveDecoder, decoder_named
     from hmmcos.inference.decoding import decode_data
     from hmmcos.report.decode import Decoded, decode_report, path_rows, step_blocks, steps_report
 
@@ -62,19 +66,52 @@ def decode(
     if (steps and with_bed) or ((posteriors or trellis) and not with_figures):
         raise click.UsageError("BED has no place for --steps, --posteriors or --trellis; use another format")
 
-    def decoded() -> Iterator[Decoded]:
-        for batch in read_batches(
-            hmm, data, Extras(times=steps, coordinates=steps or with_bed, bed=with_bed), **reading
-        ):
-            with locating([batch.place]):
-                decoding = decode_data(hmm, batch.data, decoder, jobs)
-            yield batch, decoding
+    live = LiveDecoder(hmm, lag) if steps and lag is not None else None
+    extras = Extras(times=steps, coordinates=steps or with_bed, bed=with_bed, delay=live.delay if live else None)
+    batches = read_batches(hmm, data, extras, **reading)
 
-    if steps:
-        destinations.stream(partial(steps_report, scenario, str(decoder)), step_blocks(decoded(), posteriors))
+    def decoded(batch: Batch) -> Decoded:
+        with locating([batch.place]):
+            return batch, decode_data(hmm, batch.data, decoder, jobs)
+
+    def decided(batch: Batch) -> Decided:
+        if live and batch.is_live:
+            with locating([batch.place]):
+                yield from live.decided(batch.data, batch.is_open)
+            sys.stdout.flush()  # its rows are written by now, and the next may be long in coming
+        else:
+            _, decoding = decoded(batch)
+            yield from ((window, decoding.path[window], table) for window, table in decoding.posterior_windows())
+
+    if not steps:
+        rows = path_rows(map(decoded, batches), with_bed, with_figures, posteriors, trellis)
+        _stream("Decoding", destinations, partial(decode_report, scenario, str(decoder)), rows)
+        return
+    report_of = partial(steps_report, scenario, str(decoder))
+    blocks = step_blocks(hmm, ((batch, decided(batch)) for batch in batches), posteriors)
+    if live and not all(path.is_file() for path in data):
+        destinations.stream(report_of, blocks)  # waiting for a pipe is no progress
     else:
-        rows = path_rows(decoded(), with_bed, with_figures, posteriors, trellis)
-        destinations.stream(partial(decode_report, scenario, str(decoder)), rows)
+        _stream("Decoding", destinations, report_of, blocks)
+
+
+def _stream(
+    label: str, destinations: Destinations, report_of: "Callable[[Iterable[Any]], Report]", rows: Iterable[Any]
+) -> None:
+    """With a progress bar, which goes before the first row if rows may reach the terminal, even through a pipe."""
+    from hmmcos.data.formats import is_pipe
+
+    may_be_seen = destinations.printed and is_pipe(sys.stdout)
+
+    def watched() -> Iterator[Any]:
+        for row in rows:
+            if may_be_seen:
+                bar.close()
+            yield row
+
+    with ExitStack() as bar:
+        bar.enter_context(progress_bar(label))
+        destinations.stream(report_of, watched() if sys.stderr.isatty() else rows)
 
 
 @click.command(short_help="The log-likelihood of each of your sequences.")
@@ -98,7 +135,7 @@ def score(
     hmm = scenario.model
     batches = read_batches(hmm, data, **reading)
     rows = (row for batch in batches for row in score_rows(batch, scores(hmm, batch.data, jobs)))
-    destinations.stream(partial(score_report, scenario), rows)
+    _stream("Scoring", destinations, partial(score_report, scenario), rows)
 
 
 @click.command(short_help="Draw states and observations from a model.")
@@ -126,4 +163,4 @@ def sample(scenario: "Scenario", destinations: Destinations, count: int, length:
     hmm = scenario.model
     length = chosen_length(hmm, length, 100)
     sampled = Task(hmm, hmm, length, seed=seed).sampled(0, count)
-    destinations.stream(partial(sample_report, scenario, length, seed), sample_columns(hmm, sampled))
+    _stream("Sampling", destinations, partial(sample_report, scenario, length, seed), sample_columns(hmm, sampled))

@@ -31,6 +31,8 @@ class Batch:
 
     For each sequence there may be a subject and a chromosome. For each step there may be a true state, a start and an
     end in bases (`spans`, or else a step covers `bin_size` bases), and the text of its `times` by column.
+
+    Only a source that `is_live` gives parts of sequences: the last may be open, and goes on in the next batch.
     """
 
     place: Place
@@ -41,13 +43,15 @@ class Batch:
     spans: Ints | None = None
     bin_size: int | None = None
     times: Mapping[str, Observations] = field(default_factory=dict)
+    is_live: bool = False
+    is_open: bool = False
 
     def split_before(self, steps: Ints) -> "Batch":
         """Each of these steps begins a sequence, which keeps the name and the positions of the one it was part of."""
         data = self.data.cut_before(steps)
         offsets = data.offsets
         origins = self.data.offsets.searchsorted(offsets[:-1], "right") - 1
-        starts = offsets[:-1] - self.data.offsets[origins]
+        starts = offsets[:-1] - self.data.offsets[origins] + np.take(self.place.starts, origins)
 
         def repeated(values: Sequence[Any]) -> list[Any]:
             return [values[s] for s in origins.tolist()] if values else []
@@ -150,11 +154,11 @@ class Stretch(NamedTuple):
         opening = Opening(firsts[sequences] - steps.start, *(values[sequences] for values in others))  # type: ignore[arg-type]
         return Stretch(opening, {key: column[steps] for key, column in self.columns.items()})
 
-    def batch(self, file: str) -> Batch:
-        """Of a stretch of whole sequences."""
+    def batch(self, file: str, before: int = 0) -> Batch:
+        """Of a stretch that begins with a sequence, or so many steps into one."""
         firsts, names, lines, subjects, chromosomes = self.opening
         data = Sequences(self.columns["observations"], np.append(firsts, self.steps))
-        place = Place(file, names, lines, [0] * len(names))
+        place = Place(file, names, lines, [before] + [0] * (len(names) - 1))
         return Batch(place, data, self.columns.get("states"), subjects, chromosomes, self.columns.get("spans"))
 
 
@@ -176,6 +180,26 @@ def whole_sequences(stretches: Iterable[Stretch]) -> Iterator[Stretch]:
             held.append(stretch)
     if held:
         yield _joined(held)
+
+
+def overlapping(stretches: Iterable[Stretch], overlap: int) -> Iterator[tuple[Stretch, int, bool]]:
+    """Each stretch at once, led by up to `overlap` steps of the sequence that was open, but none from before a gap.
+
+    With it come the steps of that sequence that are left out, and whether more may follow.
+    """
+    held: list[Stretch] = []
+    before = 0
+    for stretch in stretches:
+        joined = _joined([*held, stretch])
+        yield joined, before, True
+        firsts = joined.opening.steps
+        gaps = np.flatnonzero(joined.columns.get("after_gap", ()))
+        cut = int(max(joined.steps - overlap, firsts[-1], *gaps[-1:]))
+        before = cut - int(firsts[-1]) + (before if len(firsts) == 1 else 0)
+        rest = joined.part(slice(len(firsts) - 1, None), slice(cut, None))
+        held = [rest._replace(opening=rest.opening._replace(steps=np.zeros(1, np.int64)))]
+    if held:
+        yield held[0], before, False
 
 
 def _joined(held: list[Stretch]) -> Stretch:

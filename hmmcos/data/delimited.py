@@ -135,6 +135,21 @@ class Head:
         found = [line for line in with_roles if self._spans(line)] or [top._replace(is_guessed=True)]
         return self._matched_to_rows(self._best(found))
 
+    def is_telling(self) -> bool:
+        """Whether these lines of a live pipe are enough: a header and a row, or else a line of observations."""
+        filled = [number for number, line in enumerate(self.lines, 1) if line.strip() and not line.startswith("# ")]
+        if not filled or self.encoder.options.input_format == "text" or len(self.lines) > TITLE_LINES:
+            return bool(filled)
+        last = self.lines[filled[-1] - 1].strip()[:LONGEST_NAME]
+        cells = dialect_of(last).row(last)
+        if len(self.encoder.options.columns) > len(cells):
+            return False
+        if header := self.header():
+            return header.line < filled[-1]
+        if any(self.encoder.are_symbols([cell]) for cell in cells) or self.encoder.are_symbols(set(last) - {"?"}):
+            return True
+        return all(NUMBER_OR_DATE.fullmatch(cell) or cell in MISSING_NUMBERS for cell in cells)
+
     def _given_header(self) -> Header:
         """Titles are the lines above the first that has as many cells as there are names."""
         names = list(self.encoder.options.columns)

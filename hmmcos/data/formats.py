@@ -1,12 +1,16 @@
 """Opens a sequence file and picks its reader: by the user's word, its content and its name, in that order."""
 
+import codecs
 import gzip
 import io
+import os
 import re
+import select
+import stat
 import sys
 import zlib
-from collections.abc import Iterator
-from contextlib import ExitStack
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
@@ -24,6 +28,8 @@ from hmmcos.errors import InputError, not_text, option
 
 STANDARD_INPUT = "<stdin>"
 BLOCK_CHARACTERS = 2**20
+# A writer that sends this many bytes at once is likely to have more, which is worth a short wait.
+FULL_BUFFER, REFILL_SECONDS = 4096, 0.005
 GZIP_MAGIC, PARQUET_MAGIC = b"\x1f", b"PAR1\x15"
 ENDINGS = {"_binary.txt": "chromhmm", "_signal.txt": "chromhmm", ".csv": "csv", ".tsv": "csv", ".conllu": "conllu"}
 ENDINGS |= dict.fromkeys((".fa", ".fasta", ".fna", ".faa"), "fasta")
@@ -43,20 +49,58 @@ def read_file(path: Path, encoder: Encoder, extras: Extras) -> Iterator[Batch]:
         if first_bytes.startswith(PARQUET_MAGIC):
             yield from read_table(ParquetRows(raw, encoder), encoder, extras)
             return
-        text = io.TextIOWrapper(gzip.open(raw) if first_bytes.startswith(GZIP_MAGIC) else raw, "utf-8")  # noqa: SIM115
-        opened.callback(text.detach)
+        is_zipped = first_bytes.startswith(GZIP_MAGIC)
+        may_be_live = extras.delay is not None and encoder.options.input_format in (None, "csv", "text")
         try:
-            yield from _read_text(_blocks(text), encoder, extras)
+            if may_be_live and not is_zipped and is_pipe(raw):
+                batches = _read_text(_whole_lines(_arrivals(raw)), encoder, extras)
+                yield from (replace(batch, is_live=True) for batch in batches)
+                return
+            text = io.TextIOWrapper(gzip.open(raw) if is_zipped else raw, "utf-8")  # noqa: SIM115
+            opened.callback(text.detach)
+            yield from _read_text(_whole_lines(_blocks(text)), encoder, extras._replace(delay=None))
         except UnicodeError:
             raise not_text(first_bytes, encoder.file) from None
         except (gzip.BadGzipFile, zlib.error, EOFError) as error:
             raise encoder.error(f"the gzip data is damaged or cut short ({error})") from None
 
 
+def is_pipe(stream: IO[Any]) -> bool:
+    """Or a terminal, or anything else with a program or a person at its other end."""
+    try:
+        return not stat.S_ISREG(os.fstat(stream.fileno()).st_mode)
+    except OSError:
+        return False
+
+
 def _blocks(text: IO[str]) -> Iterator[str]:
-    """The text in large pieces of whole lines. Joined files have byte-order marks inside."""
     while block := text.read(BLOCK_CHARACTERS):
-        block = (block + text.readline()).replace("\ufeff", "")
+        yield block + text.readline()
+
+
+def _arrivals(raw: io.BufferedReader) -> Iterator[str]:
+    """All the lines that have come, as soon as there is one."""
+    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder("utf-8")(), translate=True)
+    unfinished: list[str] = []
+    while part := raw.read1(BLOCK_CHARACTERS):
+        arrived = bytearray(part)
+        with suppress(OSError):  # Windows cannot select on a pipe
+            while len(part) >= FULL_BUFFER and len(arrived) < BLOCK_CHARACTERS:
+                part = raw.read1(BLOCK_CHARACTERS) if select.select([raw], [], [], REFILL_SECONDS)[0] else b""
+                arrived += part
+        lines, newline, rest = decoder.decode(arrived).rpartition("\n")
+        if newline:
+            yield "".join([*unfinished, lines, newline])
+            unfinished.clear()
+        unfinished.append(rest)
+    if rest := "".join(unfinished) + decoder.decode(b"", final=True):
+        yield rest
+
+
+def _whole_lines(blocks: Iterable[str]) -> Iterator[str]:
+    """Joined files have byte-order marks inside."""
+    for block in blocks:
+        block = block.replace("\ufeff", "")
         if "\0" in block:
             raise UnicodeError
         yield block if block.endswith("\n") else block + "\n"
@@ -64,13 +108,17 @@ def _blocks(text: IO[str]) -> Iterator[str]:
 
 def _read_text(blocks: Iterator[str], encoder: Encoder, extras: Extras) -> Iterator[Batch]:
     first, options = next(blocks, ""), encoder.options
+    has_columns = bool(options.symbol_column or options.roles or options.wide or options.columns)
+    must_be_table = has_columns or bool(options.input_format or options.kinds)
+    if extras.delay is not None:
+        while not Head(first, encoder, must_be_table).is_telling() and (more := next(blocks, "")):
+            first += more
     if not first.strip():
         first += "".join(blocks)
     if not first.strip():
         return iter(())
     blocks = chain([first], blocks)
     kind = options.input_format or _by_content(first, encoder) or _by_name(encoder.file, first)
-    has_columns = bool(options.symbol_column or options.roles or options.wide or options.columns)
     if (kind in ("fasta", "text") and has_columns) or (
         kind in ("conllu", "chromhmm") and (options.wide or options.columns)
     ):
@@ -80,7 +128,6 @@ def _read_text(blocks: Iterator[str], encoder: Encoder, extras: Extras) -> Itera
     if not options.input_format and _CHROMHMM.match(first):
         fix = f"give {option('input_format', 'chromhmm')}, or csv if it is not"
         raise encoder.error(f"looks like a ChromHMM file; {fix}", 1)
-    must_be_table = has_columns or bool(options.input_format or options.kinds)
     head = Head(first, encoder, is_table=must_be_table or kind == "csv")
     if header := head.header():
         return read_table(TextRows(blocks, header, head.lines, encoder), encoder, extras)

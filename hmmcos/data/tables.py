@@ -4,6 +4,7 @@ from array import array
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import starmap
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -20,11 +21,20 @@ from hmmcos.data.alphabet import (
     label_of,
     plain_spelling,
 )
-from hmmcos.data.dataset import Batch, Opening, Place, Stretch, position_in, steps_since_opening, whole_sequences
+from hmmcos.data.dataset import (
+    Batch,
+    Opening,
+    Place,
+    Stretch,
+    overlapping,
+    position_in,
+    steps_since_opening,
+    whole_sequences,
+)
 from hmmcos.data.encoder import Encoder
 from hmmcos.data.roles import END, START, Names, Roles, roles_of
 from hmmcos.data.sequences import Sequences, offsets_of
-from hmmcos.data.times import GAP, Times, gaps
+from hmmcos.data.times import GAP, LiveGaps, Times, gaps
 from hmmcos.errors import InputError, option, quote
 from hmmcos.model.emissions.poisson import Poisson
 
@@ -75,11 +85,15 @@ class Table(Protocol):
 
 
 class Extras(NamedTuple):
-    """What a report needs of the rows, beyond their observations."""
+    """What a report needs of the rows, beyond their observations.
+
+    With a `delay`, a pipe is read live, and each batch repeats the steps that may be undecided, and one more.
+    """
 
     times: bool = False
     coordinates: bool = False
     bed: bool = False
+    delay: int | None = None
 
 
 def read_table(table: Table, encoder: Encoder, extras: Extras = Extras()) -> Iterator[Batch]:  # noqa: B008
@@ -90,16 +104,26 @@ def read_table(table: Table, encoder: Encoder, extras: Extras = Extras()) -> Ite
         roles = roles_of(table.names, encoder)
         coordinates = _Coordinates(roles, encoder, extras)
     encoder.expect_numbers(table.usual_decimal_mark)
-    for stretch in whole_sequences(_stretches(table, roles, coordinates, encoder, extras)):
-        batch = stretch.batch(encoder.file)
+    stretches = _stretches(table, roles, coordinates, encoder, extras)
+
+    def batch_of(stretch: Stretch, before: int = 0, is_open: bool = False) -> Batch:
+        batch, columns = replace(stretch.batch(encoder.file, before), is_open=is_open), stretch.columns
         if extras.times:
-            batch = replace(batch, times={roles.names.typed[c]: stretch.columns[f"time {c}"] for c in roles.times})
-        if "intervals" in stretch.columns and len(cuts := gaps(stretch.columns["intervals"], batch.data.offsets)):
-            name = quote(roles.names.typed[roles.times[0]])
-            encoder.note(f"a sequence is split wherever {name} has a gap of {GAP} usual steps")
-            batch = batch.split_before(cuts)
-        del stretch
-        yield batch
+            batch = replace(batch, times={roles.names.typed[c]: columns[f"time {c}"] for c in roles.times})
+        if "intervals" not in columns:
+            return batch
+        is_known = "after_gap" in columns
+        cuts = np.flatnonzero(columns["after_gap"]) if is_known else gaps(columns["intervals"], batch.data.offsets)
+        if not len(cuts):
+            return batch
+        name = quote(roles.names.typed[roles.times[0]])
+        encoder.note(f"a sequence is split wherever {name} has a gap of {GAP} usual steps")
+        return batch.split_before(cuts)
+
+    if extras.delay is None:
+        yield from map(batch_of, whole_sequences(stretches))
+    else:
+        yield from starmap(batch_of, overlapping(stretches, extras.delay + 1))
 
 
 @contextmanager
@@ -129,7 +153,7 @@ def _stretches(
         empty_rows_are_steps=len(coders) == len(table.names),
         keys=splitter.keys,
     )
-    before = 0
+    before, live_gaps = 0, LiveGaps()
     for block in table.blocks(request):
         steps = len(block.lines)
         begins, opening = splitter.split(block)
@@ -137,6 +161,8 @@ def _stretches(
             found: dict[str, Observations] = {}
             if times:
                 found["intervals"] = times.intervals([block.columns[c] for c in roles.times], begins)
+                if extras.delay is not None:
+                    found["after_gap"] = live_gaps.among(found["intervals"], begins)
             found |= coordinates.spans(block, begins)
             channels = [None if c is None else block.columns[c] for c in roles.channels]
             found["observations"] = encoder.encode(channels, steps)

@@ -30,7 +30,7 @@ def read_text(blocks: Iterable[str], encoder: Encoder) -> Iterator[Batch]:
             if not is_chosen and _is_a_column(all_lines):
                 raise single_steps(encoder)
         split = _Splitter(coder, all_lines).split
-    number = count = 0
+    number = count = steps = 0
     for block in blocks:
         lines, sequences = [], []
         for line in block.split("\n")[:-1]:
@@ -47,7 +47,8 @@ def read_text(blocks: Iterable[str], encoder: Encoder) -> Iterator[Batch]:
         if not lines:
             continue
         offsets = offsets_of([*map(len, sequences)])
-        if not count and not is_chosen and 1 < len(lines) == offsets[-1]:
+        steps += offsets[-1]
+        if not is_chosen and 1 < count + len(lines) == steps:
             raise single_steps(encoder)
         cells = Cells.of(sequences[0] if len(lines) == 1 else [*chain.from_iterable(sequences)])
         try:

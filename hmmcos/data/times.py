@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from datetime import date
 from functools import lru_cache
+from itertools import pairwise
 
 import numpy as np
 
@@ -14,6 +15,10 @@ from hmmcos.errors import quote
 
 # This many usual steps are a gap, as this many unknown bases are in FASTA.
 GAP = 100
+# Times are held in days, so a gap of exactly 100 minutes may have been rounded down.
+ROUNDED_GAP = GAP * (1 - 1e-5)
+# On a live pipe, so many intervals settle the usual one.
+TELLING_INTERVALS = 1000
 SECONDS_A_DAY, UNIX_EPOCH = 86_400, date(1970, 1, 1).toordinal()
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 # Where the year, the month and the day may stand: 2020-01-31, 31/01/2020, 01/31/2020.
@@ -42,7 +47,7 @@ class Times:
     """Follows the time through the blocks of a table. `is_strict` refuses a cell that is no time."""
 
     def __init__(self, name: str, ways_out: str, is_strict: bool) -> None:
-        self.is_strict = is_strict
+        self.is_strict, self.kind = is_strict, "numbers"
         self.calendar, self.within_days = (_Order(name, ways_out) for _ in range(2))
 
     def intervals(self, columns: Sequence[Column], begins: Flags) -> Floats:
@@ -51,6 +56,9 @@ class Times:
         `columns` go from coarse to fine: the time alone, or a date or its parts, and then perhaps a time of day.
         """
         *coarse, (moments, kind) = (_moments(column, self.is_strict) for column in columns)
+        if np.isnan(moments).all():  # empty cells do not show their kind
+            kind = self.kind
+        self.kind = kind
         if not coarse or kind == "dates":
             return self.calendar.intervals(moments, kind, begins)
         # Months of equal length keep the order, and lengthen a step by three days at most.
@@ -67,7 +75,8 @@ class _Order:
     def __init__(self, name: str, ways_out: str) -> None:
         self.name, self.ways_out = name, ways_out
         self.rising = np.ones(len(ORDERS), bool)
-        self.last = np.full((1, 1), np.nan)
+        # The last known time, and its row, counted from the next block's first.
+        self.last, self.last_row = np.full((1, 1), np.nan), -1
 
     def intervals(self, moments: Floats, kind: str, begins: Flags) -> Floats:
         if self.last.shape[1] != moments.shape[1]:
@@ -91,7 +100,8 @@ class _Order:
             _shorten_carries(known[:, 0], rises[:, 0])
         if kind != "clock":
             self._drop_readings(falls | np.isnan(known), rises, rows)
-        intervals[rows] = np.fmin.reduce(rises, axis=1) / np.diff(rows, prepend=rows[:1] - 1)
+        intervals[rows] = np.fmin.reduce(rises, axis=1) / np.diff(rows, prepend=self.last_row)
+        self.last_row = int(rows[-1] if len(rows) else self.last_row) - len(begins)
         return intervals
 
     def _drop_readings(self, wrong: Flags, rises: Floats, rows: Ints) -> None:
@@ -112,14 +122,35 @@ def gaps(intervals: Floats, offsets: Ints) -> Ints:
     """The steps that come at least GAP usual intervals after the one before. The usual one is the sequence's median."""
     positive = np.where(intervals > 0, intervals, np.nan)
     shortest, longest = (extreme.reduceat(positive, offsets[:-1]) for extreme in (np.fmin, np.fmax))
-    # Times are held in days, so a gap of exactly 100 minutes may have been rounded down.
-    factor = GAP * (1 - 1e-5)
     found = [np.zeros(0, np.int64)]
-    for s in np.flatnonzero(longest >= factor * shortest):
+    for s in np.flatnonzero(longest >= ROUNDED_GAP * shortest):
         own = positive[offsets[s] : offsets[s + 1]]
         usual = np.nanquantile(own, 0.5, method="lower")
-        found.append(offsets[s] + np.flatnonzero(own >= factor * usual))
+        found.append(offsets[s] + np.flatnonzero(own >= ROUNDED_GAP * usual))
     return np.concatenate(found)
+
+
+class LiveGaps:
+    """Gaps without a look ahead: the usual interval is the median of a sequence's first ones so far."""
+
+    def __init__(self) -> None:
+        self.first = np.empty(0)
+
+    def among(self, intervals: Floats, begins: Flags) -> Flags:
+        """Whether each of the next steps comes after a gap."""
+        is_gap = np.zeros(len(intervals), bool)
+        rows = np.flatnonzero(intervals > 0)
+        bounds = [0, *rows.searchsorted(np.flatnonzero(begins)).tolist(), len(rows)]
+        for s, (start, stop) in enumerate(pairwise(bounds)):
+            own, earlier = intervals[rows[start:stop]], self.first[:0] if s else self.first
+            self.first = first = np.concatenate([earlier, own[: TELLING_INTERVALS - len(earlier)]])
+            if len(own) and own.max() >= ROUNDED_GAP * first.min():
+                usual = np.full(len(own), np.sort(first)[(len(first) - 1) // 2])
+                early = own[: len(first) - len(earlier)]
+                for i in np.flatnonzero(early >= ROUNDED_GAP * first.min()).tolist():
+                    usual[i] = np.sort(first[: len(earlier) + i + 1])[(len(earlier) + i) // 2]
+                is_gap[rows[start:stop]] = own >= ROUNDED_GAP * usual
+        return is_gap
 
 
 def _repeats_an_hour(days: Floats, rises: Floats) -> Flags:

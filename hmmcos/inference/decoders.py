@@ -1,21 +1,26 @@
 """The decoders, as values. To add one, write its class and list it in DECODERS."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass, fields
+from itertools import pairwise
 from typing import Any, ClassVar
 
 import numpy as np
 
 from hmmcos import costs, limits
-from hmmcos.arrays import Ints
+from hmmcos.arrays import Floats, Ints
 from hmmcos.data.sequences import Sequences
-from hmmcos.errors import InputError, choices_hint, quote
+from hmmcos.errors import ImpossibleSequenceError, InputError, choices_hint, quote
 from hmmcos.inference.evidence import evidence_of
-from hmmcos.inference.forward_backward import Posteriors, lagged_posteriors, posteriors
+from hmmcos.inference.forward_backward import Bookmark, Posteriors, lagged_posteriors, posteriors
 from hmmcos.inference.layout import tables_for
 from hmmcos.inference.viterbi import viterbi_paths
 from hmmcos.kernels.counting import likeliest_states
 from hmmcos.model.hmm import HMM
+
+# Some steps, their decoded states and their posterior[step, state], which the next ones overwrite.
+Decided = Iterator[tuple[slice, Ints, Floats]]
 
 
 @dataclass(frozen=True)
@@ -84,6 +89,39 @@ class Posterior(Decoder):
 
     def step_work(self, hmm: HMM) -> float:
         return costs.posterior_step(hmm, self.lag)
+
+
+class LiveDecoder:
+    """The posterior decoder with a lag, for sequences that are still arriving.
+
+    A step is decided once `delay` more have come. If the model ends, it takes one to show that the last was no end.
+    """
+
+    def __init__(self, hmm: HMM, lag: int) -> None:
+        self.hmm, self.lag, self.bookmark = hmm, lag, Bookmark()
+        self.delay = lag + (hmm.final is not None)
+
+    def decided(self, data: Sequences, is_open: bool) -> Decided:
+        """The steps that can be decided now. Raises ImpossibleSequenceError.
+
+        If the last sequence `is_open`, the next data must begin with its last `delay` + 1 steps, if it has so many.
+        """
+        is_resumed = self.bookmark.start is not None
+        for first, stop in pairwise(sorted({0, int(is_resumed), len(data) - is_open, len(data)})):
+            part, origin = data.part(slice(first, stop)), int(data.offsets[first])
+            goes_on = is_open and stop == len(data)
+            if goes_on:
+                if part.steps <= self.delay:
+                    return
+                steps = part.steps - (self.delay - self.lag)
+                part = Sequences(part.observations[:steps], np.array([0, steps]), ends=np.array([False]))
+            try:
+                for rows, table in lagged_posteriors(evidence_of(self.hmm, part), self.lag, self.bookmark, goes_on):
+                    path = np.empty(len(table), np.uint16)
+                    likeliest_states(table, path, tables_for(self.hmm).width)
+                    yield slice(origin + rows.start, origin + rows.stop), path, table
+            except ImpossibleSequenceError as error:
+                raise ImpossibleSequenceError(first + error.sequence, error.position) from None
 
 
 VITERBI, POSTERIOR = Viterbi(), Posterior()

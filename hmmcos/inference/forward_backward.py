@@ -1,6 +1,7 @@
 """Likelihoods and posteriors: on scaled probabilities where that is provably right, else in log space."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -28,6 +29,8 @@ BOUNDS_AGREE = 1e-12
 UNCUT_CELLS = 2**21
 # Smoothing never widens a difference, so once one more step of lag changes this little, so does every later one.
 SETTLED = 1e-14
+# This many steps of lag, one at a time, cost about as much as any lag by doubling.
+SINGLE_STEPS = 500
 
 # Pairs of steps and their posterior[step, state], a padded table that the next pair overwrites.
 Posteriors = Iterator[tuple[slice, Floats]]
@@ -91,6 +94,10 @@ class ScaledPasses:
         results = self.predicted, self.filtered, posterior, aligned(1, self.tables.padded)
         return scaled.look_ahead(*model, window.offsets, *results, self.tables.width)
 
+    def log_filtered(self, window: Window) -> Floats:
+        """(steps, states), each row up to a term."""
+        return log(self.filtered[: window.size, : self.tables.n])
+
     @cached_property
     def counts(self) -> Floats:
         return self.tables.transitions.blank_counts()
@@ -130,6 +137,9 @@ class LogPasses:
         before = posterior.copy()
         log_space.look_ahead(self.moves, window.offsets, self.predicted, self.filtered, posterior, self.row)
         return float(np.abs(posterior - before).max())
+
+    def log_filtered(self, window: Window) -> Floats:
+        return self.filtered[: window.size]
 
 
 Passes = ScaledPasses | LogPasses
@@ -315,30 +325,83 @@ def log_tables(hmm: HMM, sequence: Sequences, backward: bool) -> Floats:
     return passes.filtered + so_far[:, None]
 
 
-def lagged_posteriors(evidence: Evidence, lag: int) -> Posteriors:
-    """Each step's posterior given `lag` more steps: in order, and in memory that follows the lag, not the length."""
-    tables, data = evidence.tables, evidence.data
-    if lag >= data.lengths.max() - 1:
+@dataclass
+class Bookmark:
+    """Where a lagged pass over one sequence has got to: the filtered row of the last step that it decided."""
+
+    start: Floats | None = None
+    in_logs: bool = False
+
+
+def lagged_posteriors(
+    evidence: Evidence, lag: int, bookmark: Bookmark | None = None, is_open: bool = False
+) -> Posteriors:
+    """Each step's posterior given `lag` more steps: in order, and in memory that follows the lag, not the length.
+
+    One sequence may come in pieces that share a `bookmark`. A piece that `is_open` leaves its last `lag` steps
+    undecided, and the next one begins on the step before those.
+    """
+    tables, data, mark = evidence.tables, evidence.data, bookmark or Bookmark()
+    if mark.start is None and not is_open and lag >= data.lengths.max() - 1:
         yield from posteriors(evidence, in_order=True)
         return
     limits.require_between("lag x states, for a lag shorter than the sequence,", lag * tables.n, 0, limits.LAGGED_CELLS)
     size = min(data.steps, max(window_steps(data, tables.padded), 3 * (lag + 1)))
     fast = ScaledPasses(evidence, size, keep_filtered=True)
     for stretch in stretches(data, size, overlap=lag + 1):
-        passes: Passes = fast
-        start, fast.in_doubt = fast.start, False
-        for window in stretch.windows:
+        passes: Passes = LogPasses(evidence, size) if mark.in_logs else fast
+        fast.in_doubt = False
+        for planned in stretch.windows:
+            window = planned._replace(continues=mark.start is not None)
+            start = fast.start if mark.start is None else mark.start
             log_likelihood = passes.forward(window, start)
             # A state may matter now and not at the sequence's end, so here no sunken state can be let go.
-            if passes is fast and (fast.in_doubt or np.isnan(log_likelihood).any()):
+            if passes is fast and (fast.in_doubt or not np.isfinite(log_likelihood).all()):
                 passes = LogPasses(evidence, size)
                 log_likelihood = passes.forward(window, log(start))
-            if np.isinf(log_likelihood).any():
-                require_possible(tables.hmm, data)
-            posterior = passes.filter(window)
-            for _ in range(lag):
-                if passes.look_ahead(window, posterior) < SETTLED:
-                    break
-            if window is not stretch.windows[-1]:
-                posterior, start = posterior[: size - lag], passes.start_at(size - lag - 1)
+            if isinstance(passes, LogPasses) and np.isinf(log_likelihood).any():
+                step = window.steps.start + int(np.isfinite(passes.log_steps[: window.size]).argmin())
+                sequence = int(data.offsets.searchsorted(step, "right")) - 1
+                raise ImpossibleSequenceError(sequence, step - int(data.offsets[sequence]) + 1)
+            posterior = _looking_ahead(passes, window, lag)
+            if is_open or planned is not stretch.windows[-1]:
+                posterior = posterior[: window.size - lag]
+                mark.start, mark.in_logs = passes.start_at(len(posterior) - 1), passes is not fast
+            else:
+                mark.start, mark.in_logs = None, False
             yield _without_overlap(window, posterior)
+
+
+def _looking_ahead(passes: Passes, window: Window, lag: int) -> Floats:
+    """After a forward pass: a step of lag at a time, which soon settles unless the chain is slow to forget."""
+    posterior, n = passes.filter(window), passes.tables.n
+    for done in range(lag):
+        if done == SINGLE_STEPS and lag > 2 * SINGLE_STEPS:
+            if window.size * n * n <= limits.LAGGED_CELLS:
+                posterior[:, :n] = _by_doubling(passes, window, posterior[:, :n], lag - done)
+                break
+            limits.require_between("with so many states that are slow to forget, the lag", lag, 0, limits.SLOW_LAG)
+        if passes.look_ahead(window, posterior) < SETTLED:
+            break
+    return posterior
+
+
+def _by_doubling(passes: Passes, window: Window, posterior: Floats, more: int) -> Floats:
+    """Lengthens the lag of posterior[step, state] by `more`, in log2(more) passes.
+
+    back[t, i, j] is P(state i at t | state j at ahead[t], the observations up to there). Each pass doubles its reach.
+    """
+    n, lasts = passes.tables.n, window.offsets[1:] - 1
+    back = passes.log_filtered(window)[:, :, None] + passes.tables.transitions.logs[:n, :n]
+    back -= np.maximum(back.max(axis=1, keepdims=True), np.finfo(float).min)
+    np.exp(back, out=back)
+    back /= np.maximum(back.sum(axis=1, keepdims=True), 1)
+    ahead = np.arange(1, window.size + 1)
+    back[lasts], ahead[lasts] = np.eye(n), lasts
+    while True:
+        more, is_odd = divmod(more, 2)
+        if is_odd:
+            posterior = np.einsum("tij,tj->ti", back, posterior[ahead])
+        if not more:
+            return posterior / posterior.sum(axis=1, keepdims=True)
+        back, ahead = back @ back[ahead], ahead[ahead]

@@ -59,10 +59,13 @@ class Labelled:
 
 
 class Columnar:
-    """Rows that come as blocks of columns, each of numbers or of labels. NaN and an index of -1 are unknown."""
+    """Rows that come as blocks of columns, each of numbers or of labels. NaN and an index of -1 are unknown.
 
-    def __init__(self, names: Sequence[str], blocks: Iterable[Block]) -> None:
-        self.names, self.blocks = names, blocks
+    Live rows cannot wait to be measured, so they bring the `widths` of their columns.
+    """
+
+    def __init__(self, names: Sequence[str], blocks: Iterable[Block], widths: Sequence[int] = ()) -> None:
+        self.names, self.blocks, self.widths = names, blocks, widths
 
     def __iter__(self) -> Iterator[Row]:
         for block in self.blocks:
@@ -80,7 +83,7 @@ class Columnar:
                     if c not in labels or labels[c][0] is not column.texts:
                         labels[c] = column.texts, _pool_of([unknown, *map(label, column.texts)])
                     columns.append((np.add(column.which, 1, dtype=np.int64), labels[c][1]))
-                elif column.dtype.kind == "f":
+                elif column.dtype.kind in "fO":
                     columns.append((np.arange(len(column)), _pool_of_floats(column, unknown)))
                 else:
                     columns.append((column, None))
@@ -102,7 +105,7 @@ def _pool_of(texts: Sequence[str]) -> _Pool:
 def _pool_of_floats(values: Observations, unknown: str) -> _Pool:
     """As a JSON list has them, in the fewest digits that read back."""
     content = msgspec.json.encode(values.tolist())[1:-1] + b","
-    if not np.isfinite(values).all():
+    if values.dtype == object or not np.isfinite(values).all():
         content = content.replace(b"null", unknown.encode())
     commas = np.flatnonzero(np.frombuffer(content, np.uint8) == ord(","))
     return _Pool(content, np.diff(commas, prepend=-1))
@@ -141,15 +144,25 @@ def _listed(column: Cells | Observations) -> list[Any]:
 
 
 def observation_columns(hmm: HMM, observations: Observations) -> Block:
-    """Symbols by their labels, and counts without a decimal point."""
+    """Symbols by their labels, and whole numbers without a decimal point, whatever stands beside them."""
     columns: Block = []
     for channel, column in zip(hmm.owners, observations.T, strict=True):
         if isinstance(channel, Channel):
             columns.append(Cells(channel.symbols, column.astype(np.int32, copy=False)))
         else:
-            is_whole = (np.floor(column) == column).all() and np.abs(column).max() < 2**53
-            columns.append(column.astype(np.int64) if is_whole else column)
+            columns.append(_with_integers(column))
     return columns
+
+
+def _with_integers(numbers: Observations) -> Observations:
+    is_whole = (np.floor(numbers) == numbers) & (np.abs(numbers) < 2**53)
+    if is_whole.all():
+        return numbers.astype(np.int64)
+    if not is_whole.any():
+        return numbers
+    mixed = numbers.astype(object)
+    mixed[is_whole] = numbers[is_whole].astype(np.int64)
+    return mixed
 
 
 def sample_columns(hmm: HMM, sampled: Iterable[tuple[Ints, Sequences]]) -> Iterator[Block]:

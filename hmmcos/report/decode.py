@@ -14,6 +14,7 @@ from hmmcos.data.alphabet import Cells
 from hmmcos.data.dataset import Batch
 from hmmcos.errors import InputError, quote
 from hmmcos.inference import viterbi
+from hmmcos.inference.decoders import Decided
 from hmmcos.inference.decoding import Decoding
 from hmmcos.inference.forward_backward import Scores
 from hmmcos.model.hmm import HMM
@@ -266,21 +267,22 @@ class StepBlock(NamedTuple):
 
     columns: Mapping[str, Cells | Observations]
     amount: _Amount
+    is_live: bool
 
 
-def step_blocks(decoded: Iterable[Decoded], with_posteriors: bool) -> Iterator[StepBlock]:
+def step_blocks(hmm: HMM, decoded: Iterable[tuple[Batch, Decided]], with_posteriors: bool) -> Iterator[StepBlock]:
     amount = _Amount()
-    for batch, decoding in decoded:
-        hmm, data = decoding.hmm, decoding.data
-        amount.steps += data.steps
-        amount.sequences += len(data)
+    for batch, decided in decoded:
+        data = batch.data
+        amount.sequences += len(data) - batch.is_open
         amount.subjects.update(batch.subjects)
         origins = data.offsets[:-1] - np.asarray(batch.place.starts)
         size = max(16, CELLS_AT_ONCE // (4 + len(hmm.column_names) + with_posteriors * len(hmm.states)))
-        for window, table in decoding.posterior_windows():
+        for window, states, table in decided:
+            amount.steps += len(states)
             for at in range(window.start, window.stop, size):
                 steps = np.arange(at, min(at + size, window.stop))
-                path, posterior = decoding.path[steps], table[steps - window.start]
+                path, posterior = states[steps - window.start], table[steps - window.start]
                 found: dict[str, Cells | Observations] = {"state": Cells(hmm.states, path)}
                 found["probability"] = posterior[steps - at, path]
                 if with_posteriors:
@@ -289,7 +291,7 @@ def step_blocks(decoded: Iterable[Decoded], with_posteriors: bool) -> Iterator[S
                 observed = observation_columns(hmm, data.observations[steps])
                 for name, column in zip(hmm.column_names, observed, strict=True):
                     columns[f"observed_{name}" if name in columns | found else name] = column
-                yield StepBlock(columns | found, amount)
+                yield StepBlock(columns | found, amount, batch.is_live)
 
 
 def _place_columns(batch: Batch, steps: Ints, origins: Ints) -> dict[str, Cells | Observations]:
@@ -334,6 +336,11 @@ def steps_report(scenario: Scenario, decoder: str, blocks: Iterable[StepBlock]) 
 
     plain = keys.index("probability")
     columns = [plain_column(key, isinstance(first.columns[key], Cells)) for key in keys[:plain]]
-    rows = Columnar(keys, listed())
+    rows = Columnar(keys, listed(), [*map(_live_width, first.columns.values())] if first.is_live else ())
     table = Table([*columns, *map(probability, keys[plain:])], rows, notes=assumptions(scenario))
     return _decoded(scenario, decoder, rows, [table])
+
+
+def _live_width(column: Cells | Observations) -> int:
+    """Room for any of its labels, or for a usual number."""
+    return max(map(len, column.texts)) if isinstance(column, Cells) else len("0.1234")

@@ -40,11 +40,12 @@ def write_text(report: Report, out: TextIO) -> None:
         if table.title:
             write_title(table.title)
         rows = iter(table.cells())
-        head = list(islice(rows, ROWS_TO_MEASURE))
-        if screen and len(head) <= MOST_DRAWN:
+        if isinstance(table.rows, Columnar) and table.rows.widths:
+            _write_grid(table, _widths(table, [[" " * width for width in table.rows.widths]]), rows, out)
+        elif len(head := list(islice(rows, ROWS_TO_MEASURE))) <= MOST_DRAWN and screen:
             screen.grid(table, head)
         else:
-            _write_grid(table, head, rows, out)
+            _write_grid(table, _widths(table, head), chain(head, rows), out)
         for note in table.notes:
             write_note(note)
 
@@ -54,15 +55,20 @@ def _write_paragraph(text: str, out: TextIO) -> None:
     out.writelines(line + "\n" for line in lines)
 
 
-def _write_grid(table: Table, head: Sequence[Sequence[str]], rest: Iterable[Sequence[str]], out: TextIO) -> None:
+def _widths(table: Table, head: Sequence[Sequence[str]]) -> list[int]:
     headers = [column.header for column in table.columns]
     widths = [max(cell_len(printable(cell)) for cell in cells) for cells in zip(headers, *head, strict=True)]
     # A last column of words may run long, and its rule need not.
     if table.columns[-1].is_text:
         room = PLAIN_WIDTH - sum(widths[:-1]) - 2 * len(widths) + 2
         widths[-1] = max(cell_len(headers[-1]), min(widths[-1], room))
+    return widths
+
+
+def _write_grid(table: Table, widths: Sequence[int], rows: Iterable[Sequence[str]], out: TextIO) -> None:
+    headers = [column.header for column in table.columns]
     gap = "  " if sum(widths) + 2 * (len(widths) - 1) <= PLAIN_WIDTH else " "
-    for row in chain([headers, ["-" * size for size in widths]], head, rest):
+    for row in chain([headers, ["-" * size for size in widths]], rows):
         out.write(gap.join(map(_padded, row, widths, table.columns)).rstrip() + "\n")
 
 

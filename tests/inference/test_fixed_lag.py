@@ -5,6 +5,7 @@ import pytest
 
 import hmmcos
 from hmmcos import HMM, ImpossibleSequenceError, InputError
+from hmmcos.inference import forward_backward
 from tests import oracles
 from tests.oracles import CASINO
 
@@ -75,3 +76,26 @@ def test_refusals():
         hmmcos.posterior(CASINO, [0], lag=-1)
     with pytest.raises(ImpossibleSequenceError, match="position 3"):
         hmmcos.posterior(HMM([1, 0], np.eye(2), np.eye(2)), [0, 0, 1, 1], lag=0)
+
+
+def test_a_long_lag_on_a_chain_that_never_forgets():
+    hmm, lag = HMM([0.5, 0.5], np.eye(2), [[0.501, 0.499], [0.499, 0.501]]), 100_000
+    x = np.random.default_rng(0).integers(2, size=200_000)
+    log_odds = np.cumsum(1 - 2 * x)[np.minimum(np.arange(len(x)) + lag, len(x) - 1)] * np.log(0.501 / 0.499)
+    np.testing.assert_allclose(hmmcos.posterior(hmm, x, lag=lag)[:, 0], 1 / (1 + np.exp(-log_odds)), atol=1e-9)
+
+
+@pytest.mark.parametrize("lag", [3, 6, 13])
+@pytest.mark.parametrize("hmm", [oracles.sparse_model(70, 70), oracles.dense_model(3, 3, 3, stay=0.9)])
+def test_doubling_the_lag(hmm, lag, monkeypatch):
+    monkeypatch.setattr(forward_backward, "SINGLE_STEPS", 1)
+    sequences = [hmmcos.sample(hmm, length=length, seed=length).symbols[0] for length in (1, 20, 4)]
+    expected = np.vstack([by_smoothing_each_prefix(hmm, x, lag) for x in sequences])
+    np.testing.assert_allclose(hmmcos.decode(hmm, sequences, lag=lag).posteriors, expected, atol=1e-11)
+
+
+def test_a_long_lag_on_many_states_that_never_forget_is_refused(monkeypatch):
+    monkeypatch.setattr(forward_backward, "SINGLE_STEPS", 5)
+    hmm = HMM(np.full(50, 0.02), np.eye(50), [[0.5 + i / 1e5, 0.5 - i / 1e5] for i in range(50)])
+    with pytest.raises(InputError, match="slow to forget, the lag must be between 0 and 10,000"):
+        hmmcos.posterior(hmm, np.arange(20_000) % 2, lag=15_000)
