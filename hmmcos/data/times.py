@@ -149,6 +149,7 @@ class LiveGaps:
                 early = own[: len(first) - len(earlier)]
                 for i in np.flatnonzero(early >= ROUNDED_GAP * first.min()).tolist():
                     usual[i] = np.sort(first[: len(earlier) + i + 1])[(len(earlier) + i) // 2]
+                usual[: max(0, 2 - len(earlier))] = np.inf  # a lone first interval may be short by chance
                 is_gap[rows[start:stop]] = own >= ROUNDED_GAP * usual
         return is_gap
 

@@ -165,3 +165,8 @@ def test_memory_does_not_grow(tmp_path, monkeypatch):
 
     peak(1)
     assert peak(100) < 1.5 * peak(5)
+
+
+def test_a_short_first_interval_makes_no_gap(decode):
+    text = "time,symbol\n0,x\n0.001,x\n1,y\n2,x\n3,y\n"
+    assert_same_rows(decode("plain", text, "--lag", 1, at_once=1), decode("plain", text, "--lag", 1))
