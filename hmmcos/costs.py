@@ -84,6 +84,12 @@ def viterbi_step(hmm: HMM) -> float:
     return 8 + n / 2 + entries / rate + len(hmm.channels) * (2 + n / 10) + _asked(hmm).densities
 
 
+def shared_step(hmm: HMM) -> float:
+    """Viterbi for one of many variants that sum their evidence from one table, with its share of making that."""
+    n = len(hmm.states)
+    return 25 + 8 * n + n * n / 20
+
+
 def posterior_step(hmm: HMM, lag: int | None) -> float:
     """Forward and back; or forward, and then a quicker pass for each step of lag until the chain has forgotten."""
     passes, densities = 2.5 if lag is None else 1.5 + min(lag, 200) / 3, _asked(hmm).densities

@@ -16,13 +16,13 @@ from hmmcos.accuracy.losses import (
     MeasuredLosses,
     Objective,
     SimulatedLosses,
-    Variant,
     objective_named,
 )
 from hmmcos.accuracy.outcomes import needs_matching
 from hmmcos.accuracy.predict import TrackRecord, track_record, typical_length
 from hmmcos.accuracy.runner import PRECISION, Progress, no_progress
 from hmmcos.accuracy.trials import Task
+from hmmcos.accuracy.variants import Variant
 from hmmcos.data.reading import read_labelled
 from hmmcos.data.roles import Names
 from hmmcos.errors import InputError, option, quote
@@ -174,6 +174,8 @@ def rank_changes(
 MOST_SWAPS = 10
 USUAL_SWAPS = 3
 MOST_SETS = 20
+# A greedy search may try this many, whatever they cost.
+SETS_IN_ANY_CASE = 2000
 # Trying every set is worth it only if each gets this many simulated steps.
 STEPS_TO_SCREEN = 30_000
 
@@ -195,11 +197,33 @@ class Search:
     @property
     def sets_to_try(self) -> int:
         """For a greedy search, a guess."""
-        others = len(self.sensors) - self.keep
-        greedy = min(self.keep, others) * len(self.sensors) + USUAL_SWAPS * self.keep * others
-        if self.possible_sets <= max(self.affordable, greedy, 1):
+        greedy = self._one_by_one + USUAL_SWAPS * self._swaps
+        if self.possible_sets <= max(self.affordable, min(greedy, self._allowed), 1):
             return self.possible_sets
-        return greedy
+        return min(greedy, self._allowed)
+
+    @property
+    def _allowed(self) -> int:
+        return int(max(self.affordable, SETS_IN_ANY_CASE))
+
+    @property
+    def _one_by_one(self) -> int:
+        """The most sets that are tried on the way to one of the right size."""
+        return min(self.keep, len(self.sensors) - self.keep) * len(self.sensors)
+
+    @property
+    def _swaps(self) -> int:
+        return self.keep * (len(self.sensors) - self.keep)
+
+    @property
+    def stride(self) -> int:
+        """The sensors that a greedy search adds or drops at once: one, unless that would take too long."""
+        return max(1, math.ceil(self._one_by_one / self._allowed))
+
+    @property
+    def rounds_of_swaps(self) -> int:
+        """The most that there is room for."""
+        return min(MOST_SWAPS, max(0, self._allowed - self._one_by_one) // max(1, self._swaps))
 
     @property
     def is_exhaustive(self) -> bool:
@@ -212,12 +236,13 @@ class Search:
         def variant(chosen: Iterable[int]) -> Variant:
             return _observing(self.sensors[s] for s in chosen)
 
-        def best_of(sets: Iterable[Iterable[int]]) -> set[int]:
+        def best_of(sets: Iterable[Iterable[int]]) -> list[set[int]]:
+            """The first few, as many as the stride."""
             rivals = [tuple(sorted(chosen)) for chosen in sets]
             new = [chosen for chosen in rivals if chosen not in tried]
             if new:
                 tried.update(zip(new, losses_of([variant(chosen) for chosen in new]), strict=True))
-            return set(min(rivals, key=tried.__getitem__))
+            return [set(chosen) for chosen in sorted(rivals, key=tried.__getitem__)[: self.stride]]
 
         if self.is_exhaustive:
             best_of(combinations(range(len(self.sensors)), self.keep))
@@ -225,17 +250,20 @@ class Search:
             self._greedily(best_of)
         return [variant(chosen) for chosen in sorted(tried, key=tried.__getitem__) if len(chosen) == self.keep]
 
-    def _greedily(self, best_of: Callable[[Iterable[set[int]]], set[int]]) -> None:
+    def _greedily(self, best_of: Callable[[Iterable[set[int]]], list[set[int]]]) -> None:
         """Adds the best sensor to none, or drops the worst from all, whichever is the shorter way; then swaps."""
         every = set(range(len(self.sensors)))
         chosen = set() if 2 * self.keep <= len(every) else every
+        # The last sensor is always taken singly, so that many sets of the right size are tried.
         while len(chosen) < self.keep:
-            chosen = best_of(chosen | {added} for added in sorted(every - chosen))
+            best = best_of(chosen | {added} for added in sorted(every - chosen))
+            chosen = set.union(*best[: max(1, self.keep - len(chosen) - 1)])
         while len(chosen) > self.keep:
-            chosen = best_of(chosen - {dropped} for dropped in sorted(chosen))
-        for _ in range(MOST_SWAPS):
+            best = best_of(chosen - {dropped} for dropped in sorted(chosen))
+            chosen = set.intersection(*best[: max(1, len(chosen) - self.keep - 1)])
+        for _ in range(self.rounds_of_swaps):
             swaps = [chosen - {dropped} | {added} for dropped in sorted(chosen) for added in sorted(every - chosen)]
-            swapped = best_of([chosen, *swaps])
+            swapped = best_of([chosen, *swaps])[0]
             if swapped == chosen:
                 return
             chosen = swapped
@@ -265,7 +293,7 @@ class ChannelSet(Estimate):
 def choose_by_model(sensors: Sequence[Sensor], losses: SimulatedLosses, keep: int) -> tuple[list[ChannelSet], Search]:
     """The search has trials of its own, and the best sets that it finds are then compared on fresh ones."""
     hmm = losses.hmm
-    trial_work = losses.work(_observing(sensors[:keep]))
+    trial_work = losses.work_among_many(_observing(sensors[:keep]))
     fewest = max(FEWEST_TRIALS, int(STEPS_TO_SCREEN // losses.task.mean_length))
     search = Search(sensors, keep, costs.CHOOSING_BUDGET / (costs.model_setup(hmm) + fewest * trial_work))
     trials = max(fewest, int(costs.CHOOSING_BUDGET / search.sets_to_try / trial_work))

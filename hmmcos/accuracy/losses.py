@@ -2,10 +2,10 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import combinations, groupby
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -14,19 +14,17 @@ from numpy.typing import NDArray
 from hmmcos import costs
 from hmmcos.accuracy.outcomes import labelling_for, labels_present, names_a_group, needs_matching, true_indices
 from hmmcos.accuracy.runner import FIRST_CHECKPOINT, Progress, Stopping, in_chunks
-from hmmcos.accuracy.trials import Task, episodes, occupancy, unseen_scatter
+from hmmcos.accuracy.trials import BLOCK_OBSERVATIONS, Task, episodes, occupancy, unseen_scatter
+from hmmcos.accuracy.variants import FEWEST_TO_SHARE, Variant, Variants, batched, shares_evidence
 from hmmcos.arrays import Flags, Floats, Ints
 from hmmcos.data.dataset import Dataset
 from hmmcos.data.sequences import Sequences
 from hmmcos.errors import InputError, choices_hint, option, quote
-from hmmcos.inference.decoders import VITERBI, Decoder
-from hmmcos.inference.decoding import paths_where_possible
 from hmmcos.intervals import FEWEST_UNITS, Z95, Estimate, Units, around, margin_of_mean, measured_in_units, student_t95
 from hmmcos.learning.em import PSEUDOCOUNT
 from hmmcos.learning.fit import Fitter
 from hmmcos.learning.folds import Fold, Folds, joined_paths, units_of
 from hmmcos.model.emissions.categorical import MISSING
-from hmmcos.model.emissions.family import Family
 from hmmcos.model.hmm import HMM
 from hmmcos.parallel import threads
 
@@ -57,47 +55,6 @@ def objective_named(name: str, hmm: HMM) -> Objective:
     if OBJECTIVES[name].by_group and not hmm.groups:
         raise InputError(f"the {name} objective needs a model with `groups`, and {quote(hmm.name)} has none")
     return OBJECTIVES[name]
-
-
-class Variant(NamedTuple):
-    """The columns that are observed, in order, and the decoder.
-
-    Of a model's n columns, n + c is a second observation of c: its channel draws again, given the same state.
-    """
-
-    columns: tuple[int, ...]
-    decoder: Decoder = VITERBI
-
-    @classmethod
-    def unchanged(cls, hmm: HMM) -> "Variant":
-        return cls(tuple(range(len(hmm.column_names))))
-
-    def model(self, hmm: HMM) -> HMM:
-        """A channel that loses some of its columns becomes the marginal of the others."""
-        n = len(hmm.column_names)
-        if self.columns == tuple(range(n)):
-            return hmm
-        channels = []
-        for (is_second, _), group in groupby(self.columns, lambda c: (c >= n, hmm.owners[c % n].name)):
-            columns = [c % n for c in group]
-            channel = hmm.owners[columns[0]]
-            if len(columns) < len(channel.column_names):
-                channel = channel.for_columns([channel.column_names.index(hmm.column_names[c]) for c in columns])
-            channels.append(_renamed(channel, hmm, columns) if is_second else channel)
-        return hmm.replace(channels=channels, fitted=None)
-
-    def applied(self, hmm: HMM, data: Sequences) -> tuple[HMM, Sequences]:
-        model = self.model(hmm)
-        return model, data.columns(self.columns, model)
-
-
-def _renamed(channel: Family, hmm: HMM, columns: Sequence[int]) -> Family:
-    """A second observation needs names that no channel or column has."""
-    prefix = max([*hmm.column_names, *(each.name for each in hmm.channels)], key=len)
-    names = [f"{prefix}{c}" for c in columns]
-    if channel.is_joint:
-        return channel.replace(name=names[0], columns=names)
-    return channel.replace(name=names[0])
 
 
 class Gain(NamedTuple):
@@ -174,6 +131,8 @@ def unseen_share(differences: Floats) -> float:
 
 
 FEWEST_TRIALS, MOST_TRIALS = 8, 4_000_000
+# Of all the variants that are decoded at once.
+MOST_PATH_STEPS = 2**24
 
 
 @dataclass
@@ -188,6 +147,7 @@ class SimulatedLosses(Losses):
     jobs: int | None
     progress: Progress
     _losses: dict[Variant, Floats] = field(default_factory=dict)
+    _doubts: dict[int, float] = field(default_factory=dict)
 
     def __getitem__(self, variant: Variant) -> Floats:
         return self._losses[variant]
@@ -221,7 +181,14 @@ class SimulatedLosses(Losses):
 
     def roughly(self, variants: Sequence[Variant], trials: int) -> Floats:
         """Each one's mean loss in the first trials, which are not kept."""
-        return self._run(self.hmm, {variant: self.work(variant) for variant in variants}, 0, trials).mean(axis=1)
+        work_of = dict.fromkeys(variants, self.work_among_many(variants[0]))
+        return self._run(self.hmm, work_of, 0, trials).mean(axis=1)
+
+    def work_among_many(self, variant: Variant) -> float:
+        """Decoding one trial, where many similar variants do."""
+        if shares_evidence(self.hmm, self.length):
+            return min(self.work(variant), self.task.mean_length * costs.shared_step(self.hmm))
+        return self.work(variant)
 
     def work(self, variant: Variant) -> float:
         """Decoding one trial."""
@@ -238,34 +205,40 @@ class SimulatedLosses(Losses):
         n = len(self.hmm.column_names)
         if all(max(variant.columns) < n for variant in variants):
             return self.hmm
-        try:
-            return Variant(tuple(range(2 * n))).model(self.hmm)
-        except InputError as error:
-            raise InputError(f"advise observes every channel twice, and then {error}") from None
+        return Variant(tuple(range(2 * n))).model(self.hmm)
 
     def _run(self, source: HMM, work_of: dict[Variant, float], first: int, stop: int) -> Floats:
         """losses[variant, trial]."""
         task, work = Task(source, source, self.length, seed=self.seed), self._trial_work(source, work_of)
 
-        def run(first: int, stop: int) -> Floats:
-            return np.hstack([[self._losses_in(v, *block) for v in work_of] for block in task.sampled(first, stop)])
+        # Long trials leave room for the paths of only a few variants.
+        size = max(1, MOST_PATH_STEPS // max(self.length, BLOCK_OBSERVATIONS // len(source.column_names)))
+        batches = [Variants(self.hmm, batch) for batch in batched(list(work_of), size)]
 
-        setup = len(work_of) * costs.model_setup(self.hmm)  # each chunk builds every variant's model again
+        def losses_in(states: Ints, data: Sequences) -> Floats:
+            return np.vstack([self._losses_in(batch.paths(data), states, data) for batch in batches])
+
+        def run(first: int, stop: int) -> Floats:
+            return np.hstack([losses_in(*block) for block in task.sampled(first, stop)])
+
+        setup = len(work_of) * costs.model_setup(self.hmm)  # each chunk may lay out every variant's model again
+        if shares_evidence(self.hmm, self.length):
+            setup = costs.model_setup(self.hmm)
         chunks = []
         for losses in in_chunks(run, first, stop, work, self.jobs, setup):
             chunks.append(losses)
             self.progress(losses.shape[1] * work)
         return np.hstack(chunks)
 
-    def _losses_in(self, variant: Variant, states: Ints, data: Sequences) -> Floats:
-        """For each trial, a figure whose expectation is 1 minus the objective."""
-        path = variant.decoder.paths(*variant.applied(self.hmm, data))
+    def _losses_in(self, paths: Ints, states: Ints, data: Sequences) -> Floats:
+        """For each variant and trial, a figure whose expectation is 1 minus the objective."""
         if self.objective.balanced:
-            return np.add.reduceat(self._weights[states] * (path != states), data.offsets[:-1]) / self.task.mean_length
+            weighted = [np.add.reduceat(self._weights[states] * (path != states), data.offsets[:-1]) for path in paths]
+            return np.array(weighted) / self.task.mean_length
         if self.objective.by_group:
             _, group_of = self.hmm.grouping()
-            states, path = group_of[states], group_of[path]
-        return (data.lengths - self.task.hits(states, path, data)) / self.task.mean_length
+            states, paths = group_of[states], group_of[paths]
+        return (data.lengths - np.array([self.task.hits(states, path, data) for path in paths])) / self.task.mean_length
 
     def _residuals(self, variant: Variant) -> Floats:
         return self[variant] - float(self[variant].mean())
@@ -276,12 +249,17 @@ class SimulatedLosses(Losses):
 
     def _margin_of(self, values: Floats) -> float:
         """The 95% half-width of their mean, allowing for rare states that the trials have hardly met."""
-        trials = len(values)
+        return math.hypot(margin_of_mean(values), self._doubt(len(values))) + unseen_share(values)
+
+    def _doubt(self, trials: int) -> float:
+        if trials in self._doubts:
+            return self._doubts[trials]
         if self.objective.balanced:
             doubt = float(np.mean(3 / np.maximum(3, trials * self._episodes)))  # the rule of three on each recall
         else:
             doubt = Z95 * math.sqrt(unseen_scatter(self.hmm, self.length, trials)) / trials
-        return math.hypot(margin_of_mean(values), doubt) + unseen_share(values)
+        self._doubts[trials] = doubt
+        return doubt
 
     @cached_property
     def task(self) -> Task:
@@ -332,7 +310,7 @@ class MeasuredLosses(Losses):
             self._parts = [Fold(hmm, np.ones(self.data.steps, bool), self.data)]
 
         unchanged = Variant.unchanged(hmm)
-        path = self._path(unchanged)
+        [path] = self._paths([unchanged])
         self.labelling = labelling_for(hmm, dataset, path, None, objective.by_group)
         if self.labelling.by_group and not objective.by_group:
             raise InputError(f"the data's true states are groups of the model's; give {option('objective', 'groups')}")
@@ -357,8 +335,13 @@ class MeasuredLosses(Losses):
     def measure(self, variants: Iterable[Variant]) -> None:
         """Decodes the data in each of these ways, unless that has been done."""
         new = [variant for variant in dict.fromkeys(variants) if variant not in self._errors]
+        size = 1
+        if shares_evidence(self._parts[0].model, self.data.lengths.max()):
+            size = max(FEWEST_TO_SHARE, MOST_PATH_STEPS // self.data.steps)
+        batches = batched(new, size)
         with threads(self.jobs) as workers:
-            self._errors.update(workers.map(lambda variant: self._errors_in(self._path(variant)), new))
+            for batch, errors in workers.map(lambda batch: [*map(self._errors_in, self._paths(batch))], batches):
+                self._errors.update(zip(batch, errors, strict=True))
 
     def work(self, variant: Variant) -> float:
         model = variant.model(self._parts[0].model)
@@ -399,12 +382,9 @@ class MeasuredLosses(Losses):
         by_part = np.bincount(np.arange(n) * LONG_PARTS // n, residuals).astype(float)
         return max(by_unit, margin(by_part, min(LONG_PARTS, self._effective_units)))
 
-    def _path(self, variant: Variant) -> Ints:
-        paths = []
-        for part in self._parts:
-            model, data = variant.applied(part.model, part.data)
-            paths.append((part.steps, paths_where_possible(model, data, variant.decoder, self.jobs)))
-        return joined_paths(paths)
+    def _paths(self, variants: Sequence[Variant]) -> Iterator[Ints]:
+        by_part = [(part.steps, Variants(part.model, variants).paths(part.data, self.jobs)) for part in self._parts]
+        return (joined_paths((steps, paths[v]) for steps, paths in by_part) for v in range(len(variants)))
 
     def _errors_in(self, path: Ints) -> _Errors:
         wrong = ~self.labelling.right(path)

@@ -170,7 +170,8 @@ def _sets(advice: Advice, noun: str) -> tuple[list[Column], str, list[str]]:
     if search.is_exhaustive:
         notes = [f"The search was exhaustive: it tried {count(search.possible_sets, 'set')} of {of_sensors}."]
     else:
-        notes = [f"There are too many sets of {of_sensors} to try them all, so the search was greedy, with swaps."]
+        how = "with swaps" if search.rounds_of_swaps else f"{search.stride} at a time"
+        notes = [f"There are too many sets of {of_sensors} to try them all, so the search was greedy, {how}."]
     if best.raw_accuracy - best.accuracy >= 5e-5:
         notes.append(
             f"The first set scored {percent(best.raw_accuracy, 2)}, but the best of many is partly the luckiest. So "
