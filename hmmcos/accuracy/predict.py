@@ -201,7 +201,15 @@ class Prediction(Estimate):
 
     @cached_property
     def track_record(self) -> TrackRecord | None:
+        """At the length of the training data, the model's own figure is this one, and not a second simulation."""
+        if self.held_out and self.is_at_fitted_length:
+            return TrackRecord(self.held_out, self, self.task.length)
         return track_record(self.task.source, self.jobs)
+
+    @property
+    def is_at_fitted_length(self) -> bool:
+        hmm = self.task.source
+        return bool(hmm.fitted and typical_length(hmm, hmm.fitted.steps, hmm.fitted.sequences) == self.task.length)
 
     @cached_property
     def details(self) -> Details:

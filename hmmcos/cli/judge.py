@@ -65,14 +65,20 @@ def predict(
     lengths, sizes = tuple(dict.fromkeys(lengths)), tuple(dict.fromkeys(sizes))
     if not lengths and scenario.model.final is not None:
         lengths = (chosen_length(scenario.model, None),)
-    with progress_bar("Predicting"):
+    lengths = lengths or (TRAINING_LENGTHS if sizes else DEFAULT_LENGTHS)
+    with progress_bar("Predicting", len(lengths) if len(lengths) > 1 else None) as advance:
         if sizes:
             curve = []
-            for length in lengths or TRAINING_LENGTHS:
+            for length in lengths:
                 curve += hmmcos.predict(scenario.model, length, trained_on=sizes, **settings)
+                advance(1)
             report = learning_curve_report(scenario, curve)
         else:
-            predictions = [hmmcos.predict(scenario.model, length, **settings) for length in lengths or DEFAULT_LENGTHS]
+            predictions = []
+            for length in lengths:
+                predictions.append(hmmcos.predict(scenario.model, length, **settings))
+                predictions[-1].details  # noqa: B018  Simulated now, and not once the bar is full.
+                advance(1)
             report = prediction_report(scenario, predictions)
     destinations.write(report)
     _warn_of_misfit(scenario, destinations)

@@ -6,6 +6,7 @@ from dataclasses import asdict
 from functools import partial
 
 from hmmcos.accuracy.advise import Advice, Change, ChannelSet
+from hmmcos.intervals import Estimate
 from hmmcos.model.hmm import PLAIN_CHANNEL
 from hmmcos.model.scenario import Scenario
 from hmmcos.report.accuracy import (
@@ -67,14 +68,25 @@ def advice_report(scenario: Scenario, advice: Advice) -> Report:
     return Report(settings, rows, tables, draw=partial(draw_advice, scenario.model.name, advice, _bars(advice)))
 
 
+def _decimals(estimate: Estimate) -> int:
+    """`predict` simulates other trials, so a digit that is only noise would seem to contradict it."""
+    if estimate.method != "simulated" or estimate.margin < 0.0005:
+        return 2
+    return 1 if estimate.margin < 0.005 else 0
+
+
+def _supported(estimate: Estimate) -> str:
+    return estimate_percent(estimate, _decimals(estimate))
+
+
 def _title(name: str, advice: Advice) -> str:
     baseline = advice.baseline
-    start = f"{name}: {advice.objective.wording} is {estimate_percent(baseline, 2)}"
+    start = f"{name}: {advice.objective.wording} is {_supported(baseline)}"
     if advice.steps and advice.sequences:
         data = amount_read(advice.steps, advice.sequences, advice.subjects)
         where = f"held out in {advice.folds} folds of {data}" if advice.folds else f"on {data}"
         interval = f"95% interval of {percent(baseline.low)} to {percent(baseline.high)}"
-        return f"{start} {where}, with a {interval}; the model expects {estimate_percent(advice.model_baseline, 2)}"
+        return f"{start} {where}, with a {interval}; the model expects {_supported(advice.model_baseline)}"
     margin = f" +/-{100 * baseline.margin:.2g}" if baseline.method == "simulated" else ""
     return f"{start}{margin} at length {advice.length:,}, if the model is right"
 
@@ -88,7 +100,7 @@ def _cautions(advice: Advice) -> list[str]:
     record = advice.track_record
     if record and not record.agrees:
         notes.append(
-            f"Warning: the model expects {estimate_percent(record.expected, 2)} but scored "
+            f"Warning: the model expects {_supported(record.expected)} but scored "
             f"{estimate_percent(record.held_out, 2)} on held-out data, so check this advice with --data."
         )
     return notes
@@ -113,8 +125,8 @@ def _changes(advice: Advice, noun: str) -> tuple[list[Column], str, list[str]]:
 
     def accuracy(change: Change) -> str:
         if not change.gain:
-            return estimate_percent(baseline, 2)
-        return accuracy_percent(min(1, max(0, baseline.error_rate - change.gain)), 2)
+            return _supported(baseline)
+        return accuracy_percent(min(1, max(0, baseline.error_rate - change.gain)), _decimals(baseline))
 
     def if_ranked(header: str, cell: Callable[[Change], str]) -> Column:
         return Column(header, lambda change: cell(change) if change.rank else "")

@@ -32,12 +32,17 @@ Lines = dict[str, Callable[[Prediction], str]]
 
 def prediction_report(scenario: Scenario, predictions: Sequence[Prediction]) -> Report:
     hmm = scenario.model
-    record = predictions[0].track_record
+    record = _track_record(predictions)
     formula = cosines(hmm, scenario.cosine.over, as_written=scenario.cosine_entries)
     settings = _settings(scenario, predictions[0], precision=predictions[0].precision, cosine=scenario.cosine.over)
     tables = leading_tables(hmm, record)
     tables += [_answer(scenario, predictions), _comparisons(scenario, formula, predictions), *_states(predictions)]
     return Report(settings, _Rows(formula, predictions), tables, draw=partial(draw_predicted_confusions, predictions))
+
+
+def _track_record(predictions: Sequence[Prediction]) -> TrackRecord | None:
+    """If a column is at the record's length, both show the same figure."""
+    return next((each for each in predictions if each.is_at_fitted_length), predictions[0]).track_record
 
 
 def _settings(scenario: Scenario, prediction: Prediction, **own: object) -> Row:
@@ -78,7 +83,7 @@ class _Rows:
             "groups": groups,
             "switching": prediction.switching,
             "filtering": 1 - prediction.filtering_error_rate,
-            **held_out_figures(self.predictions[0].track_record),
+            **held_out_figures(_track_record(self.predictions)),
             "chain_cosine": prediction.chain_cosine,
         }
 
@@ -206,7 +211,7 @@ def _states(predictions: Sequence[Prediction]) -> list[Table]:
 
 
 def learning_curve_report(scenario: Scenario, curve: Sequence[Trained]) -> Report:
-    record, seed = curve[0].true_model.track_record, curve[0].true_model.task.seed
+    record, seed = _track_record([point.true_model for point in curve]), curve[0].true_model.task.seed
     hmm, unlabelled = scenario.model, curve[0].unlabelled
     columns = [
         Column("Length", lambda point: f"{point.length:,}"),

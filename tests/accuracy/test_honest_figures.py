@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 
 import hmmcos
+from hmmcos.model.scenario import Scenario
+from hmmcos.report.predict import prediction_report
 
 STUDENT_T95_OF_TEN = 2.262
 
@@ -163,3 +165,13 @@ def test_the_interval_of_a_gain_is_by_subject_wherever_their_rows_stand(sh):
     margin = STUDENT_T95_OF_TEN * (by_person[:, 1] - by_person[:, 0]).std(ddof=1) / math.sqrt(10)
     assert drop_a["high"] - drop_a["gain"] == pytest.approx(margin, abs=0.002)
     assert "The intervals are for new subjects." in sh(*arguments).stdout
+
+
+def test_a_models_own_accuracy_has_one_value_at_one_length():
+    truth = hmmcos.HMM(transition=[[0.9, 0.1], [0.1, 0.9]], channels=[hmmcos.Gaussian("x", [0, 1], [1, 1])])
+    sample = hmmcos.sample(truth, count=20, length=100)
+    hmm = hmmcos.fit(list(sample.symbols), list(sample.states), gaussian=True).model
+    predictions = [hmmcos.predict(hmm, length, seed=3) for length in (10, 100)]
+    beside_held_out = prediction_report(Scenario(hmm), predictions).tables[0]
+    shown = [column.cell(beside_held_out.rows[1]) for column in beside_held_out.columns]
+    assert shown[:2] == ["If the model is right, at length 100", f"{predictions[1].accuracy:.2%}"]
