@@ -210,7 +210,7 @@ class _General(_Numbers):
             table, shifts = self.table[first : first + len(logs)], self.shifts[first : first + len(logs)]
             if tables.channels:
                 logs += table[:, : tables.n] + shifts[:, None]
-            kernels.shift_given(logs, table, shifts)
+            kernels.shift_given(logs, table, shifts, tables.width)
 
     def along(self, window: Window, path: Ints) -> Floats:
         logs = self.tables.asked_log_likelihoods(self.data.observations[window.steps])[np.arange(window.size), path]
@@ -233,7 +233,7 @@ class _Given(_Computed):
     """The log-likelihoods come from a model outside hmmcos."""
 
     def _fill(self, steps: slice) -> None:
-        kernels.shift_given(self.data.observations[steps], self.table, self.shifts)
+        kernels.shift_given(self.data.observations[steps], self.table, self.shifts, self.tables.width)
 
     def along(self, window: Window, path: Ints) -> Floats:
         logs = self.data.observations[window.steps][np.arange(window.size), path]

@@ -214,7 +214,7 @@ class Transitions:
 
 @cache
 def _keep_freed_memory() -> None:
-    """Asked channels allocate for each window, and fresh pages take longer to touch than to compute with.
+    """Checks, copies and asked channels allocate anew, and fresh pages take longer to touch than to compute with.
 
     glibc hands freed memory back to the system, unless it has once seen a block freed that is half as large.
     """
@@ -234,8 +234,7 @@ class Tables(Lanes):
         self.channels = [channel for channel in hmm.channels if channel.is_in_kernels]
         self.columns = [c for c, channel in enumerate(hmm.owners) if channel.is_in_kernels]
         self.asks = len(self.channels) < len(hmm.channels)
-        if self.asks:
-            _keep_freed_memory()
+        _keep_freed_memory()
         self.matrices = [channel.emission for channel in hmm.channels if isinstance(channel, Channel)]
 
     def asked(self, observations: Floats) -> Iterator[tuple[Numeric, Floats]]:

@@ -21,18 +21,26 @@ def quadratic(x: Vector, centre: Vector, constant: Vector, slope: Vector, curvat
 
 
 @inlined
+def plus_channel(
+    logs: Vector, x: float, log_B: Floats, forms: Floats, row: int, c: int, j: int, width: Width
+) -> Vector:
+    """Add the log-likelihood of x in the states from j on. `row` is first_row[c]."""
+    if row != NUMERIC:
+        return logs + load(log_B, (row + int(x), j), width)
+    if x != x:
+        return logs
+    centre, constant = load(forms, (c, 0, j), width), load(forms, (c, 1, j), width)
+    return logs + quadratic(x, centre, constant, load(forms, (c, 2, j), width), load(forms, (c, 3, j), width))
+
+
+@inlined
 def log_likelihood(
     log_B: Floats, forms: Floats, first_row: FirstRows, observations: Floats, t: int, j: int, width: Width
 ) -> Vector:
     """Of step t's observations, in the states from j on."""
     logs = load(log_B, (0, j), width)
     for c in range(len(first_row)):
-        x = observations[np.uint64(t), c]
-        if first_row[c] != NUMERIC:
-            logs += load(log_B, (first_row[c] + int(x), j), width)
-        elif x == x:
-            centre, constant = load(forms, (c, 0, j), width), load(forms, (c, 1, j), width)
-            logs += quadratic(x, centre, constant, load(forms, (c, 2, j), width), load(forms, (c, 3, j), width))
+        logs = plus_channel(logs, observations[np.uint64(t), c], log_B, forms, first_row[c], c, j, width)
     return logs
 
 
@@ -58,9 +66,23 @@ def shifted_log_likelihoods(
     shifts: Floats,
     width: Width,
 ) -> None:
-    """Fill table[t, j] + shifts[t] with the log-likelihoods, so that each row's best is 0 whatever the outliers."""
+    """Fill table[t, j] + shifts[t] with the log-likelihoods, so that each row's best is 0 whatever the outliers.
+
+    With few states, four steps share each reading of a channel's form.
+    """
+    in_fours = 0 if len(width) == WIDEST else len(observations) // 4 * 4
+    for t in range(0, in_fours, 4):
+        x = observations[t:]
+        first = second = third = fourth = load(log_B, (0, 0), width)
+        for c in range(len(first_row)):
+            first = plus_channel(first, x[0, c], log_B, forms, first_row[c], c, 0, width)
+            second = plus_channel(second, x[1, c], log_B, forms, first_row[c], c, 0, width)
+            third = plus_channel(third, x[2, c], log_B, forms, first_row[c], c, 0, width)
+            fourth = plus_channel(fourth, x[3, c], log_B, forms, first_row[c], c, 0, width)
+        for k, logs in enumerate((first, second, third, fourth)):
+            shifts[np.uint64(t + k)] = shift_row(table, t + k, logs, logs, width)
     end = cells(table, width) - len(width)
-    for t in range(len(observations)):
+    for t in range(in_fours, len(observations)):
         top = last = log_likelihood(log_B, forms, first_row, observations, t, end, width)
         for j in range(0, end, len(width)):
             logs = log_likelihood(log_B, forms, first_row, observations, t, j, width)
@@ -70,15 +92,19 @@ def shifted_log_likelihoods(
 
 
 @kernel
-def shift_given(logs: Floats, table: Floats, shifts: Floats) -> None:
-    """The same, for log-likelihoods that are given."""
-    for t in range(len(logs)):
-        top = -np.inf
-        for j in range(logs.shape[1]):
-            top = logs[t, j] if logs[t, j] > top else top
-        shifts[t] = top if top > -np.inf else 0.0
-        for j in range(table.shape[1]):
-            table[t, j] = logs[t, j] - shifts[t] if j < logs.shape[1] else -np.inf
+def shift_given(logs: Floats, table: Floats, shifts: Floats, width: Width) -> None:
+    """The same, for log-likelihoods that are given. A row that was just stored in pieces would be slow to load."""
+    for first in range(0, len(logs), WIDEST):
+        steps = range(np.uint64(first), np.uint64(min(first + WIDEST, len(logs))))
+        for t in steps:
+            for j in range(cells(table, width)):
+                table[t, j] = logs[t, j] if j < logs.shape[1] else -np.inf
+        for t in steps:
+            top = last = load(table, (t, 0), width)
+            for j in range(len(width), cells(table, width), len(width)):
+                last = load(table, (t, j), width)
+                top = maximum(last, top)
+            shifts[t] = shift_row(table, t, last, top, width)
 
 
 @kernel

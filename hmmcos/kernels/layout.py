@@ -38,6 +38,15 @@ def aligned(*shape: int) -> Floats:
     return np.ndarray(shape, np.float64, raw, offset=-address % CACHE_LINE)
 
 
+def rounded_up(count: int, multiple: int) -> int:
+    return -(-count // multiple) * multiple
+
+
+def in_columns(steps: int, columns: int) -> Floats:
+    """table[column, t], with room for whole vectors of steps, and a length that is no power of two."""
+    return aligned(columns, rounded_up(steps, WIDEST) + len(GROUP))
+
+
 @inlined
 def blocks(band: Ints, width: Width) -> int:
     return len(band) if len(width) == WIDEST else 1

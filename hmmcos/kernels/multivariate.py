@@ -8,7 +8,7 @@ import numpy as np
 
 from hmmcos.arrays import Floats, Ints
 from hmmcos.kernels.compiler import inlined, kernel
-from hmmcos.kernels.layout import FLAT, GROUP, WIDEST, aligned, transpose
+from hmmcos.kernels.layout import FLAT, GROUP, WIDEST, aligned, in_columns, rounded_up, transpose
 from hmmcos.kernels.simd import Vector, add_lanes, exp, load, log, maximum, splat, sqrt, store, where
 
 # Rows of a matrix whose sums are kept in registers together.
@@ -26,7 +26,7 @@ def log_densities(observed: Floats, means: Floats, whitening: Floats, constants:
     Each state's column of the table is contiguous.
     """
     steps, columns = observed.shape
-    table = _in_columns(steps, len(means))
+    table = in_columns(steps, len(means))
     _log_densities(observed, means, whitening, constants, aligned(columns, WIDEST), table)
     return table.T[:steps]
 
@@ -38,7 +38,7 @@ def weighted_sums(observed: Floats, weights: Floats, centres: Floats) -> Floats:
     Rows that have a NaN are left out. No weight may be negative.
     """
     n, columns = centres.shape
-    size = _rounded_up(columns + 1, ROWS)
+    size = rounded_up(columns + 1, ROWS)
     # Rows whose length is a power of two would compete for the same few places in the cache.
     tile, roots, scaled = (aligned(rows, SUMMED_STEPS + len(GROUP)) for rows in (columns, n, size))
     scaled[columns + 1 :], sums = 0, np.zeros((n, size, size))
@@ -50,7 +50,7 @@ def weighted_sums(observed: Floats, weights: Floats, centres: Floats) -> Floats:
 def correlated(normals: Floats, states: Ints, means: Floats, factors: Floats) -> Floats:
     """Row t is means[i] + factors[i] normals[t], with i = states[t] and factors[i] a lower Cholesky factor."""
     steps, columns = normals.shape
-    terms = aligned(len(means), columns + 1, _rounded_up(columns, len(GROUP)))
+    terms = aligned(len(means), columns + 1, rounded_up(columns, len(GROUP)))
     terms[:, 0, :columns], terms[:, 1:, :columns], terms[:, :, columns:] = means, factors.swapaxes(1, 2), 0
     cells = np.empty(steps * columns + len(GROUP))
     _correlated(normals, states, terms, cells)
@@ -63,7 +63,7 @@ def to_asinh(observed: Floats, units: Floats) -> tuple[Floats, Floats]:
     A column whose unit is 0 stays as it is. So does a NaN, which adds nothing to the Jacobian.
     """
     steps, columns = observed.shape
-    table = _in_columns(steps, columns + 1)
+    table = in_columns(steps, columns + 1)
     _to_asinh(observed, units, aligned(columns, WIDEST), table)
     return table[:-1, :steps].T, table[-1, :steps]
 
@@ -71,18 +71,9 @@ def to_asinh(observed: Floats, units: Floats) -> tuple[Floats, Floats]:
 def from_asinh(scaled: Floats, units: Floats) -> Floats:
     """The inverse of `to_asinh`."""
     steps, columns = scaled.shape
-    table = _in_columns(steps, columns)
+    table = in_columns(steps, columns)
     _from_asinh(scaled, units, aligned(columns, WIDEST), table)
     return table.T[:steps]
-
-
-def _rounded_up(count: int, multiple: int) -> int:
-    return -(-count // multiple) * multiple
-
-
-def _in_columns(steps: int, columns: int) -> Floats:
-    """table[column, t], with room for whole vectors of steps, and a length that is no power of two."""
-    return aligned(columns, _rounded_up(steps, WIDEST) + len(GROUP))
 
 
 @inlined
@@ -174,11 +165,12 @@ def _correlated(normals: Floats, states: Ints, terms: Floats, cells: Floats) -> 
     """Here the columns are in the lanes. What spills past the end of a row is overwritten by the next."""
     columns = normals.shape[1]
     for t in range(len(states)):
+        row, its_terms = normals[t], terms[states[t]]
         for j in range(0, columns, len(GROUP)):
             x = splat(0.0, GROUP)
             for c in range(min(columns, j + len(GROUP))):
-                x += normals[t, c] * load(terms, (states[t], c + 1, j), GROUP)
-            store(cells, (t * columns + j,), x + load(terms, (states[t], 0, j), GROUP))
+                x += row[c] * load(its_terms, (c + 1, j), GROUP)
+            store(cells, (t * columns + j,), x + load(its_terms, (0, j), GROUP))
 
 
 @kernel
