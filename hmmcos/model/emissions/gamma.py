@@ -55,27 +55,25 @@ class Gamma(Summed):
         return (observed < 0) | (observed > limits.MEASUREMENT), f"an amount is from 0 to {limits.MEASUREMENT:g}"
 
     def log_density(self, observed: Floats) -> Floats:
+        from hmmcos.kernels.gamma import log_densities
+
         shape = self.shape
-        peak = log_peak(shape) + log(1 - self.zero)
-        terms = np.empty((3, len(observed)))
-        terms[0], terms[1] = 1, observed
-        np.log(terms[1], out=terms[2])
-        logs = terms.T @ np.array([peak + shape * (1 - np.log(self.mean)), -shape / self.mean, shape - 1])
+        peak, of_zero = log_peak(shape) + log(1 - self.zero), log(self.zero)
+        terms = np.array([of_zero, peak + shape * (1 - np.log(self.mean)), -shape / self.mean, shape - 1])
+        logs = log_densities(observed, terms)
         for i in np.flatnonzero(shape > NARROW):
-            logs[:, i] = peak[i] - shape[i] * deviance(observed / self.mean[i]) - terms[2]
-        logs[np.flatnonzero(terms[1] == 0)] = log(self.zero)
+            of_amount = peak[i] - shape[i] * deviance(observed / self.mean[i]) - np.log(observed)
+            logs[:, i] = np.where(observed == 0, of_zero[i], of_amount)
         return logs
 
     def sums(self, observed: Floats, weights: Floats) -> Floats:
         """Of the zeros and the other steps; of x and log x; and in a narrow state of the deviance from its mean."""
-        is_zero = observed == 0
-        terms = np.empty((4, len(observed)))
-        terms[0], terms[1], terms[2] = is_zero, ~is_zero, observed
-        np.log(terms[2] + terms[0], out=terms[3])
+        from hmmcos.kernels.gamma import weighted_sums
+
         deviances = np.zeros(self.states)
         for i in np.flatnonzero(self.shape > NARROW):
-            deviances[i] = deviance((observed / self.mean[i]).clip(min=LEAST_AMOUNT)) * terms[1] @ weights[:, i]
-        return np.column_stack([(terms @ weights).T, deviances])
+            deviances[i] = deviance((observed / self.mean[i]).clip(min=LEAST_AMOUNT)) * (observed > 0) @ weights[:, i]
+        return np.column_stack([weighted_sums(observed, weights), deviances])
 
     def estimated(self, statistics: Floats, prior: Prior) -> Self:
         mean, shape = self.mean.copy(), self.shape
