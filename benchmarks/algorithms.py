@@ -207,4 +207,4 @@ def _path_score(job: Job, path: Ints) -> np.ndarray:
     return np.array(np.log(entering).sum() + emitted)
 
 
-SECTIONS = [trials, family_trials, dense, numeric, families, family_batches, sparse, short, tiny, threads]
+SECTIONS = [trials, family_trials, dense, numeric, families, family_batches, wide, calls, sparse, short, tiny, threads]
