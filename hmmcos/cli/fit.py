@@ -109,8 +109,8 @@ def fit(
     require_writable([output], inputs)
 
     given = {key: value for key, value in keywords.items() if value is not None}
-    with progress_bar("Fitting"), _saving_if_interrupted(output) as keep:
-        found = learning.fit(list(data), states, on_improvement=keep, **given)
+    with progress_bar("Fitting", len(states) if states else None) as advance, _saving_if_interrupted(output) as keep:
+        found = learning.fit(list(data), states, on_improvement=keep, progress=advance, **given)
     save(found.model.replace(name=output.stem), output, fit_summary(found))
     Destinations(format_name, (), (), options.TABLE_FORMATS).write(fit_report(found, output))
     if format_name in ("csv", "tsv", "json"):

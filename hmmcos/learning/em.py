@@ -181,9 +181,15 @@ def bic(log_likelihood: float, parameters: int, steps: int) -> float:
 
 
 class Watcher:
-    """Follows a fit from any thread, and calls `on_improvement` with each model that is the best so far."""
+    """Follows a fit from any thread, and calls `on_improvement` with each model that is the best so far.
 
-    def __init__(self, on_improvement: Callable[[HMM], object] | None = None) -> None:
+    A search calls `progress` with shares of its work, which add up to 1.
+    """
+
+    def __init__(
+        self, on_improvement: Callable[[HMM], object] | None = None, progress: Callable[[float], object] | None = None
+    ) -> None:
+        self.progress = progress or (lambda share: None)
         self._on_improvement, self._best = on_improvement, (0, -math.inf)
         self._lock, self._interrupted = threading.Lock(), False
 

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from numbers import Integral
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,10 @@ from hmmcos.model.hmm import BAUM_WELCH, COUNTING, HMM, PARTLY_LABELLED, Columns
 ITERATIONS = 500
 # Stands for a log-likelihood until the model is final. The folds' models never need theirs.
 NOT_SCORED = math.nan
+OUTDONE = "outdone"
+# A number of states whose BIC is this near the best always gets a full search.
+BIC_WITHIN_REACH = 60
+BY_BIC = attrgetter("bic")
 
 
 @dataclass(frozen=True, repr=False)
@@ -33,7 +38,8 @@ class Fit:
     """A fitted model, and how it was found.
 
     `log_likelihood` is that of the observations alone, and `objectives` has the log-likelihood plus the log-prior,
-    at the start and after each iteration. `stopped` is "counted", "converged" or "iteration limit".
+    at the start and after each iteration. `stopped` is "counted", "converged" or "iteration limit";
+    or "outdone", for a candidate that was searched only briefly, because fewer states are far better by BIC.
     shares[i] is state i's share of the steps. `candidates` has a fit for each number of states, where several were
     tried. `subjects` is the number of subjects in the data, if it has any. `choices` has, by channel, the scales and
     the shrinkage that the fit chose.
@@ -122,15 +128,30 @@ class Fitter:
             if part not in em.PARTS:
                 raise InputError(f"a model has no part {part!r} to freeze; {choices_hint(str(part), em.PARTS)}")
 
-    def unlabelled(self, shape: HMM, data: Sequences) -> Fit:
-        """The best optimum that is found. The commonest state comes first."""
+    def unlabelled(self, shape: HMM, data: Sequences, smaller: Sequence[Fit] = ()) -> Fit:
+        """The best optimum that is found. The commonest state comes first.
+
+        It builds on the last of any `smaller` fits, and gives up early if the best of them is out of reach by BIC.
+        """
         shape, problem = self.problem(shape, data).tuned(shape, np.zeros(data.steps, np.int32))
+        known = None
+        if smaller:
+            best = min(smaller, key=BY_BIC)
+            run, agreement = search.search_briefly(shape, problem, smaller[-1].model, best.bic, self.seed)
+            fit, known = self._searched(shape, run, agreement, search.BRIEF_ITERATIONS), run.hmm
+            if self.restarts is None and _is_out_of_reach(best, fit):
+                self.watcher.progress(1)
+                return replace(fit, stopped=OUTDONE)
         with self.watcher.ending_its_threads():
-            run, agreement = search.search_unlabelled(shape, problem, self.restarts, self.seed)
+            run, agreement = search.search_unlabelled(shape, problem, self.restarts, self.seed, known)
+        return self._searched(shape, run, agreement)
+
+    def _searched(self, shape: HMM, run: em.EMRun, agreement: search.Agreement, iterations: float = math.inf) -> Fit:
+        problem, data = run.problem, run.problem.data
         if problem.choices(shape):
             # They were made as if there were one state, and are made again for the states that were found.
             shape, problem = problem.tuned(run.hmm, POSTERIOR.paths(run.hmm, data).astype(np.int32))
-            run = em.EMRun(problem, shape).advance()
+            run = em.EMRun(problem, shape).advance(iterations)
         fit, shares = self._with_unknown(_fit_of(run, shape), run.counts()), run.counts().shares
         order = np.argsort(-shares, kind="stable").tolist()
         model = fit.model.reordered(order).replace(states=shape.states)
@@ -272,6 +293,16 @@ class Fitter:
         return replace(fit, model=fit.model.replace(fitted=record), log_likelihood=log_likelihood)
 
 
+def _is_out_of_reach(best: Fit, brief: Fit) -> bool:
+    """Whether more states would lose to the `best` even if they gained twice as much as a brief search has found.
+
+    A large loss shows only that the brief search has failed.
+    """
+    gain, behind = 2 * (brief.log_likelihood - best.log_likelihood), brief.bic - best.bic
+    penalty = behind + gain
+    return penalty > 2 * abs(gain) and behind > BIC_WITHIN_REACH
+
+
 def _fit_of(run: em.EMRun, shape: HMM) -> Fit:
     hmm, counts, log_likelihood, _ = run.latest
     if run.problem.labels is not None:
@@ -320,6 +351,7 @@ def fit(
     seed: int = 0,
     jobs: int | None = None,
     on_improvement: Callable[[HMM], object] | None = None,
+    progress: Callable[[float], object] | None = None,
     **reading: Any,
 ) -> Fit:
     """Fit a model to sequences: arrays of shape (steps,) or (steps, channels), lists, frames or the paths of files.
@@ -337,9 +369,11 @@ def fit(
     goes with "transition".
 
     `on_improvement` is called, from any thread, with each model of Baum-Welch that is the best so far.
+    `progress` is called with each amount of a search that is done, which is 1 for each number of states.
     Other keywords say how to read `sequences`, such as `lengths=`, `gaussian=` and `sequence_column=`.
     """
-    fitter = Fitter(iterations, pseudocount, restarts, folds, _parts(freeze), seed, jobs, em.Watcher(on_improvement))
+    watcher = em.Watcher(on_improvement, progress)
+    fitter = Fitter(iterations, pseudocount, restarts, folds, _parts(freeze), seed, jobs, watcher)
     sizes = _numbers_of_states(states)
     if start is not None:
         if not isinstance(start, HMM):
@@ -394,10 +428,16 @@ def _best_by_bic(fitter: Fitter, dataset: Dataset, sizes: Sequence[int], final: 
     if max(sizes) > dataset.data.steps:
         problem = f"{dataset.data.steps:,} step(s) cannot show {max(sizes):,} states"
         raise InputError(f"{problem}; ask for fewer with {option('states')}", dataset.file)
-    fits = tuple(fitter.unlabelled(dataset.blank_model(size, final), dataset.data) for size in sizes)
+    fits: list[Fit] = []
+    for size in sorted(sizes):
+        fits.append(fitter.unlabelled(dataset.blank_model(size, final), dataset.data, fits))
     if len(fits) == 1:
         return fits[0]
-    return replace(min(fits, key=lambda fit: fit.bic), candidates=fits)
+    # That a larger size wins shows that the brief search of a smaller one may have missed something.
+    for k in range(fits.index(min(fits, key=BY_BIC))):
+        if fits[k].stopped == OUTDONE:
+            fits[k] = fitter.unlabelled(dataset.blank_model(len(fits[k].model.states), final), dataset.data)
+    return replace(min(fits, key=BY_BIC), candidates=tuple(fits))
 
 
 def _improve(fitter: Fitter, start: HMM, dataset: Dataset, use_labels: bool) -> Fit:

@@ -15,7 +15,7 @@ from hmmcos.arrays import Flags, Floats, Ints
 from hmmcos.data.sequences import Sequences
 from hmmcos.inference.decoders import POSTERIOR
 from hmmcos.inference.forward_backward import scores
-from hmmcos.learning.em import Counts, EMRun, Problem, centred, estimate, never_zero, observed_counts
+from hmmcos.learning.em import Counts, EMRun, Problem, bic, centred, estimate, never_zero, observed_counts
 from hmmcos.model.emissions.categorical import MISSING, Channel
 from hmmcos.model.emissions.family import FEW_STEPS
 from hmmcos.model.hmm import HMM
@@ -26,7 +26,7 @@ WINDOWS = (4, 1, 16, 2, 32, 8, 1, 128)
 MOST_CLUSTERED = 4000
 LLOYD_ROUNDS = 4
 CHANCE_OF_THE_BEST_PAIR = 0.3
-CELLS_AT_ONCE = 2**20
+CELLS_AT_ONCE = 2**15
 # The share of a start that is like the data as a whole, so that EM can still move any step to any state.
 # Numbers are not blurred: no number is impossible, and a distant state would drown the differences between near ones.
 BLUR = 0.02
@@ -38,6 +38,9 @@ WORST_EXCERPTS, USUAL_SHARE = 6, 1 / 8
 ROUNDS = 3, 6, 15
 MOST_SURVIVORS = 16
 MOVES_A_RACE = 12
+# A brief search has this many starts that owe nothing to the smaller model, and this share of the usual sample.
+BRIEF_STARTS, BRIEF_SHARE = 4, 1 / 8
+BRIEF_ITERATIONS = 30
 # The gain per step at which it is clear which optimum a start is heading for.
 NEARLY_CONVERGED = 1e-6
 # Runs whose objectives differ by less than this per step have reached the same optimum.
@@ -56,8 +59,13 @@ class Agreement(NamedTuple):
     agreed: int
 
 
-def search_unlabelled(shape: HMM, problem: Problem, restarts: int | None, seed: int) -> tuple[EMRun, Agreement]:
-    """The best run that is found, for a model with the states, channels and zeros of `shape`."""
+def search_unlabelled(
+    shape: HMM, problem: Problem, restarts: int | None, seed: int, known: HMM | None = None
+) -> tuple[EMRun, Agreement]:
+    """The best run that is found, for a model with the states, channels and zeros of `shape`.
+
+    A `known` model of that shape takes the last finalist's place, if it is better than them all.
+    """
     n, sample = len(shape.states), _on_a_sample(problem, shape)
     usual_restarts, followed, patience = 24, 2, 1
     if sample.iteration_work(shape) < costs.CHEAP_ITERATION:
@@ -70,10 +78,15 @@ def search_unlabelled(shape: HMM, problem: Problem, restarts: int | None, seed: 
     with threads(problem.jobs) as pool:
         workers = pool if gains_from_threads else NO_THREADS
         entrants = [partial(starts.from_clusters, unassigned, range(n), seed, k) for k in range(restarts)]
-        finalists = [
-            _split_and_merge(run, starts, patience, _random(seed, restarts + k), workers)
-            for k, run in enumerate(_race(sample, entrants, followed, workers))
-        ]
+        finalists = _race(sample, entrants, followed, workers)
+        problem.watcher.progress(1 / 2)
+        for k, run in enumerate(finalists):
+            finalists[k] = _split_and_merge(run, starts, patience, _random(seed, restarts + k), workers)
+            problem.watcher.progress(1 / 2 / (len(finalists) + 1))
+    if known:
+        rival = EMRun(sample, known).advance(ROUNDS[1], NEARLY_CONVERGED)
+        if all(_is_clearly_better(rival, run) for run in finalists):
+            finalists[-1] = rival
     best = max(finalists, key=BY_OBJECTIVE)
     agreed = sum(not _is_clearly_better(best, run) for run in finalists)
     if sample is not problem:
@@ -81,7 +94,33 @@ def search_unlabelled(shape: HMM, problem: Problem, restarts: int | None, seed: 
         rivals = [best] if agreed == len(finalists) else finalists
         best = max((EMRun(problem, run.hmm).advance(ROUNDS[1]) for run in rivals), key=BY_OBJECTIVE)
         best = _with_rare_states(best, _random(seed, restarts + followed))
-    return best.advance(), Agreement(restarts, len(finalists), agreed)
+    best.advance()
+    problem.watcher.progress(1 / 2 / (len(finalists) + 1))
+    return best, Agreement(restarts, len(finalists), agreed)
+
+
+def search_briefly(
+    shape: HMM, problem: Problem, smaller: HMM, bic_to_beat: float, seed: int
+) -> tuple[EMRun, Agreement]:
+    """Shows what more states gain: splits of a `smaller` model's states race with a few new starts.
+
+    The winner may not have converged. On large data it goes no further once it has beaten the BIC.
+    """
+    n, old = len(shape.states), len(smaller.states)
+    sample = _on_a_sample(problem, shape, BRIEF_SHARE)
+    starts = Starts(shape, sample)
+    # An excerpt may begin in any state.
+    path = POSTERIOR.paths(smaller.replace(initial="uniform"), sample.data).astype(np.int32)
+    entrants = [partial(starts.from_clusters, path, range(n), seed, k) for k in range(BRIEF_STARTS)]
+    for k in range(max(old, MOVES_A_RACE - BRIEF_STARTS)):
+        entrants.append(partial(starts.from_clusters, path, [k % old, *range(old, n)], seed, k // old))
+    [run] = _race(sample, entrants, last_round=BRIEF_ITERATIONS)
+    if sample is not problem:
+        run = EMRun(problem, run.hmm)
+        if bic(run.latest.log_likelihood, problem.free_parameters(shape), problem.data.steps) > bic_to_beat:
+            run = _with_rare_states(run.advance(ROUNDS[0]), _random(seed, len(entrants)), last_round=0)
+            run.advance(ROUNDS[2], NEARLY_CONVERGED)
+    return run, Agreement(len(entrants), 1, 1)
 
 
 def search_partly_labelled(shape: HMM, problem: Problem, labels: Ints, restarts: int | None, seed: int) -> EMRun:
@@ -125,13 +164,17 @@ def break_symmetry(run: EMRun, states: Sequence[int], seed: int) -> EMRun:
 
 
 def _race(
-    problem: Problem, entrants: Sequence[Callable[[], HMM]], finalists: int = 1, workers: Workers = NO_THREADS
+    problem: Problem,
+    entrants: Sequence[Callable[[], HMM]],
+    finalists: int = 1,
+    workers: Workers = NO_THREADS,
+    last_round: float = math.inf,
 ) -> list[EMRun]:
     """Each entrant makes a start. After each round the best third go on, and the `finalists` run to the end."""
     # Lazily, so that only the survivors of the first round are ever held in memory.
     runs: Iterable[EMRun] = (run for _, run in workers.map(lambda start: EMRun(problem, start()), entrants))
     survivors = len(entrants)
-    for iterations in (*ROUNDS, math.inf):
+    for iterations in (*ROUNDS, last_round):
         if iterations < ROUNDS[-1]:
             survivors = max(finalists, min(math.ceil(survivors / 3), MOST_SURVIVORS))
         else:
@@ -162,7 +205,7 @@ def _split_and_merge(
     return run
 
 
-def _with_rare_states(run: EMRun, random: np.random.Generator) -> EMRun:
+def _with_rare_states(run: EMRun, random: np.random.Generator, last_round: float = math.inf) -> EMRun:
     """A sample can miss a rare state, so race moves that each give a state to an excerpt that is explained badly."""
     problem, data = run.problem, run.problem.data
     firsts = np.arange(0, data.steps, EXCERPT_STEPS)
@@ -182,7 +225,7 @@ def _with_rare_states(run: EMRun, random: np.random.Generator) -> EMRun:
             partial(starts.from_new_state, hmm, path, excerpt_of == k % WORST_EXCERPTS, own)
             for k, own in enumerate(random.spawn(MOVES_A_RACE))
         ]
-        [winner] = _race(sample, moves)
+        [winner] = _race(sample, moves, last_round=last_round)
         if not _is_clearly_better(winner, EMRun(sample, hmm)):
             break
         rival = EMRun(problem, winner.hmm).advance(ROUNDS[0])
@@ -200,15 +243,16 @@ def _random(seed: int, stream: int) -> np.random.Generator:
     return np.random.default_rng([seed, stream])
 
 
-def _on_a_sample(problem: Problem, shape: HMM) -> Problem:
+def _on_a_sample(problem: Problem, shape: HMM, share: float = 1) -> Problem:
     """Large data is searched on evenly spread excerpts of it."""
-    if problem.data.steps <= 1.5 * _sample_steps(shape):
+    steps = _sample_steps(shape, share)
+    if problem.data.steps <= 1.5 * steps:
         return problem
-    return _on_excerpts(problem, _spread_evenly(problem.data, _sample_steps(shape)))
+    return _on_excerpts(problem, _spread_evenly(problem.data, steps))
 
 
-def _sample_steps(shape: HMM) -> int:
-    return max(SAMPLE_STEPS, 20 * shape.entries)
+def _sample_steps(shape: HMM, share: float = 1) -> float:
+    return max(share * SAMPLE_STEPS, 20 * shape.entries)
 
 
 def _spread_evenly(data: Sequences, steps: float) -> Ints:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from hmmcos.arrays import Floats
-from hmmcos.learning.fit import Fit
+from hmmcos.learning.fit import OUTDONE, Fit
 from hmmcos.model.emissions.categorical import Channel
 from hmmcos.model.emissions.family import Family
 from hmmcos.model.emissions.multivariate import Multivariate
@@ -197,6 +197,8 @@ def _comparison(rows: list[Row]) -> Table:
         Column("Chosen", lambda row: Headline("yes") if row["chosen"] else "", is_text=True),
     ]
     notes = ["The model with the lowest BIC is the one written."]
+    if outdone := [str(row["states"]) for row in rows if row["stopped"] == OUTDONE]:
+        notes.append(f"Far behind, and so searched only briefly: {', '.join(outdone)}. --restarts searches all fully.")
     if rows[-1]["chosen"]:
         notes.append("It is the largest that was tried, so more states may fit better still.")
     return Table(columns, rows, "Numbers of states", notes)

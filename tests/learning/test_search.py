@@ -259,6 +259,20 @@ def test_python_fits_labels_frames_and_ranges():
         hmmcos.fit(frame, "room", gausian=["light"])
 
 
+@pytest.mark.parametrize("sampled", [False, True])
+def test_a_range_searches_fully_just_the_sizes_that_may_win(sampled, monkeypatch):
+    monkeypatch.setattr("hmmcos.learning.search.SAMPLE_STEPS", 2**14 if sampled else 2**18)
+    truth = HMM("uniform", 0.85 * np.eye(3) + 0.05, channels=[Gaussian("x", [0, 2, 4], [1, 1, 1])])
+    data, done = [hmmcos.sample(truth, count=1, length=6000).symbols[0]], []
+    fit = hmmcos.fit(data, range(2, 6), gaussian=True, jobs=1, progress=done.append)
+    assert [each.stopped for each in fit.candidates] == ["converged", "converged", "outdone", "outdone"]
+    assert fit.model.digest == hmmcos.fit(data, 3, gaussian=True).model.digest
+    assert sum(done) == pytest.approx(4)
+    threaded = hmmcos.fit(data, range(2, 6), gaussian=True, jobs=2)
+    assert [each.model.digest for each in threaded.candidates] == [each.model.digest for each in fit.candidates]
+    assert hmmcos.fit(data, range(3, 5), gaussian=True, restarts=2).candidates[1].agreement.starts == 2
+
+
 def test_fewer_steps_than_parameters_are_remarked_on_and_fewer_than_states_refused():
     start = HMM("uniform", "uniform", channels=[Gaussian("x", [0, 1], [1, 1])])
     assert "fewer steps (1) than parameters (7)" in hmmcos.fit([[0.3]], start=start).remarks[-1]

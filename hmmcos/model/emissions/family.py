@@ -41,7 +41,7 @@ class Prior(NamedTuple):
     @property
     def steps(self) -> float:
         """What the `squares` count for among a state's steps. It keeps the spread of an empty state finite."""
-        return 1e-3 if np.any(self.squares) else 0
+        return 1e-3 if np.count_nonzero(self.squares) else 0
 
 
 class Family(ReadOnly, ABC):

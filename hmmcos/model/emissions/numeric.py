@@ -322,8 +322,10 @@ class QuadraticFamily(Numeric):
 
     def statistics(self, observed: Observations, states: Ints) -> Floats:
         known = (states >= 0) & ~np.isnan(observed)
-        states = states[known].astype(np.intp)
-        d = observed[known] - self.quadratic().centre[states]
+        if not known.all():
+            observed, states = observed[known], states[known]
+        states = states.astype(np.intp)
+        d = observed - self.quadratic().centre.take(states)
         return np.column_stack([np.bincount(states, powers, self.states) for powers in (None, d, d * d)]).astype(float)
 
     def weighted_statistics(self, observed: Floats, weights: Floats) -> Floats:
