@@ -75,18 +75,19 @@ def _decimals(estimate: Estimate) -> int:
     return 1 if estimate.margin < 0.005 else 0
 
 
-def _supported(estimate: Estimate) -> str:
-    return estimate_percent(estimate, _decimals(estimate))
+def _without_margin(estimate: Estimate) -> str:
+    """With no margin beside it, a simulated figure does not claim a second decimal."""
+    return estimate_percent(estimate, min(_decimals(estimate), 1 if estimate.method == "simulated" else 2))
 
 
 def _title(name: str, advice: Advice) -> str:
     baseline = advice.baseline
-    start = f"{name}: {advice.objective.wording} is {_supported(baseline)}"
+    start = f"{name}: {advice.objective.wording} is {estimate_percent(baseline, _decimals(baseline))}"
     if advice.steps and advice.sequences:
         data = amount_read(advice.steps, advice.sequences, advice.subjects)
         where = f"held out in {advice.folds} folds of {data}" if advice.folds else f"on {data}"
         interval = f"95% interval of {percent(baseline.low)} to {percent(baseline.high)}"
-        return f"{start} {where}, with a {interval}; the model expects {_supported(advice.model_baseline)}"
+        return f"{start} {where}, with a {interval}; the model expects {_without_margin(advice.model_baseline)}"
     margin = f" +/-{100 * baseline.margin:.2g}" if baseline.method == "simulated" else ""
     return f"{start}{margin} at length {advice.length:,}, if the model is right"
 
@@ -100,7 +101,7 @@ def _cautions(advice: Advice) -> list[str]:
     record = advice.track_record
     if record and not record.agrees:
         notes.append(
-            f"Warning: the model expects {_supported(record.expected)} but scored "
+            f"Warning: the model expects {_without_margin(record.expected)} but scored "
             f"{estimate_percent(record.held_out, 2)} on held-out data, so check this advice with --data."
         )
     return notes
@@ -125,7 +126,7 @@ def _changes(advice: Advice, noun: str) -> tuple[list[Column], str, list[str]]:
 
     def accuracy(change: Change) -> str:
         if not change.gain:
-            return _supported(baseline)
+            return estimate_percent(baseline, _decimals(baseline))
         return accuracy_percent(min(1, max(0, baseline.error_rate - change.gain)), _decimals(baseline))
 
     def if_ranked(header: str, cell: Callable[[Change], str]) -> Column:
