@@ -126,8 +126,9 @@ def _expected_counts(hmm: HMM, data: Sequences) -> tuple[Counts, float]:
 
 def _expected_visits(chosen: Ints, steps: slice, posterior: Floats) -> Floats:
     """The sum of the posteriors of those chosen steps that are in this window."""
-    within = chosen[chosen.searchsorted(steps.start) : chosen.searchsorted(steps.stop)]
-    return posterior[within - steps.start].sum(axis=0)
+    if steps.start or (len(chosen) and chosen[-1] >= steps.stop):
+        chosen = chosen[chosen.searchsorted(steps.start) : chosen.searchsorted(steps.stop)] - steps.start
+    return np.add.reduce(posterior.take(chosen, axis=0))
 
 
 def estimate(counts: Counts, previous: HMM, priors: Sequence[Prior]) -> HMM:
@@ -153,7 +154,8 @@ def _likeliest_moves(counts: Counts, previous: HMM, pseudocount: float) -> Float
 
 def log_prior(hmm: HMM, priors: Sequence[Prior]) -> float:
     """What the priors add to the log-likelihood to make the objective that `estimate` maximises."""
-    of_chain = sum(log_prior_of_rows(rows, priors[0].pseudocount) for rows in (hmm.initial, hmm.moves))
+    pseudocount = priors[0].pseudocount
+    of_chain = log_prior_of_rows(hmm.initial, pseudocount) + log_prior_of_rows(hmm.moves, pseudocount)
     return of_chain + sum(channel.log_prior(prior) for channel, prior in zip(hmm.channels, priors, strict=True))
 
 

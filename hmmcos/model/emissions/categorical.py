@@ -161,9 +161,10 @@ def count_pairs(rows: Ints, columns: Observations, shape: tuple[int, ...]) -> Fl
 def likeliest_rows(counts: Floats, previous: Floats, pseudocount: float) -> Floats:
     """Distributions from counts. Zeros of the previous ones stay zero, and a row with no counts stays as it was."""
     weights = counts + pseudocount
-    weights *= previous > 0
-    totals = weights.sum(axis=-1, keepdims=True)
-    if not totals.all():
+    if np.count_nonzero(previous) < previous.size:
+        weights *= previous > 0
+    totals = np.add.reduce(weights, axis=-1, keepdims=True)
+    if np.count_nonzero(totals) < totals.size:
         np.copyto(weights, previous, where=totals == 0)
         totals[totals == 0] = 1
     weights /= totals
