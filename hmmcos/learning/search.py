@@ -64,7 +64,7 @@ def search_unlabelled(
 ) -> tuple[EMRun, Agreement]:
     """The best run that is found, for a model with the states, channels and zeros of `shape`.
 
-    A `known` model of that shape takes the last finalist's place, if it is better than them all.
+    A `known` model of that shape meets only the winner, so that it can never lead the search to a worse optimum.
     """
     n, sample = len(shape.states), _on_a_sample(problem, shape)
     usual_restarts, followed, patience = 24, 2, 1
@@ -83,10 +83,6 @@ def search_unlabelled(
         for k, run in enumerate(finalists):
             finalists[k] = _split_and_merge(run, starts, patience, _random(seed, restarts + k), workers)
             problem.watcher.progress(1 / 2 / (len(finalists) + 1))
-    if known:
-        rival = EMRun(sample, known).advance(ROUNDS[1], NEARLY_CONVERGED)
-        if all(_is_clearly_better(rival, run) for run in finalists):
-            finalists[-1] = rival
     best = max(finalists, key=BY_OBJECTIVE)
     agreed = sum(not _is_clearly_better(best, run) for run in finalists)
     if sample is not problem:
@@ -96,6 +92,10 @@ def search_unlabelled(
         best = _with_rare_states(best, _random(seed, restarts + followed))
     best.advance()
     problem.watcher.progress(1 / 2 / (len(finalists) + 1))
+    if known:
+        rival = EMRun(problem, known).advance(ROUNDS[1], NEARLY_CONVERGED)
+        if _is_clearly_better(rival, best):
+            return rival.advance(), Agreement(restarts, len(finalists) + 1, 1)
     return best, Agreement(restarts, len(finalists), agreed)
 
 
