@@ -198,7 +198,7 @@ def _comparison(rows: list[Row]) -> Table:
     ]
     notes = ["The model with the lowest BIC is the one written."]
     if outdone := [str(row["states"]) for row in rows if row["stopped"] == OUTDONE]:
-        notes.append(f"Far behind, and so searched only briefly: {', '.join(outdone)}. --restarts searches all fully.")
+        notes.append(f"Far behind, so searched only briefly (see --restarts): {', '.join(outdone)}.")
     if rows[-1]["chosen"]:
         notes.append("It is the largest that was tried, so more states may fit better still.")
     return Table(columns, rows, "Numbers of states", notes)
