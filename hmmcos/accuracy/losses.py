@@ -103,8 +103,10 @@ class Losses(ABC):
     def ranks(self, ordered: Sequence[Variant], caution: float = 1) -> list[tuple[int, int]]:
         """The first and last place that each could have: after those clearly better, before those clearly worse."""
         first, last = [1] * len(ordered), [len(ordered)] * len(ordered)
+        # Many variants often have the very same losses, and then neither leads.
+        losses = [self[variant].tobytes() for variant in ordered]
         for better, worse in combinations(range(len(ordered)), 2):
-            if self.is_ahead(ordered[better], ordered[worse], caution):
+            if losses[better] != losses[worse] and self.is_ahead(ordered[better], ordered[worse], caution):
                 first[worse] += 1
                 last[better] -= 1
         return list(zip(first, last, strict=True))

@@ -20,7 +20,7 @@ from hmmcos.model.hmm import HMM
 FEWEST_TO_SHARE, FEW_CELLS = 30, 2**15
 # Of the table of every channel's evidence: its size for short sequences, and the most that a long one may take.
 USUAL_CELLS, MOST_CELLS = 2**20, 2**24
-SUMMED_AT_ONCE = 12
+SUMMED_AT_ONCE, FEW_CHANGES = 12, 2
 SAFE_TO_SUBTRACT = 2**18
 # Stands for the log of 0, which times 0 would be NaN. No density is as low, and no sum of them overflows.
 IMPOSSIBLE = -1e300
@@ -102,13 +102,9 @@ class Variants:
         usual = np.zeros(len(evidence))
         if lowest > -SAFE_TO_SUBTRACT:
             usual = self._observes.mean(axis=0).round()
-        usual_sum = usual @ evidence
+        usual_sum = np.einsum("c,ce->e", usual, evidence)
         for decoder, rows in self._batches:
-            changes = self._observes[rows] - usual
-            changed = changes.any(axis=0)
-            sums = changes[:, changed] @ evidence[changed]
-            sums += usual_sum
-            sums = sums.reshape(-1, len(self.hmm.states))
+            sums = _changed(usual_sum, self._observes[rows] - usual, evidence).reshape(-1, len(self.hmm.states))
             if lowest == IMPOSSIBLE:
                 sums[sums <= IMPOSSIBLE] = -np.inf
             ends = None if data.ends is None else np.tile(data.ends, len(rows))
@@ -145,6 +141,19 @@ class Variants:
         for row, variant in enumerate(self.variants):
             rows_of.setdefault(variant.decoder, []).append(row)
         return [(decoder, batch) for decoder, rows in rows_of.items() for batch in batched(rows, SUMMED_AT_ONCE)]
+
+
+def _changed(usual_sum: Floats, changes: Floats, evidence: Floats) -> Floats:
+    """For each row of changes[variant, channel], the sum with the evidence added where it is 1 and taken off at -1."""
+    if np.count_nonzero(changes) > FEW_CHANGES * len(changes):
+        changed = changes.any(axis=0)
+        return changes[:, changed] @ evidence[changed] + usual_sum
+    # So small a matrix product would spend most of its time waiting for the threads of BLAS.
+    sums = np.tile(usual_sum, (len(changes), 1))
+    for row, channel in np.argwhere(changes):
+        operation = np.add if changes[row, channel] > 0 else np.subtract
+        operation(sums[row], evidence[channel], out=sums[row])
+    return sums
 
 
 def batched(items: list[Item], size: int) -> list[list[Item]]:
