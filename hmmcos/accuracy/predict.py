@@ -20,7 +20,7 @@ from hmmcos.arrays import Floats, Ints
 from hmmcos.data.dataset import Dataset
 from hmmcos.data.sequences import Sequences, offsets_of
 from hmmcos.errors import InputError, option
-from hmmcos.inference.decoders import POSTERIOR, VITERBI, Posterior
+from hmmcos.inference.decoders import POSTERIOR, VITERBI, Posterior, smoothed_and_filtered
 from hmmcos.inference.decoding import paths_where_possible
 from hmmcos.intervals import Estimate, Tally, around, margin_of_mean, overlap
 from hmmcos.learning.em import blank_like
@@ -132,8 +132,9 @@ def _decoded(task: Task, states: Ints, data: Sequences) -> _Decoded:
         by_group = Outcomes.of(names, true_groups, decoded_groups, data.offsets)
     posterior_hits = filtering_hits = int(hits.sum())
     if not is_memoryless(hmm):  # without memory, all three decoders agree
-        posterior_hits = int(np.count_nonzero(POSTERIOR.paths(hmm, data) == states))
-        filtering_hits = int(np.count_nonzero(FILTERING.paths(hmm, data) == states))
+        smoothed, filtered = smoothed_and_filtered(hmm, data)
+        posterior_hits = int(np.count_nonzero(smoothed == states))
+        filtering_hits = int(np.count_nonzero(filtered == states))
     return _Decoded(data.lengths, hits, by_state, group_hits, by_group, posterior_hits, filtering_hits)
 
 

@@ -77,10 +77,7 @@ class Posterior(Decoder):
             limits.require_between("lag", self.lag, 0, limits.LAG)
 
     def paths(self, hmm: HMM, data: Sequences) -> Ints:
-        path = np.empty(data.steps, np.uint16)
-        for steps, posterior in self.posteriors(hmm, data):
-            likeliest_states(posterior, path[steps], tables_for(hmm).width)
-        return path
+        return _likeliest(hmm, data, self.posteriors(hmm, data))
 
     def posteriors(self, hmm: HMM, data: Sequences, in_order: bool = False) -> Posteriors:
         if self.lag is None:
@@ -89,6 +86,19 @@ class Posterior(Decoder):
 
     def step_work(self, hmm: HMM) -> float:
         return costs.posterior_step(hmm, self.lag)
+
+
+def _likeliest(hmm: HMM, data: Sequences, found: Posteriors) -> Ints:
+    path = np.empty(data.steps, np.uint16)
+    for steps, posterior in found:
+        likeliest_states(posterior, path[steps], tables_for(hmm).width)
+    return path
+
+
+def smoothed_and_filtered(hmm: HMM, samples: Sequences) -> tuple[Ints, Ints]:
+    """The posterior decoder's paths with no lag set and with lag 0, from one forward pass over the model's samples."""
+    filtered = np.empty(samples.steps, np.uint16)
+    return _likeliest(hmm, samples, posteriors(evidence_of(hmm, samples), filtering=filtered)), filtered
 
 
 class LiveDecoder:

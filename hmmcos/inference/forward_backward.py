@@ -15,6 +15,7 @@ from hmmcos.inference.evidence import Evidence, evidence_of
 from hmmcos.inference.windows import Stretch, Window, in_parts, stretches, whole, window_steps
 from hmmcos.kernels import forward_backward as scaled
 from hmmcos.kernels import log_space
+from hmmcos.kernels.counting import likeliest_states
 from hmmcos.kernels.forward_backward import FLOOR
 from hmmcos.kernels.layout import aligned
 from hmmcos.model.hmm import HMM
@@ -247,12 +248,17 @@ def require_possible(hmm: HMM, data: Sequences) -> None:
 
 
 def posteriors(
-    evidence: Evidence, in_order: bool = False, log_likelihood: Floats | None = None, transitions: Floats | None = None
+    evidence: Evidence,
+    in_order: bool = False,
+    log_likelihood: Floats | None = None,
+    transitions: Floats | None = None,
+    filtering: Ints | None = None,
 ) -> Posteriors:
     """Every step's posterior, a window at a time. A long sequence comes last window first, unless `in_order`.
 
     On request, also fills in log_likelihood[sequence] and adds the expected counts to transitions[i, j].
-    Raises ImpossibleSequenceError.
+    filtering[step] gets the likeliest state given the steps so far. That is only for the model's own samples, in
+    which no state that has sunk comes back. Raises ImpossibleSequenceError.
     """
     tables, data, counting = evidence.tables, evidence.data, transitions is not None
     size = window_steps(data, tables.padded)
@@ -274,12 +280,14 @@ def posteriors(
                 require_possible(tables.hmm, data)
         if log_likelihood is not None:
             log_likelihood[stretch.sequences] = forward.log_likelihood
-        yield from _smoothed(passes, stretch.windows, forward.starts, in_order and is_cut, counting)
+        yield from _smoothed(passes, stretch.windows, forward.starts, in_order and is_cut, counting, filtering)
     if transitions is not None:
         tables.transitions.add_expected(fast.counts, transitions)
 
 
-def _smoothed(passes: Passes, windows: list[Window], starts: list[Floats], replay: bool, counting: bool) -> Posteriors:
+def _smoothed(
+    passes: Passes, windows: list[Window], starts: list[Floats], replay: bool, counting: bool, filtering: Ints | None
+) -> Posteriors:
     """The backward pass, after a forward one that has left its window in the tables if it had only one.
 
     With `replay`, it only finds the posterior of each window's last step, and a second pass gives them in order.
@@ -288,6 +296,10 @@ def _smoothed(passes: Passes, windows: list[Window], starts: list[Floats], repla
     for window, start in zip(reversed(windows), reversed(starts), strict=True):
         if len(windows) > 1:
             passes.forward(window, start)
+        if filtering is not None:
+            table = passes.filtered[: window.size] if isinstance(passes, ScaledPasses) else passes.filter(window)
+            steps, table = _without_overlap(window, table)
+            likeliest_states(table, filtering[steps], passes.tables.width)
         posterior = passes.smooth(window, lasts[-1], counting)
         if window.continues:
             lasts.append(posterior[0] / posterior[0].sum())

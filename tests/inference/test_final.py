@@ -10,10 +10,11 @@ import hmmcos
 from hmmcos import HMM
 from hmmcos.data.sequences import LogLikelihoods, as_patterns, join
 from hmmcos.errors import ImpossibleSequenceError
-from hmmcos.inference import forward_backward, viterbi, windows
+from hmmcos.inference import decoders, forward_backward, viterbi, windows
 from hmmcos.inference.decoders import POSTERIOR, VITERBI, Posterior
 from hmmcos.inference.decoding import decode_data, posterior_table
 from hmmcos.inference.forward_backward import scores
+from hmmcos.inference.sampling import Sampler
 from hmmcos.learning import em, folds, search
 
 
@@ -51,6 +52,15 @@ def route(request, monkeypatch):
         monkeypatch.setattr(forward_backward, "UNCUT_CELLS", 0)
     if request.param == "log space":
         monkeypatch.setattr(forward_backward.ScaledPasses, "forward", lambda _, w, __: w.offsets[1:] * np.nan)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_one_forward_pass_gives_the_paths_of_smoothing_and_of_filtering(seed, route):
+    hmm = random_model(np.random.default_rng(seed))
+    _, data = Sampler(hmm, seed).sequences(0, np.arange(21) * 12)
+    smoothed, filtered = decoders.smoothed_and_filtered(hmm, data)
+    assert smoothed.tolist() == decoders.Posterior().paths(hmm, data).tolist()
+    assert filtered.tolist() == decoders.Posterior(lag=0).paths(hmm, data).tolist()
 
 
 @pytest.mark.parametrize("seed", range(25))
