@@ -112,8 +112,8 @@ def joined(sequences: Iterable[ArrayLike]) -> tuple[Sequences, Flags | None]:
 def cut(steps: int, lengths: ArrayLike) -> Ints:
     """The offsets of a flat array's sequences."""
     lengths = np.asarray(lengths)
-    whole = lengths.ndim == 1 and lengths.dtype.kind in "iu" and ((lengths > 0) & (lengths <= steps)).all()
-    if not whole or lengths.sum() != steps:
+    whole = lengths.ndim == 1 and lengths.dtype.kind in "iu"
+    if not whole or np.count_nonzero((lengths <= 0) | (lengths > steps)) or np.add.reduce(lengths) != steps:
         raise InputError(f"lengths must be positive whole numbers that add up to the {steps:,} steps")
     return offsets_of(lengths)
 

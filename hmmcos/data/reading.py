@@ -47,6 +47,9 @@ def read_observations(hmm: HMM, sequences: Any, **reading: Any) -> Sequences:
     parts = sequences if isinstance(sequences, list) else [sequences]
     if not reading and parts is sequences and all(type(part) is np.ndarray for part in parts):
         return python.checked_arrays(hmm, parts, hmm.columns.missing)
+    if len(reading) == 1 and reading.get("lengths") is not None and type(sequences) is np.ndarray:
+        flat = python.checked_arrays(hmm, parts, hmm.columns.missing)
+        return Sequences(flat.observations, python.cut(flat.steps, reading["lengths"]))
     if not reading and len(parts) == 1 and python.is_frame(parts[0]) and (data := python.plain_frame(hmm, parts[0])):
         return data
     return _read(hmm, sequences, None, None, reading)[0].data

@@ -253,7 +253,7 @@ def evidence_of(hmm: HMM, data: Sequences) -> Evidence:
         return _Patterns(tables, data)
     if isinstance(data, LogLikelihoods):
         return _Given(tables, data)
-    if hmm.is_categorical:
+    if len(tables.matrices) == len(hmm.channels):
         return _Symbols(tables, data)
     if tables.asks:
         return _General(tables, data)

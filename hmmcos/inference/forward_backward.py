@@ -273,7 +273,7 @@ def posteriors(
         is_cut = len(stretch.windows) > 1
         outward = ScaledPasses(evidence, 2) if is_cut else fast
         forward = _checked_forward(outward, stretch, with_factors=log_likelihood is not None)
-        if np.isnan(forward.by_window).any():
+        if np.count_nonzero(np.isnan(forward.by_window)):
             passes = LogPasses(evidence, size, transitions)
             forward = _forward(passes, stretch)
             if np.isinf(forward.by_window).any():

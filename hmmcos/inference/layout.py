@@ -32,11 +32,27 @@ class Lanes:
         self.n, self.padded = n, math.ceil(n / size) * size
         self.width: Width = (0,) * size
 
+    @cached_property
+    def ones(self) -> Floats:
+        return np.ones((1, self.n))
+
     def pad(self, values: Floats, fill: float) -> Floats:
         """From shape (..., n) to an aligned (..., padded)."""
         table = aligned(*values.shape[:-1], self.padded)
-        table[..., : self.n], table[..., self.n :] = values, fill
+        table[..., : self.n] = values
+        if self.n < self.padded:
+            table[..., self.n :].fill(fill)
         return table
+
+
+_lanes_for = cache(Lanes)
+
+
+@cache
+def _whole_band(n: int) -> Ints:
+    """The band in which every block reads every source."""
+    lanes = _lanes_for(n)
+    return np.array([[0, n + n % 2]] * (lanes.padded // len(lanes.width)), np.uint32)
 
 
 def on_grid(logs: Floats) -> Floats:
@@ -74,9 +90,11 @@ class Transitions:
 
     def __init__(self, matrix: Floats, lanes: Lanes, original: "Transitions | None" = None) -> None:
         self.matrix, self.lanes = matrix, lanes
-        self.rarest: float = original.rarest if original else float(matrix.min())
-        self._needs_no_band = self.rarest > 0 or lanes.n <= WIDEST
-        if original and not self._needs_no_band:
+        self.rarest: float = original.rarest if original else float(np.minimum.reduce(matrix, axis=None))
+        if self.rarest > 0 or lanes.n <= WIDEST:
+            # There is nothing to choose between, so the properties that choose are settled here.
+            self._band, self._is_sparse = _whole_band(lanes.n), False
+        elif original:
             self.cells = original.cells[::-1]
 
     @cached_property
@@ -163,8 +181,6 @@ class Transitions:
     def _band(self) -> Ints:
         """For each block of targets, the even bounds of the sources that can lead into it."""
         n, size = self.lanes.n, len(self.lanes.width)
-        if self._needs_no_band:
-            return np.array([[0, n + n % 2]] * (self.lanes.padded // size), np.uint32)
         used = np.zeros((self.lanes.padded // size, n), bool)
         used[self.cells[1] // size, self.cells[0]] = True
         low, high = used.argmax(axis=1), n - used[:, ::-1].argmax(axis=1)
@@ -172,14 +188,15 @@ class Transitions:
 
     @cached_property
     def _is_sparse(self) -> bool:
-        if self._needs_no_band:
-            return False
         return costs.sparse_entries(self.lanes.n, len(self.cells[0])) < WIDEST * int(np.diff(self._band).sum())
 
     def _as_blocks(self, values: Floats, fill: float) -> PackedMatrix:
         n, padded = self.lanes.n, self.lanes.padded
-        square = np.full((padded, padded), float(fill))
-        square[:n, :n] = values
+        square = aligned(1, padded, padded)
+        square.fill(fill)
+        square[0, :n, :n] = values
+        if len(self._band) == 1:
+            return PackedMatrix(square, self._band, None)
         table = aligned(len(self._band), padded, len(self.lanes.width))
         table[:] = square.reshape(padded, len(self._band), -1).swapaxes(0, 1)
         return PackedMatrix(table, self._band, None)
@@ -230,12 +247,13 @@ class Tables(Lanes):
 
     def __init__(self, hmm: HMM) -> None:
         super().__init__(len(hmm.states))
-        self.hmm, self.transitions = hmm, Transitions(hmm.transition, Lanes(self.n))
+        self.hmm, self.transitions = hmm, Transitions(hmm.transition, _lanes_for(self.n))
+        self.start = self.pad(hmm.initial, 0)
         self.channels = [channel for channel in hmm.channels if channel.is_in_kernels]
-        self.columns = [c for c, channel in enumerate(hmm.owners) if channel.is_in_kernels]
         self.asks = len(self.channels) < len(hmm.channels)
         _keep_freed_memory()
         self.matrices = [channel.emission for channel in hmm.channels if isinstance(channel, Channel)]
+        self.first_row = self._first_rows()
 
     def asked(self, observations: Floats) -> Iterator[tuple[Numeric, Floats]]:
         """The channels that are not in the kernels, each with its part of observations[step, column]."""
@@ -248,8 +266,8 @@ class Tables(Lanes):
         return reduce(iadd, (channel.log_likelihoods(observed) for channel, observed in self.asked(observations)))
 
     @cached_property
-    def start(self) -> Floats:
-        return self.pad(self.hmm.initial, 0)
+    def columns(self) -> list[int]:
+        return [c for c, channel in enumerate(self.hmm.owners) if channel.is_in_kernels]
 
     @cached_property
     def log_start(self) -> Floats:
@@ -281,7 +299,7 @@ class Tables(Lanes):
     @property
     def stacked(self) -> Floats:
         """B without its padding."""
-        ones = np.ones((1, self.n))
+        ones = self.transitions.lanes.ones
         return np.concatenate([rows for matrix in self.matrices for rows in (ones, matrix.T)] or [ones])
 
     @cached_property
@@ -290,10 +308,10 @@ class Tables(Lanes):
 
     @cached_property
     def log_B(self) -> Floats:
-        return self.pad(log(self.B[:, : self.n]), -np.inf)
+        logs = log(self.B[:, : self.n]) if self.matrices else np.zeros((1, self.n))
+        return self.pad(logs, -np.inf)
 
-    @cached_property
-    def first_row(self) -> FirstRows:
+    def _first_rows(self) -> FirstRows:
         """Each channel's first row of B, or NUMERIC. One channel's is a tuple, for which kernels need no loop."""
         rows, next_row = [], 1
         for channel in self.channels:
@@ -307,11 +325,12 @@ class Tables(Lanes):
     @cached_property
     def forms(self) -> Floats:
         """forms[c] is a numeric channel's quadratic."""
-        forms = np.zeros((len(self.channels), 4, self.n))
-        for form, channel in zip(forms, self.channels, strict=True):
+        forms = aligned(len(self.channels), 4, self.padded)
+        forms.fill(0)
+        for c, channel in enumerate(self.channels):
             if isinstance(channel, QuadraticFamily):
-                form[:] = channel.quadratic()
-        return self.pad(forms, 0)
+                forms[c, :, : self.n] = channel.quadratic()
+        return forms
 
     @cached_property
     def rarest_symbols(self) -> float:

@@ -121,7 +121,7 @@ def _expected_counts(hmm: HMM, data: Sequences) -> tuple[Counts, float]:
         if lasts is not None:
             final += _expected_visits(lasts, steps, posterior)[:n]
         evidence.count(steps, posterior)
-    return Counts(initial, transition, evidence.statistics(), final), float(log_likelihood.sum())
+    return Counts(initial, transition, evidence.statistics(), final), float(np.add.reduce(log_likelihood))
 
 
 def _expected_visits(chosen: Ints, steps: slice, posterior: Floats) -> Floats:
@@ -274,7 +274,7 @@ class Problem:
             counts, log_likelihood = expected_counts(model, self._observed, self.jobs)
             del counts.emissions[len(hmm.channels) :]
         else:
-            log_likelihood = float(scores(model, self._observed, self.jobs).log_likelihood.sum())
+            log_likelihood = float(np.add.reduce(scores(model, self._observed, self.jobs).log_likelihood))
             if log_likelihood == -np.inf:
                 require_possible(model, self._observed)
         objective = log_likelihood + log_prior(hmm, self.priors)
@@ -386,4 +386,4 @@ def _displaced(origin: HMM, shifts: Sequence[Floats], priors: Sequence[Prior]) -
 
 
 def _squared_norm(parts: Sequence[Floats]) -> float:
-    return sum(float((part * part).sum()) for part in parts)
+    return sum(float(np.add.reduce(part * part, axis=None)) for part in parts)

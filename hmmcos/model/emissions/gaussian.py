@@ -84,10 +84,11 @@ class Gaussian(QuadraticFamily):
         return float(-(prior.steps * np.log(self.sd / prior.scale) + prior.squares / self.sd**2 / 2).sum())
 
     def estimated(self, statistics: Floats, prior: Prior) -> Self:
-        seen = statistics[:, 0] > 0
-        steps = np.where(seen, statistics[:, 0], 1)
-        _, shift, squares = statistics.T / steps
-        variance = (steps * (squares - shift**2).clip(min=0) + prior.squares) / (steps + prior.steps)
+        sums = statistics.T
+        seen = sums[0] > 0
+        steps = np.where(seen, sums[0], 1.0)
+        shift = sums[1] / steps
+        variance = (steps * np.maximum(sums[2] / steps - shift * shift, 0.0) + prior.squares) / (steps + prior.steps)
         # A start that is already below the floor is not raised to it, which could lower the likelihood.
         sd = np.maximum(np.sqrt(variance), np.minimum(prior.scale, self.sd))
         return self.trusting(mean=self.mean + shift, sd=np.where(seen, sd, self.sd))

@@ -4,6 +4,7 @@ import math
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import MISSING, dataclass, field, fields
+from functools import cache
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -109,6 +110,7 @@ class Numeric(Family):
                 raise ModelError(f"{problem}; give one for each state", key)
 
     @classmethod
+    @cache
     def ranges(cls) -> dict[str, Range]:
         """By the parameters' names."""
         return {key: each.metadata["range"] for key, each in cls.__dataclass_fields__.items() if each.metadata}
@@ -299,6 +301,10 @@ class QuadraticFamily(Numeric):
     """
 
     is_in_kernels = True
+
+    @property
+    def width(self) -> int:
+        return len(self.ranges())
 
     @abstractmethod
     def quadratic(self) -> Quadratic: ...
