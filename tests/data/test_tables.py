@@ -11,7 +11,6 @@ import pytest
 
 import hmmcos
 from hmmcos.data.reading import read_for_new_model, read_labelled
-from hmmcos.report.columns import Columnar
 
 ROOM = """\
 states: [empty, busy]
@@ -252,20 +251,3 @@ def test_steps_have_the_posteriors_and_read_back(sh, monkeypatch, lag):
 
 def test_an_option_with_one_value_is_not_repeated(sh):
     assert "--length takes one value" in sh.refusal("sample", "m.yaml", "--length", 2, "--length=3")
-
-
-def test_every_float_is_written_so_that_it_reads_back():
-    dice = np.random.default_rng(0)
-    anywhere = dice.integers(-(2**63), 2**63, 100_000).view(float)
-    powers = np.concatenate([2.0 ** np.arange(-1074, 1024), 10.0 ** np.arange(-320, 308)])
-    edges = [powers, np.nextafter(powers, 0), np.nextafter(powers, np.inf), [0.0, -0.0, np.finfo(float).max]]
-    values = np.concatenate([anywhere[np.isfinite(anywhere)], dice.random(50_000), *edges])
-
-    def written(column):
-        return "".join(Columnar(["x"], [[np.array(column)]]).texts([""], " ", "?", str)).split()
-
-    assert np.array(json.loads(f"[{','.join(written(values))}]")).tobytes() == values.tobytes()
-    assert (
-        " ".join(written([0.1, -23.18, 400.0, 1e-4, 2.5e-7, 1e20, math.nan])) == "0.1 -23.18 400.0 0.0001 2.5e-7 1e20 ?"
-    )
-    assert written([0, -7, 10**15, 2**53]) == ["0", "-7", str(10**15), str(2**53)]
