@@ -346,11 +346,13 @@ def prior_squares(observed: Floats, pseudocount: float) -> float:
     Like `rounding_error`, it is measured where the values lie densest, so it is small beside any real state's own.
     Plain maximum likelihood has none.
     """
+    if not pseudocount:
+        return 0
     values = observed[:: len(observed) // VALUES_FOR_THE_FLOOR + 1]
     values = values[~np.isnan(values)]
     distinct, index, counts = np.unique(values, return_inverse=True, return_counts=True)
     most_gaps = int(WIDEST_RUN * len(distinct))
-    if not most_gaps or not pseudocount:
+    if not most_gaps:
         return 0
     gaps, cumulative = min(GAPS_IN_A_RUN, most_gaps), np.append(0, counts.cumsum())
     spans, steps_in_run = distinct[gaps:] - distinct[:-gaps], cumulative[gaps + 1 :] - cumulative[: -gaps - 1]
