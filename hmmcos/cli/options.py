@@ -9,6 +9,7 @@ import click
 
 from hmmcos import limits
 from hmmcos.cli.output import Destinations
+from hmmcos.data import INPUT_FORMATS
 from hmmcos.model.emissions import NUMERIC_FAMILIES
 from hmmcos.notation import parse_number, parse_whole
 from hmmcos.report.table import FORMATS, PLOT_FORMATS
@@ -127,7 +128,7 @@ def _column_of(role: str, what: str) -> Callable[[Any], Any]:
 reading = _together(
     click.option(
         "--input-format",
-        type=click.Choice(["text", "csv", "fasta", "conllu", "chromhmm"], case_sensitive=False),
+        type=click.Choice(INPUT_FORMATS, case_sensitive=False),
         help="The format of DATA.  [default: by its name and content]",
     ),
     click.option(

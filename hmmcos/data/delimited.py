@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from hmmcos.data.alphabet import MISSING_NUMBERS
 from hmmcos.data.encoder import Encoder, Selection
 from hmmcos.data.roles import Names
-from hmmcos.errors import InputError, option
+from hmmcos.errors import InputError, not_text, option
 from hmmcos.model.hmm import PLAIN_CHANNEL
 from hmmcos.notation import unguard
 
@@ -79,7 +79,7 @@ def reading_text(file: object) -> Iterator[None]:
     try:
         yield
     except UnicodeDecodeError:
-        raise InputError("this is not UTF-8 text; save it as UTF-8", file) from None
+        raise not_text(b"", file) from None
     except csv.Error as error:
         raise InputError(f"cannot be read as a table ({error}); is a quote left open?", file) from None
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from hmmcos import limits
 from hmmcos.arrays import Floats, Ints, Observations
+from hmmcos.data import INPUT_FORMATS
 from hmmcos.data.alphabet import (
     CODES_OF_NINES,
     NOT_AVAILABLE,
@@ -31,7 +32,6 @@ from hmmcos.model.emissions.numeric import Numeric
 from hmmcos.model.hmm import HMM, PLAIN_CHANNEL, Columns
 from hmmcos.model.validation import require_distinct
 
-INPUT_FORMATS = ("text", "csv", "fasta", "conllu", "chromhmm")
 DECIMAL_MARKS = {"point": ".", "comma": ",", ".": ".", ",": ","}
 MOST_WHOLE_NUMBERS, FEW_LABELS = 20, 8
 # A sentence may have no known word. A column may not, nor a longer text.
