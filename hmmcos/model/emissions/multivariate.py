@@ -337,7 +337,8 @@ class Multivariate(Numeric):
             covariance = np.maximum(covariance, units) * identity
         elif not are_positive_definite(covariance / units - identity):
             covariance += units * _of_eigenvalues(covariance / units, lambda values: (1 - values).clip(min=0))
-        return self.replace(mean=mean.clip(REAL.low, REAL.high), covariance=covariance)
+        symmetric = (covariance + covariance.transpose(0, 2, 1)) / 2
+        return self.trusting(mean=mean.clip(REAL.low, REAL.high), covariance=symmetric)
 
     def log_prior(self, prior: Prior) -> float:
         """The log-likelihood of the imagined steps, measured from that in a state of their own variances."""
