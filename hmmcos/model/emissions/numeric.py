@@ -321,10 +321,12 @@ class QuadraticFamily(Numeric):
         """
 
     def log_density(self, observed: Floats) -> Floats:
-        centre, constant, slope, curvature = self.quadratic()
-        d, base = observed[:, None] - centre, self.log_base(observed)
-        logs = constant + d * np.where(d == 0, 0, slope) + curvature * d * d
-        return logs if base is None else logs + base[:, None]
+        # Worked out with a row for each state, because NumPy is slow along short rows.
+        centre, constant, slope, curvature = np.array(self.quadratic())[:, :, None]
+        d, base = np.ascontiguousarray(observed) - centre, self.log_base(observed)
+        logs = constant + d * np.where(d == 0, 0, slope) if slope.any() else constant
+        logs = logs + curvature * d * d
+        return (logs if base is None else logs + base).T
 
     def statistics(self, observed: Observations, states: Ints) -> Floats:
         known = (states >= 0) & ~np.isnan(observed)
