@@ -94,10 +94,10 @@ def follow_edges(score: Floats, row: int, edges: Edges | None, ranked: Floats, p
 
 @inlined
 def lowest_entry(score: Floats, row: int, log_A: Floats, bounds: Bounds, listed: Ints, count: int) -> float:
-    """A score with which every state can be entered from one of the listed sources."""
+    """A score with which every state can be entered: from one of the listed sources, or by staying."""
     lowest, states = splat(np.inf, FLAT), bounds[2]
     for block in range(len(log_A)):
-        best = splat(IMPOSSIBLE, FLAT)
+        best = load(score, (row, block * WIDEST), FLAT) + load(bounds[1], (block * WIDEST,), FLAT)
         for k in range(count):
             best = maximum(score[row, listed[k]] + load(log_A, (block, listed[k], 0), FLAT), best)
         is_padding = load(states, (block * WIDEST,), FLAT) < 0
@@ -130,7 +130,7 @@ def list_contenders(score: Floats, row: int, log_A: Floats, bounds: Bounds, list
         best, leaders = better_of(load(score, (row, j), FLAT), load(bounds[2], (j,), FLAT), best, leaders)
     listed[0] = max_lanes(where(best == max_lanes(best), to_float(leaders), 0.0))
     count = list_reaching(score, row, bounds, lowest_entry(score, row, log_A, bounds, listed, 1), listed)
-    if count > 3 * WIDEST:
+    if count > 2 * WIDEST:
         store(listed, (0,), leaders)
         count = list_reaching(score, row, bounds, lowest_entry(score, row, log_A, bounds, listed, WIDEST), listed)
     return count
