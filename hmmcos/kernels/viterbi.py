@@ -29,7 +29,6 @@ from hmmcos.kernels.layout import (
 from hmmcos.kernels.simd import (
     Vector,
     Width,
-    any_lane,
     gather,
     load,
     look_up,
@@ -110,12 +109,9 @@ def list_reaching(score: Floats, row: int, bounds: Bounds, lowest: float, listed
     """List in order the sources that might give another state this score or a better one, and count them."""
     count, best_moves = 0, bounds[0]
     lowest = max(lowest, -1e308)  # leaves out the padding
-    for first in range(0, len(best_moves), len(GROUP)):
-        reach = load(score, (row, first), GROUP) + load(best_moves, (first,), GROUP)
-        if any_lane(maximum(reach, lowest) == reach):
-            for i in range(first, first + len(GROUP)):
-                listed[np.uint64(count)] = i
-                count += score[row, np.uint64(i)] + best_moves[np.uint64(i)] >= lowest
+    for i in range(np.uint64(len(best_moves))):
+        listed[np.uint64(count)] = i
+        count += score[row, i] + best_moves[i] >= lowest
     return count
 
 
