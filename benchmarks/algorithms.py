@@ -113,10 +113,13 @@ def calls() -> None:
     def row(columns: int) -> list[str]:
         job = _job("Viterbi", numeric_model(7, columns, "Gaussian"), [100])
         frame = pandas.DataFrame(job.x, columns=job.hmm.column_names)
-        from_array, from_frame = (timed(partial(hmmcos.viterbi, job.hmm, x)).seconds for x in (job.x, frame))
-        return [f"7 x {columns}", _cell(job, ["dynamax"], 1), ratio(from_frame / from_array)]
+        times = pandas.date_range("2020", periods=100, freq="min")
+        full = frame.assign(time=times, sequence="first", state=["rest", "walk"] * 50, note="none")
+        from_array, *from_frames = (timed(partial(hmmcos.viterbi, job.hmm, x)).seconds for x in (job.x, frame, full))
+        return [f"7 x {columns}", _cell(job, ["dynamax"], 1), *(ratio(each / from_array) for each in from_frames)]
 
-    table("One call on 100 steps of Gaussian channels", ["", "Viterbi", "A frame over an array"], map(row, (1, 18)))
+    headers = ["", "Viterbi", "A frame over an array", "With time, sequence, state and a note"]
+    table("One call on 100 steps of Gaussian channels", headers, map(row, (1, 18)))
 
 
 def sparse() -> None:

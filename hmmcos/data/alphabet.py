@@ -228,7 +228,7 @@ class Numbers:
         if self.missing_codes:
             values = np.where(np.isin(values, self.missing_codes), np.nan, values)
         wrong, rule = self.kind.invalid(values)
-        if wrong.any():
+        if np.count_nonzero(wrong):
             step = int(wrong.argmax())
             if values[step] in CODES_OF_NINES:
                 rule += f"; if it stands for a missing value, give {option('missing', CODES_OF_NINES[values[step]])}"

@@ -7,7 +7,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,9 +16,10 @@ from hmmcos import limits
 from hmmcos.arrays import Flags, Ints, Observations
 from hmmcos.data.alphabet import CODES_OF_NINES, BadStep, Cells, numeric_codes
 from hmmcos.data.encoder import Encoder, Options
-from hmmcos.data.roles import Names, could_have_a_role, named_channels, roles_of
+from hmmcos.data.roles import Names, Roles, could_have_a_role, named_channels, roles_of
 from hmmcos.data.sequences import LogLikelihoods, Sequences, join, offsets_of
 from hmmcos.data.tables import Block, Request
+from hmmcos.data.times import GAP
 from hmmcos.errors import InputError, quote
 from hmmcos.model.emissions.categorical import MISSING, Channel
 from hmmcos.model.emissions.numeric import Numeric
@@ -54,30 +55,46 @@ class FrameRows:
         self.frame = frame if is_labelled(frame) else np.asanyarray(frame).reshape(len(frame), -1)
         if not len(frame):
             raise InputError("a sequence must have at least one step")
-        self.keys = list(frame.columns) if is_frame(frame) else [*range((*self.frame.shape, 1)[1])]
-        names = [str(key) for key in self.keys]
-        # A lone column, and columns that nobody named, go to the channels in order.
-        is_unnamed = self.keys == list(range(len(names))) or (len(names) == 1 and encoder.hmm is not None)
-        if is_unnamed and not encoder.options.wide and not encoder.options.channels:
-            if len(names) == len(encoder.coders) and not could_have_a_role(names[0], encoder):
-                names = list(encoder.coders)
-            elif not encoder.coders and len(names) == 1 and not is_frame(frame):
-                names = [PLAIN_CHANNEL]
+        keys = list(frame.columns) if is_frame(frame) else [*range((*self.frame.shape, 1)[1])]
         levels = getattr(getattr(frame, "index", None), "names", ())
-        levels = [level for level in levels if level is not None and could_have_a_role(str(level), encoder)]
-        self.levels = [level for level in levels if str(level) not in Names(names)]
-        self.names: Sequence[str] = [*encoder.renamed(names), *map(str, self.levels)]
+        self.names, self.levels = _names_and_levels(keys, levels, encoder, is_frame(frame))
 
     def blocks(self, request: Request) -> Iterator[Block]:
         """One block, which takes a column from the frame only when it is looked at."""
         yield Block(np.arange(1, len(self.frame) + 1), self)
 
     def __getitem__(self, c: int) -> Observations:
-        if c >= len(self.keys):
-            return _array_of(self.frame.index.get_level_values(self.levels[c - len(self.keys)]))
-        if is_frame(self.frame):
-            return _array_of(self.frame[self.keys[c]])
+        if c in self.levels or is_frame(self.frame):
+            return _column(self.frame, c, self.levels)
         return _array_of(self.frame) if is_labelled(self.frame) else self.frame[:, c]
+
+
+def _names_and_levels(
+    keys: Sequence[Any], levels: Iterable[Any], encoder: Encoder, has_header: bool = True
+) -> tuple[Sequence[str], dict[int, Any]]:
+    """The names of a table's columns, and by their numbers those that are levels of the index."""
+    names = [str(key) for key in keys]
+    # A lone column, and columns that nobody named, go to the channels in order.
+    is_unnamed = list(keys) == list(range(len(names))) or (len(names) == 1 and encoder.hmm is not None)
+    if is_unnamed and not encoder.options.wide and not encoder.options.channels:
+        if len(names) == len(encoder.coders) and not could_have_a_role(names[0], encoder):
+            names = list(encoder.coders)
+        elif not encoder.coders and len(names) == 1 and not has_header:
+            names = [PLAIN_CHANNEL]
+    levels = [level for level in levels if level is not None and could_have_a_role(str(level), encoder)]
+    levels = [level for level in levels if str(level) not in Names(names)]
+    return [*encoder.renamed(names), *map(str, levels)], dict(enumerate(levels, len(names)))
+
+
+def _column(frame: Any, c: int, levels: Mapping[int, Any]) -> Observations:
+    if c in levels:
+        return _array_of(frame.index.get_level_values(levels[c]))
+    try:
+        # pandas' public ways wrap each column in a Series, which takes half as long as decoding 100 steps.
+        values = frame._get_column_array(c)
+    except AttributeError:
+        values = frame[frame.columns[c]]
+    return values if type(values) is np.ndarray else _array_of(values)
 
 
 def _array_of(series: Any) -> Observations:
@@ -180,28 +197,30 @@ def _columns_by_kind(hmm: HMM) -> dict[type, list[int]]:
     return kinds
 
 
+class _Plan(NamedTuple):
+    """What a frame's header settles. `indices` has each categorical channel's, by label."""
+
+    roles: Roles
+    channels: list[int]
+    levels: dict[int, Any]
+    indices: dict[int, dict[Any, int]]
+
+
 def plain_frame(hmm: HMM, frame: Any) -> Sequences | None:
     """A shortcut for loops of short calls. None unless the frame is one sequence in which there is nothing to note."""
-    if not 0 < len(frame) <= LONGEST_SHORT_FRAME or getattr(getattr(frame, "index", None), "names", [0]) != [None]:
+    if not (0 < len(frame) <= LONGEST_SHORT_FRAME and hasattr(frame, "index")):
         return None
-    plan = _plan_for(hmm, tuple(frame.columns.tolist()))
+    plan = _plan_for(hmm, tuple(frame.columns.tolist()), tuple(frame.index.names))
     if plan is None:
         return None
-    channels, times, indices = plan
-    table = frame.to_numpy()
-    if table.dtype.kind not in "iufbO":
-        return None
+    roles, levels = plan.roles, plan.levels
     try:
-        if times and not _rises_evenly(table[:, times[0]]):
+        if any(len(set(_column(frame, c, levels).tolist())) > 1 for c in roles.keys + roles.identifiers):
             return None
-        table = table.take(channels, axis=1)
-        if indices:
-            table = table.astype(int if table.dtype.kind in "iu" else object)
-            for c, index in indices.items():
-                table[:, c] = [index[label] for label in table[:, c].tolist()]
-        if hmm.is_categorical:
-            return Sequences(table.astype(np.int32), np.array([0, len(table)]))
-        if table.dtype == object and str in map(type, table.ravel().tolist()):
+        if roles.times and not _rises_steadily(_column(frame, roles.times[0], levels)):
+            return None
+        table = _side_by_side(frame, plan)
+        if table.dtype.kind not in "iufb":
             return None
         data = checked_arrays(hmm, [table])
     except (KeyError, TypeError, ValueError):
@@ -210,31 +229,43 @@ def plain_frame(hmm: HMM, frame: Any) -> Sequences | None:
     return data if CODES_OF_NINES.keys().isdisjoint(large.tolist()) else None
 
 
-def _rises_evenly(times: Observations) -> bool:
-    rises = times[1:] - times[:-1]
-    least = rises.min()
-    return least > least * 0 and rises.max() < 2 * least
+def _side_by_side(frame: Any, plan: _Plan) -> Observations:
+    """The channels' columns, with labels as indices."""
+    if len(plan.channels) == len(plan.roles.names.typed) and not (plan.indices or plan.levels):
+        return frame.to_numpy().take(plan.channels, axis=1)
+    columns = [_column(frame, c, plan.levels) for c in plan.channels]
+    for c, index in plan.indices.items():
+        columns[c] = np.array([index[label] for label in columns[c].tolist()], np.int32)
+    return np.array(columns).T
+
+
+def _rises_steadily(times: Observations) -> bool:
+    """With nothing near a gap."""
+    if times.dtype.kind not in "iufMm":
+        return False
+    moments = times.astype(float)
+    rises = np.sort(moments[1:] - moments[:-1])
+    return len(rises) > 0 and 0 < rises[-1] < GAP / 10 * rises[0]
 
 
 @lru_cache(maxsize=32)
-def _plan_for(hmm: HMM, keys: tuple[Any, ...]) -> tuple[list[int], list[int], dict[int, dict[Any, int]]] | None:
-    """The columns of the channels and of the time, and each categorical channel's indices by label."""
-    names = [str(key) for key in keys]
-    if hmm.columns.missing or not all(name in Names(names) for name in hmm.column_names):
+def _plan_for(hmm: HMM, keys: tuple[Any, ...], index_names: tuple[Any, ...]) -> _Plan | None:
+    encoder = Encoder(Options(), hmm)
+    names, levels = _names_and_levels(keys, index_names, encoder)
+    if hmm.columns.missing or not all(map(Names(names).__contains__, hmm.column_names)):
         return None
     try:
-        roles = roles_of(names, Encoder(Options(), hmm))
+        roles = roles_of(names, encoder)
     except InputError:
         return None
-    splits = [roles.sequence, roles.subject, roles.chromosome]
-    if splits != [None] * len(splits) or roles.identifiers or len(roles.times) > 1:
+    if roles.coordinates or len(roles.times) > 1:
         return None
     indices: dict[int, dict[Any, int]] = {}
     for c, channel in enumerate(hmm.owners):
         if isinstance(channel, Channel):
             indices[c] = {label: k for k, label in enumerate(channel.symbols)}
             indices[c] |= {int(label): k for label, k in indices[c].items() if re.fullmatch("0|[1-9][0-9]{0,8}", label)}
-    return [c for c in roles.channels if c is not None], roles.times, indices
+    return _Plan(roles, [c for c in roles.channels if c is not None], levels, indices)
 
 
 def _checked_indices(hmm: HMM, symbols: Observations, mask: Flags | None) -> Ints:

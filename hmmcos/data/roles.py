@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from functools import cached_property
 from itertools import groupby
 
 from hmmcos.data.alphabet import NUMBER
@@ -175,6 +176,11 @@ class Roles:
     coordinates: list[int]
     identifiers: list[int]
     spare: list[int]
+
+    @cached_property
+    def keys(self) -> list[int]:
+        """The columns in which a change begins a sequence."""
+        return [c for c in dict.fromkeys((self.subject, self.sequence, self.chromosome)) if c is not None]
 
     def ways_out(self, column: int | None = None) -> str:
         """For rows that seem not to follow one another. Without a `column` to suspect, the first that has no role."""

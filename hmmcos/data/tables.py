@@ -184,12 +184,8 @@ class _Splitter:
     """A sequence begins where the subject, the sequence or the chromosome changes, and its rows stay together."""
 
     def __init__(self, roles: Roles, encoder: Encoder) -> None:
-        self.roles, self.encoder, self.watched = (
-            roles,
-            encoder,
-            [*roles.identifiers, *(roles.spare if roles.times else ())],
-        )
-        self.keys = [c for c in dict.fromkeys((roles.subject, roles.sequence, roles.chromosome)) if c is not None]
+        self.roles, self.encoder, self.keys = roles, encoder, roles.keys
+        self.watched = [*roles.identifiers, *(roles.spare if roles.times else ())]
         self.above = dict.fromkeys([*self.keys, *roles.identifiers], "")
         # Sequences are remembered only by their hashes, so that a file of many can stream.
         self.hashes, self.lines, self.checked = array("q"), array("q"), 0

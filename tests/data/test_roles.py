@@ -366,12 +366,29 @@ def test_a_code_in_single_precision_or_beside_another_spelling():
 def test_the_shortcut_for_short_frames_changes_nothing():
     dice, taken = random.Random(1), 0
     mixed = TWO.replace(channels=[*TWO.channels, *SWITCH.channels])
-    for _ in range(300):
+    for _ in range(600):
         frame, hmm = random_table(dice), dice.choice([TWO, SWITCH, mixed])
-        frame = frame[[name for name in frame if name in ("x", "symbol") or dice.random() < 0.3]]
+        frame = frame[[name for name in frame if name in ("x", "symbol") or dice.random() < 0.7]]
+        frame = frame[: dice.choice([1, 3, 99])]
+        if dice.random() < 0.3:
+            frame = frame.set_index(dice.choice(frame.columns))
         if short := plain_frame(hmm, frame):
             taken += 1
-            full = read_labelled(hmm, frame, any_states=True).data
+            with warnings.catch_warnings():
+                warnings.simplefilter("error")
+                full = read_labelled(hmm, frame, any_states=True).data
             np.testing.assert_array_equal(short.observations, full.observations)
             assert short.offsets.tolist() == full.offsets.tolist()
-    assert taken > 50
+    assert taken > 150
+
+
+def test_the_shortcut_takes_a_frame_with_the_usual_other_columns():
+    days = pd.bdate_range("2021-01-01", periods=3, name="date")
+    frame = pd.DataFrame({"note": list("abc"), "sequence": "r1", "x": [0.5, 3, 1], "state": "lo"}, index=days)
+    assert plain_frame(TWO, frame).observations.tolist() == [[0.5], [3], [1]]
+
+
+def test_unsigned_times_that_fall_evenly_are_refused():
+    frame = pd.DataFrame({"time": [3, 2, 1], "x": [0, 3, 3]}, dtype=np.uint8)
+    with pytest.raises(hmmcos.InputError, match="runs backwards"):
+        hmmcos.viterbi(TWO, frame)
