@@ -90,7 +90,14 @@ class Numeric(Family):
     @classmethod
     def invalid(cls, observed: Floats) -> tuple[Flags, str]:
         """Which numbers cannot be observations, and the rule that they break. NaN is missing, so valid."""
-        return (observed > _MOST) | (observed < -_MOST), f"a measurement is a finite number within +/-{_MOST:g}"
+        rule = f"a measurement is a finite number within +/-{_MOST:g}"
+        if (
+            observed.size > 2**14
+            and np.fmin.reduce(observed, None) >= -_MOST
+            and np.fmax.reduce(observed, None) <= _MOST
+        ):
+            return np.zeros(observed.shape, bool), rule  # in half the time
+        return (observed > _MOST) | (observed < -_MOST), rule
 
     def __post_init__(self) -> None:
         ranges = self.ranges()
@@ -285,7 +292,7 @@ class Summed(Numeric):
 class Quadratic(NamedTuple):
     """In state i, log P(x) = constant[i] + slope[i] d + curvature[i] d^2 + log_base(x), with d = x - centre[i].
 
-    Measuring from a centre keeps the digits of data with a large offset. A slope of -inf allows only d = 0.
+    Measuring from a centre keeps the digits of data with a large offset. A slope of -inf makes d = 0 certain.
     """
 
     centre: Floats
