@@ -21,39 +21,35 @@ def quadratic(x: Vector, centre: Vector, constant: Vector, slope: Vector, curvat
 
 
 @inlined
+def plus_quadratic(logs: Vector, d: Vector, constant: Vector, slope: Vector, curvature: Vector) -> Vector:
+    """The term is NaN for a missing number, and for the one that a slope of -inf allows. Neither adds anything."""
+    term = constant + d * (slope + curvature * d)
+    return where(term == term, logs + term, logs)
+
+
+@inlined
 def plus_channel(
     logs: Vector, x: float, log_B: Floats, forms: Floats, row: int, c: int, j: int, width: Width
 ) -> Vector:
     """Add the log-likelihood of x in the states from j on. `row` is first_row[c]."""
     if row != NUMERIC:
         return logs + load(log_B, (row + int(x), j), width)
-    if x != x:
-        return logs
-    centre, constant = load(forms, (c, 0, j), width), load(forms, (c, 1, j), width)
-    return logs + quadratic(x, centre, constant, load(forms, (c, 2, j), width), load(forms, (c, 3, j), width))
+    d, constant = x - load(forms, (c, 0, j), width), load(forms, (c, 1, j), width)
+    return plus_quadratic(logs, d, constant, load(forms, (c, 2, j), width), load(forms, (c, 3, j), width))
 
 
 @inlined
-def log_likelihood(
-    log_B: Floats, forms: Floats, first_row: FirstRows, observations: Floats, t: int, j: int, width: Width
-) -> Vector:
-    """Of step t's observations, in the states from j on."""
-    logs = load(log_B, (0, j), width)
-    for c in range(len(first_row)):
-        logs = plus_channel(logs, observations[np.uint64(t), c], log_B, forms, first_row[c], c, j, width)
-    return logs
-
-
-@inlined
-def shift_row(table: Floats, t: int, last: Vector, top: Vector, width: Width) -> float:
-    """Subtract the row's maximum, which is among `top`, and return it. `last` is the row's last block."""
-    shift = max_lanes(top)
-    shift = shift if shift > -np.inf else 0.0
-    end = cells(table, width) - len(width)
-    for j in range(0, end, len(width)):
-        store(table, (t, j), load(table, (t, j), width) - shift)
-    store(table, (t, end), last - shift)
-    return shift
+def shift_rows(table: Floats, first: int, stop: int, shifts: Floats, width: Width) -> None:
+    """Move each row's maximum to `shifts`. Rows that were just stored would be slow to load, so it takes many."""
+    for t in range(np.uint64(first), np.uint64(stop)):
+        top = load(table, (t, 0), width)
+        for j in range(len(width), cells(table, width), len(width)):
+            top = maximum(load(table, (t, j), width), top)
+        shift = max_lanes(top)
+        shift = shift if shift > -np.inf else 0.0
+        shifts[t] = shift
+        for j in range(0, cells(table, width), len(width)):
+            store(table, (t, j), load(table, (t, j), width) - shift)
 
 
 @kernel
@@ -68,43 +64,35 @@ def shifted_log_likelihoods(
 ) -> None:
     """Fill table[t, j] + shifts[t] with the log-likelihoods, so that each row's best is 0 whatever the outliers.
 
-    With few states, four steps share each reading of a channel's form.
+    Four steps share each reading of a channel's form, for as many states as fit in a register.
+    Past the end, they repeat the last step.
     """
-    in_fours = 0 if len(width) == WIDEST else len(observations) // 4 * 4
-    for t in range(0, in_fours, 4):
-        x = observations[t:]
-        first = second = third = fourth = load(log_B, (0, 0), width)
-        for c in range(len(first_row)):
-            first = plus_channel(first, x[0, c], log_B, forms, first_row[c], c, 0, width)
-            second = plus_channel(second, x[1, c], log_B, forms, first_row[c], c, 0, width)
-            third = plus_channel(third, x[2, c], log_B, forms, first_row[c], c, 0, width)
-            fourth = plus_channel(fourth, x[3, c], log_B, forms, first_row[c], c, 0, width)
-        for k, logs in enumerate((first, second, third, fourth)):
-            shifts[np.uint64(t + k)] = shift_row(table, t + k, logs, logs, width)
-    end = cells(table, width) - len(width)
-    for t in range(in_fours, len(observations)):
-        top = last = log_likelihood(log_B, forms, first_row, observations, t, end, width)
-        for j in range(0, end, len(width)):
-            logs = log_likelihood(log_B, forms, first_row, observations, t, j, width)
-            store(table, (t, j), logs)
-            top = maximum(logs, top)
-        shifts[t] = shift_row(table, t, last, top, width)
+    group, last = width[:8], np.uint64(len(observations) - 1)
+    for t in range(0, len(observations), 4):
+        four = np.uint64(t), min(np.uint64(t + 1), last), min(np.uint64(t + 2), last), min(np.uint64(t + 3), last)
+        for j in range(0, cells(table, width), len(group)):
+            first = second = third = fourth = load(log_B, (0, j), group)
+            is_padding = log_B[0, j] < 0
+            for c in range(0 if is_padding else len(first_row)):
+                first = plus_channel(first, observations[four[0], c], log_B, forms, first_row[c], c, j, group)
+                second = plus_channel(second, observations[four[1], c], log_B, forms, first_row[c], c, j, group)
+                third = plus_channel(third, observations[four[2], c], log_B, forms, first_row[c], c, j, group)
+                fourth = plus_channel(fourth, observations[four[3], c], log_B, forms, first_row[c], c, j, group)
+            for k, logs in enumerate((first, second, third, fourth)):
+                store(table, (four[k], j), logs)
+        if t % WIDEST == WIDEST - 4 or t + 4 >= len(observations):
+            shift_rows(table, t - t % WIDEST, min(t + 4, len(observations)), shifts, width)
 
 
 @kernel
 def shift_given(logs: Floats, table: Floats, shifts: Floats, width: Width) -> None:
-    """The same, for log-likelihoods that are given. A row that was just stored in pieces would be slow to load."""
+    """The same, for log-likelihoods that are given."""
     for first in range(0, len(logs), WIDEST):
-        steps = range(np.uint64(first), np.uint64(min(first + WIDEST, len(logs))))
-        for t in steps:
+        stop = min(first + WIDEST, len(logs))
+        for t in range(np.uint64(first), np.uint64(stop)):
             for j in range(cells(table, width)):
                 table[t, j] = logs[t, j] if j < logs.shape[1] else -np.inf
-        for t in steps:
-            top = last = load(table, (t, 0), width)
-            for j in range(len(width), cells(table, width), len(width)):
-                last = load(table, (t, j), width)
-                top = maximum(last, top)
-            shifts[t] = shift_row(table, t, last, top, width)
+        shift_rows(table, first, stop, shifts, width)
 
 
 @kernel
@@ -120,7 +108,10 @@ def along_path(
 ) -> None:
     """logs[t]: the log-likelihood of step t in the state that the path is in."""
     for t in range(len(path)):
-        store(logs, (t,), log_likelihood(log_B, forms, first_row, observations, t, path[t], ONE))
+        total = splat(0.0, ONE)
+        for c in range(len(first_row)):
+            total = plus_channel(total, observations[t, c], log_B, forms, first_row[c], c, path[t], ONE)
+        store(logs, (t,), total)
 
 
 @kernel

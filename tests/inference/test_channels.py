@@ -128,3 +128,24 @@ def test_memory_does_not_grow_with_columns_squared_times_steps():
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert peak < 4 * x.nbytes
+
+
+@pytest.mark.parametrize("steps", [1, 3, 32, 71])
+@pytest.mark.parametrize("n", [2, 7, 12, 17, 41])
+def test_numeric_channels_with_gaps_and_a_rate_of_0_agree_with_their_own_densities(n, steps):
+    random = np.random.default_rng([n, steps])
+    channels = [hmmcos.Gaussian(name, random.normal(size=n), random.uniform(1, 2, n)) for name in "ab"]
+    hmm = oracles.dense_model(0, n, 2).replace(channels=[*channels, hmmcos.Poisson("c", np.arange(n) % 3)])
+    x = np.where(random.random((steps, 3)) < 0.2, np.nan, hmmcos.sample(hmm, length=steps).symbols[0])
+    logs = sum(channel.log_likelihoods(column) for channel, column in hmm.by_channel(x))
+    assert hmmcos.posterior(hmm, x) == pytest.approx(hmmcos.posterior(hmm, log_likelihoods=logs))
+    ours, given = hmmcos.viterbi(hmm, x), hmmcos.viterbi(hmm, log_likelihoods=logs)
+    assert ours.log_probability == pytest.approx(given.log_probability)
+
+
+@pytest.mark.parametrize("wrong", [np.inf, -1e51])
+def test_one_wrong_number_is_found_in_a_long_array_with_gaps(wrong):
+    hmm, x = CASINO.replace(channels=[hmmcos.Gaussian("a", [0, 1], [1, 1])]), np.zeros(50_000)
+    x[::7], x[40_000] = np.nan, wrong
+    with pytest.raises(hmmcos.InputError, match="position 40001"):
+        hmmcos.viterbi(hmm, x)
