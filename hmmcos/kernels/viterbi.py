@@ -9,7 +9,7 @@ import numpy as np
 
 from hmmcos.arrays import Flags, Floats, Ints, Observations
 from hmmcos.kernels.compiler import inlined, kernel
-from hmmcos.kernels.evidence import NUMERIC, quadratic
+from hmmcos.kernels.evidence import NUMERIC, plus_quadratic
 from hmmcos.kernels.layout import (
     FLAT,
     GROUP,
@@ -252,8 +252,7 @@ def emitted_in_lanes(
     for c in range(len(first_row)):
         x = load(observations, (t, c, 0), width)
         if forms is not None and first_row[c] == NUMERIC:
-            x = to_float(x)
-            logs += where(x == x, quadratic(x, forms[c, 0, j], forms[c, 1, j], forms[c, 2, j], forms[c, 3, j]), 0.0)
+            logs = plus_quadratic(logs, to_float(x) - forms[c, 0, j], forms[c, 1, j], forms[c, 2, j], forms[c, 3, j])
         else:
             logs += gather(log_B, (j, first_row[c]), to_int(x))
     return logs
