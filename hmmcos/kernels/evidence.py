@@ -14,13 +14,6 @@ NUMERIC = 0
 
 
 @inlined
-def quadratic(x: Vector, centre: Vector, constant: Vector, slope: Vector, curvature: Vector) -> Vector:
-    """Either x or the coefficients may be the vectors."""
-    d = x - centre
-    return where(d == 0.0, constant, constant + d * (slope + curvature * d))
-
-
-@inlined
 def plus_quadratic(logs: Vector, d: Vector, constant: Vector, slope: Vector, curvature: Vector) -> Vector:
     """The term is NaN for a missing number, and for the one that a slope of -inf allows. Neither adds anything."""
     term = constant + d * (slope + curvature * d)
