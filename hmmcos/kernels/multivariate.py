@@ -50,11 +50,12 @@ def weighted_sums(observed: Floats, weights: Floats, centres: Floats) -> Floats:
 def correlated(normals: Floats, states: Ints, means: Floats, factors: Floats) -> Floats:
     """Row t is means[i] + factors[i] normals[t], with i = states[t] and factors[i] a lower Cholesky factor."""
     steps, columns = normals.shape
-    terms = aligned(len(means), columns + 1, rounded_up(columns, len(GROUP)))
+    size, table = rounded_up(columns, len(GROUP)), in_columns(steps, columns)
+    terms = aligned(len(means), columns + 1, size)
     terms[:, 0, :columns], terms[:, 1:, :columns], terms[:, :, columns:] = means, factors.swapaxes(1, 2), 0
-    cells = np.empty(steps * columns + len(GROUP))
-    _correlated(normals, states, terms, cells)
-    return cells[: steps * columns].reshape(steps, columns)
+    states = np.append(states, np.zeros(WIDEST, states.dtype))
+    _correlated(normals, states, terms, aligned(columns, WIDEST), aligned(WIDEST, size), table)
+    return table.T[:steps]
 
 
 def to_asinh(observed: Floats, units: Floats) -> tuple[Floats, Floats]:
@@ -160,17 +161,28 @@ def _weighted_sums(
             add_products(scaled, steps, sums[i])
 
 
+@inlined
+def four_terms(terms: Floats, states: tuple[int, int, int, int], row: int, j: int) -> Four:
+    first, second = load(terms, (states[0], row, j), GROUP), load(terms, (states[1], row, j), GROUP)
+    return first, second, load(terms, (states[2], row, j), GROUP), load(terms, (states[3], row, j), GROUP)
+
+
 @kernel
-def _correlated(normals: Floats, states: Ints, terms: Floats, cells: Floats) -> None:
-    """Here the columns are in the lanes. What spills past the end of a row is overwritten by the next."""
-    columns = normals.shape[1]
-    for t in range(len(states)):
-        row, its_terms = normals[t], terms[states[t]]
-        for j in range(0, columns, len(GROUP)):
-            x = splat(0.0, GROUP)
-            for c in range(min(columns, j + len(GROUP))):
-                x += row[c] * load(its_terms, (c + 1, j), GROUP)
-            store(cells, (t * columns + j,), x + load(its_terms, (0, j), GROUP))
+def _correlated(normals: Floats, states: Ints, terms: Floats, tile: Floats, rows: Floats, table: Floats) -> None:
+    """Here the columns are in the lanes, for four steps at a time. There are states for a whole last tile."""
+    for first in range(0, len(normals), WIDEST):
+        transpose(normals, first, tile)
+        for j in range(0, len(tile), len(GROUP)):
+            for k in range(0, WIDEST, ROWS):
+                s = states[np.uint64(first + k) :]
+                four = s[0], s[1], s[2], s[3]
+                x = four_terms(terms, four, 0, j)
+                for c in range(min(len(tile), j + len(GROUP))):
+                    z, f = tile[np.uint64(c), k:], four_terms(terms, four, c + 1, j)
+                    x = x[0] + z[0] * f[0], x[1] + z[1] * f[1], x[2] + z[2] * f[2], x[3] + z[3] * f[3]
+                for r in range(ROWS):
+                    store(rows, (k + r, j), x[r])
+        transpose(rows[:, : len(tile)], 0, table[:, first:])
 
 
 @kernel

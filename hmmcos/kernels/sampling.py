@@ -22,6 +22,7 @@ from hmmcos.kernels.simd import (
     sqrt,
     store,
     to_float,
+    to_int,
     where,
 )
 
@@ -96,8 +97,8 @@ def uniform(counter: Vector) -> Vector:
 
 
 @inlined
-def store_from_keys(keys: Ints, stream: int, is_normal: bool, numbers: Floats, at: int, width: Width) -> None:
-    counter = mix((load(keys, (at,), width) + 1) * GAMMA) + stream * GAMMA
+def store_from_keys(keys: Observations, stream: int, is_normal: bool, numbers: Floats, at: int, width: Width) -> None:
+    counter = mix((to_int(load(keys, (at,), width)) + 1) * GAMMA) + stream * GAMMA
     if is_normal:
         store(numbers, (at,), normal(counter))
     else:
@@ -105,7 +106,7 @@ def store_from_keys(keys: Ints, stream: int, is_normal: bool, numbers: Floats, a
 
 
 @kernel
-def from_keys(keys: Ints, stream: int, is_normal: bool, numbers: Floats) -> None:
+def from_keys(keys: Observations, stream: int, is_normal: bool, numbers: Floats) -> None:
     """Output number `stream` of the generator that each key seeds, as a uniform or a normal number."""
     whole = len(keys) - len(keys) % len(FLAT)
     for at in range(0, whole, len(FLAT)):
@@ -115,9 +116,9 @@ def from_keys(keys: Ints, stream: int, is_normal: bool, numbers: Floats) -> None
 
 
 @inlined
-def store_gammas(keys: Ints, stream: int, shapes: Floats, numbers: Floats, at: int, width: Width) -> None:
+def store_gammas(keys: Observations, stream: int, shapes: Floats, numbers: Floats, at: int, width: Width) -> None:
     """Marsaglia and Tsang's (2000) method. A shape below 1 is raised by 1, and its value shrunk."""
-    seed = mix(mix((load(keys, (at,), width) + 1) * GAMMA) + stream * GAMMA)
+    seed = mix(mix((to_int(load(keys, (at,), width)) + 1) * GAMMA) + stream * GAMMA)
     shape = load(shapes, (at,), width)
     centre = where(shape < 1.0, shape + 1.0, shape) - 1 / 3
     spread, value, counter = 1.0 / sqrt(9.0 * centre), splat(0.0, width), seed + GAMMA
@@ -134,7 +135,7 @@ def store_gammas(keys: Ints, stream: int, shapes: Floats, numbers: Floats, at: i
 
 
 @kernel
-def gammas_from_keys(keys: Ints, stream: int, shapes: Floats, numbers: Floats) -> None:
+def gammas_from_keys(keys: Observations, stream: int, shapes: Floats, numbers: Floats) -> None:
     """Gamma numbers with a scale of 1, each from a generator that output number `stream` seeds."""
     whole = len(keys) - len(keys) % len(FLAT)
     for at in range(0, whole, len(FLAT)):

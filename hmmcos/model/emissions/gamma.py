@@ -100,8 +100,10 @@ class Gamma(Summed):
         return float(of_shapes.sum()) + log_prior_of_rows(self._zero_or_not(), prior.pseudocount)
 
     def sample(self, states: Ints, noise: Noise) -> Floats:
-        shape = self.shape[states]
-        amounts = (noise.gamma(shape) / shape * self.mean[states]).clip(LEAST_AMOUNT, limits.MEASUREMENT)
+        shape = self.shape
+        amounts = noise.gamma(shape.take(states))
+        amounts *= (self.mean / shape).take(states)
+        amounts.clip(LEAST_AMOUNT, limits.MEASUREMENT, out=amounts)
         if self.zero.any():
             amounts[noise.uniform() < self.zero[states]] = 0
         return amounts
