@@ -17,7 +17,7 @@ class Noise:
     """Each call gives fresh numbers, in the shape of the keys."""
 
     def __init__(self, keys: Observations, stream: int = 0) -> None:
-        self._keys, self._stream = keys.astype(np.int64, "K"), stream
+        self._keys, self._stream = keys, stream
 
     def uniform(self) -> Floats:
         """Between 0 and 1, and never either."""
