@@ -13,7 +13,7 @@ from benchmarks.chromatin import chromatin
 from hmmcos.parallel import usable_cpus
 
 IN_PYTHON = algorithms.SECTIONS
-WITH_FILES = [commands.processes, chromatin, commands.budgets, commands.jobs]
+WITH_FILES = [commands.processes, chromatin, commands.budgets, commands.jobs, commands.live]
 SECTIONS = [section.__name__ for section in (*IN_PYTHON, *WITH_FILES)]
 
 

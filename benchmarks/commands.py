@@ -1,6 +1,8 @@
 """Whole processes: time and peak memory."""
 
+import subprocess
 import sys
+import time
 from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
@@ -107,6 +109,24 @@ def jobs(scratch: Path) -> None:
         commands[f"fit --states 2-8, {steps:,} steps of 3 channels"] = ["fit", *arguments]
     rows = ([name, _usage(process(*HMMCOS, *arguments, runs=2))] for name, arguments in commands.items())
     table("Whole jobs", ["", "Time and memory"], rows)
+
+
+def live(scratch: Path) -> None:
+    hmmcos.save(hmm := numeric_model(7, 4, "Gaussian"), model := scratch / "live.yaml")
+    lines = [",".join(map(str, step)) + "\n" for step in hmmcos.sample(hmm, length=1000).symbols[0]]
+    command = [*HMMCOS, "decode", model, "-", "--steps", "--lag", "2", "--format", "csv"]
+    waits = []
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, bufsize=1) as child:
+        child.stdin.writelines([",".join(hmm.column_names) + "\n", *lines[:3]])
+        child.stdout.readline(), child.stdout.readline()
+        for line in lines[3:]:
+            start = time.perf_counter()
+            child.stdin.write(line)
+            child.stdout.readline()
+            waits.append(1000 * (time.perf_counter() - start))
+        child.communicate()
+    row = ["7 states x 4 Gaussian channels, --lag 2", *map(figure, np.quantile(waits, [0.5, 0.99]))]
+    table("Live decoding: milliseconds from a row in to a row out", ["", "Median", "99th percentile"], [row])
 
 
 def _usage(usage: Usage) -> str:

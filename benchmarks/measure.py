@@ -48,6 +48,7 @@ def timed(function: Callable[[], Any], patience: float = 0.5) -> Timed:
 def process(*command: object, runs: int = 3, **environment: str) -> Usage:
     """The quickest of some runs of a whole process."""
     launch = [sys.executable, "-S", "-c", _LAUNCHER, *map(str, command)]
+    environment["PYTHONDONTWRITEBYTECODE"] = ""  # an installed package has its bytecode
     outputs = (subprocess.check_output(launch, env=os.environ | environment, cwd=ROOT) for _ in range(runs))
     seconds, peak = min(tuple(map(float, output.split())) for output in outputs)
     return Usage(seconds, peak / (1e6 if sys.platform == "darwin" else 1e6 / 1024))
