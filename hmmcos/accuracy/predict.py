@@ -13,7 +13,7 @@ from hmmcos import costs, limits
 from hmmcos.accuracy.chain_cosine import chain_cosines
 from hmmcos.accuracy.exact import exact_accuracy, is_memoryless
 from hmmcos.accuracy.outcomes import Outcomes, SimulatedOutcomes, labelling_for
-from hmmcos.accuracy.predictors import each_position_alone, switching
+from hmmcos.accuracy.predictors import each_position_alone, each_position_by_group, switching
 from hmmcos.accuracy.runner import PRECISION, Stopping, in_chunks, tally_of
 from hmmcos.accuracy.trials import Task, episodes, occupancy, sampler_for
 from hmmcos.arrays import Floats, Ints
@@ -93,7 +93,6 @@ class Details:
     """What simulated trials show of Viterbi's errors, by state and by group (None without groups).
 
     `spread` is the 5th and 95th percentile of one sequence's accuracy, or None if the trials are too few to tell.
-    The gains are over Viterbi, on the same trials.
     """
 
     trials: int
@@ -101,23 +100,19 @@ class Details:
     spread: tuple[float, float] | None
     groups: SimulatedOutcomes | None
     group_spread: tuple[float, float] | None
-    posterior_gain: float
-    filtering_gain: float
 
     def __repr__(self) -> str:
         return f"<Details of {self.trials:,} trials: .states, .groups, .spread, .group_spread>"
 
 
 class _Decoded(NamedTuple):
-    """A block of trials. `hits` and `group_hits` are Viterbi's in each trial; the other hits are totals."""
+    """A block of trials. `hits` and `group_hits` have a count for each."""
 
     lengths: Ints
     hits: Ints
     states: Outcomes
     group_hits: Ints
     groups: Outcomes
-    posterior_hits: int
-    filtering_hits: int
 
 
 def _decoded(task: Task, states: Ints, data: Sequences) -> _Decoded:
@@ -130,12 +125,13 @@ def _decoded(task: Task, states: Ints, data: Sequences) -> _Decoded:
         true_groups, decoded_groups = group_of[states], group_of[path]
         group_hits = task.hits(true_groups, decoded_groups, data)
         by_group = Outcomes.of(names, true_groups, decoded_groups, data.offsets)
-    posterior_hits = filtering_hits = int(hits.sum())
-    if not is_memoryless(hmm):  # without memory, all three decoders agree
-        smoothed, filtered = smoothed_and_filtered(hmm, data)
-        posterior_hits = int(np.count_nonzero(smoothed == states))
-        filtering_hits = int(np.count_nonzero(filtered == states))
-    return _Decoded(data.lengths, hits, by_state, group_hits, by_group, posterior_hits, filtering_hits)
+    return _Decoded(data.lengths, hits, by_state, group_hits, by_group)
+
+
+def _detailed_work(task: Task) -> float:
+    """Of a trial that is decoded in all three ways."""
+    decoding = sum(decoder.step_work(task.source) for decoder in (VITERBI, POSTERIOR, FILTERING))
+    return task.mean_length * (2 * costs.sampled_step(task.source) + decoding)
 
 
 def _details(task: Task, jobs: int | None) -> Details:
@@ -156,9 +152,7 @@ def _details(task: Task, jobs: int | None) -> Details:
         return SimulatedOutcomes(**vars(total), exact_shares=shares, episodes=np.minimum(total.segments, expected))
 
     blocks: list[_Decoded] = []
-    hmm, tally = task.source, Tally()
-    decoding = sum(decoder.step_work(hmm) for decoder in (VITERBI, POSTERIOR, FILTERING))
-    work = task.mean_length * (2 * costs.sampled_step(hmm) + decoding)
+    hmm, tally, work = task.source, Tally(), _detailed_work(task)
     stopping = Stopping.within(costs.BREAKDOWN_BUDGET, work, 1)
     for stop in stopping.checkpoints():
         # Each chunk scans a whole confusion matrix.
@@ -167,16 +161,35 @@ def _details(task: Task, jobs: int | None) -> Details:
             tally = sum((task.tally(block.hits, block.lengths) for block in chunk), tally)
         if stopping.is_precise(task.estimate(tally)):
             break
-    steps = tally.all_steps(task.length)
     return Details(
         trials=tally.trials,
         states=outcomes([block.states for block in blocks], np.arange(len(hmm.states))),
         spread=spread([block.hits for block in blocks]),
         groups=outcomes([block.groups for block in blocks], hmm.grouping()[1]) if hmm.groups else None,
         group_spread=spread([block.group_hits for block in blocks]) if hmm.groups else None,
-        posterior_gain=(sum(block.posterior_hits for block in blocks) - tally.hits) / steps,
-        filtering_gain=(sum(block.filtering_hits for block in blocks) - tally.hits) / steps,
     )
+
+
+class Gains(NamedTuple):
+    """What two other decoders add to Viterbi's accuracy."""
+
+    posterior: float
+    filtering: float
+
+
+def _gains(task: Task, details: Details, jobs: int | None) -> Gains:
+    """On the trials of the details, which is far tighter than simulating each decoder by itself."""
+
+    def run(first: int, stop: int) -> Ints:
+        hits = np.zeros(2, np.int64)
+        for states, data in task.sampled(first, stop):
+            hits += [np.count_nonzero(path == states) for path in smoothed_and_filtered(task.source, data)]
+        return hits
+
+    if is_memoryless(task.source):  # all three agree
+        return Gains(0, 0)
+    hits = sum(in_chunks(run, 0, details.trials, _detailed_work(task), jobs))
+    return Gains(*((hits - details.states.hits.sum()) / details.states.steps.sum()).tolist())
 
 
 @dataclass(frozen=True, repr=False)
@@ -217,6 +230,10 @@ class Prediction(Estimate):
         return _details(self.task, self.jobs)
 
     @cached_property
+    def gains(self) -> Gains:
+        return _gains(self.task, self.details, self.jobs)
+
+    @cached_property
     def each_position_alone(self) -> float:
         return each_position_alone(self.task.source, self.task.length).accuracy
 
@@ -234,9 +251,17 @@ class Prediction(Estimate):
         return min(1, float(occupancy(self.task.source, self.task.length).max()))
 
     @property
+    def commonest_group(self) -> float:
+        hmm = self.task.source
+        return min(1, float(np.bincount(hmm.grouping()[1], occupancy(hmm, self.task.length)).max()))
+
+    @cached_property
+    def each_position_by_group(self) -> Estimate:
+        return each_position_by_group(self.task.source, self.task.length)
+
+    @property
     def posterior_error_rate(self) -> float:
-        """The two decoders are compared on the same trials, which is far tighter than simulating each."""
-        gain = max(0, self.details.posterior_gain)  # a loss is noise: no decoder does better
+        gain = max(0, self.gains.posterior)  # a loss is noise: no decoder does better
         simulated = max(0, self.error_rate - gain)
         simpler_rules = 1 - max(self.commonest_state, self.each_position_alone)
         return simpler_rules if simpler_rules < simulated - 1e-12 else simulated
@@ -244,7 +269,7 @@ class Prediction(Estimate):
     @property
     def filtering_error_rate(self) -> float:
         """Filtering sees more than each position alone does, and less than smoothing."""
-        simulated = self.error_rate - self.details.filtering_gain
+        simulated = self.error_rate - self.gains.filtering
         return max(self.posterior_error_rate, min(simulated, 1 - self.each_position_alone))
 
     @property

@@ -14,11 +14,12 @@ import numpy as np
 
 from hmmcos import costs
 from hmmcos.accuracy.chain_cosine import chain_cosines, overlaps
-from hmmcos.accuracy.exact import errors_deciding_alone
+from hmmcos.accuracy.exact import errors_deciding_alone, joint_symbols
 from hmmcos.accuracy.trials import Task, occupancy
 from hmmcos.arrays import Floats, Ints
 from hmmcos.errors import InputError, quote
-from hmmcos.intervals import Estimate, around
+from hmmcos.inference.decoders import POSTERIOR
+from hmmcos.intervals import Estimate, around, margin_of_mean
 from hmmcos.model.emissions.categorical import multiply_out, unit_rows
 from hmmcos.model.hmm import HMM, MOST_JOINT_SYMBOLS
 from hmmcos.model.lengths import endless, mean_length
@@ -136,9 +137,26 @@ def each_position_alone(hmm: HMM, length: int) -> Estimate:
     errors = errors_deciding_alone(hmm, shares, hmm, shares)
     if errors is not None:
         return around(errors, 0, "closed-form")
+    task, trials = _single_steps(hmm, shares)
+    return task.estimate(task.run(0, trials))
+
+
+def each_position_by_group(hmm: HMM, length: int) -> Estimate:
+    """The same, for a rule that need only get the group right."""
+    shares, (groups, group_of) = occupancy(hmm, length), hmm.grouping()
+    members = np.eye(len(groups))[group_of]
+    if listed := joint_symbols(hmm, hmm):
+        return around(max(0, 1 - float(((listed[0].T * shares) @ members).max(axis=1).sum())), 0, "closed-form")
+    task, trials = _single_steps(hmm, shares)
+    tables = (table for _, data in task.sampled(0, trials) for _, table in POSTERIOR.posteriors(task.source, data))
+    doubts = np.concatenate([1 - (table[:, : len(shares)] @ members).max(axis=1) for table in tables])
+    return around(max(0, float(doubts.mean())), margin_of_mean(doubts), "simulated")
+
+
+def _single_steps(hmm: HMM, shares: Floats) -> tuple[Task, int]:
+    """Trials of one step, and how many there is time for."""
     one_step = endless(hmm).replace(initial=shares)
-    task = Task(one_step, one_step, length=1)
-    return task.estimate(task.run(0, int(costs.EACH_POSITION_BUDGET / costs.first_step(hmm))))
+    return Task(one_step, one_step, length=1), int(costs.EACH_POSITION_BUDGET / costs.first_step(hmm))
 
 
 def switching(hmm: HMM, length: int) -> float:

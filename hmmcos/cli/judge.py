@@ -42,11 +42,17 @@ TRAINING_LENGTHS = (1_000,)
     type=options.Number(1e-9, 0.25),
     help="The 95% half-width that a simulation aims for.  [default: 0.1%, and 2% of the error rate]",
 )
+@click.option("--details", is_flag=True, help="Show other decoders, the spread between sequences, and segments too.")
 @options.seed
 @options.jobs
 @options.reporting(plots=True)
 def predict(
-    scenario: "Scenario", destinations: Destinations, lengths: tuple[int, ...], sizes: tuple[int, ...], **settings: Any
+    scenario: "Scenario",
+    destinations: Destinations,
+    lengths: tuple[int, ...],
+    sizes: tuple[int, ...],
+    details: bool,
+    **settings: Any,
 ) -> None:
     """How accurately Viterbi decodes sequences that follow MODEL: exactly if it can, and else by simulation.
 
@@ -56,7 +62,7 @@ def predict(
     \b
     Examples:
       hmmcos predict scenarios/casino.yaml
-      hmmcos predict scenarios/cpg_islands.yaml --length 5000 -o confusion.png
+      hmmcos predict scenarios/cpg_islands.yaml --details -o accuracy.png
       hmmcos predict scenarios/casino.yaml --trained-on 300 --trained-on 3000
     """
     from hmmcos.model.lengths import chosen_length
@@ -77,9 +83,10 @@ def predict(
             predictions = []
             for length in lengths:
                 predictions.append(hmmcos.predict(scenario.model, length, **settings))
-                predictions[-1].details  # noqa: B018  Simulated now, and not once the bar is full.
+                if details or destinations.formats & {"json", "csv", "tsv"}:
+                    predictions[-1].gains  # noqa: B018  Simulated now, and not once the bar is full.
                 advance(1)
-            report = prediction_report(scenario, predictions)
+            report = prediction_report(scenario, predictions, details)
     destinations.write(report)
     _warn_of_misfit(scenario, destinations)
 

@@ -51,7 +51,7 @@ def kernel(function: Function) -> Function:
         compiled.enable_caching()
         name = f"{function.__module__}.{function.__name__}"
         compiled._cache._cache_file = _CacheFiles(compiled._cache.cache_path, name, None)
-        # Before it loads a build, Numba imports all that it might need to compile one, which takes longer than the rest.
+        # Numba would first import all that it needs to compile, which takes longer than many a command.
         compiled._cache.load_overload = compiled._cache._load_overload
     return compiled
 

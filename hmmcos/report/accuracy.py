@@ -22,6 +22,7 @@ from hmmcos.report.wording import (
     fixed,
     listing,
     percent,
+    plus_or_minus,
 )
 
 MOST_STATES_SHOWN = 8
@@ -45,16 +46,19 @@ def outcome_figures(outcomes: Outcomes) -> dict[str, object]:
     }
 
 
-def outcome_table(outcomes: Outcomes, kind: str, where: str, most: int = MOST_STATES_SHOWN) -> Table:
+def outcome_table(
+    outcomes: Outcomes, kind: str, where: str, most: int = MOST_STATES_SHOWN, segments: bool = True
+) -> Table:
     """`kind` is what to call a row: a state, or a group."""
     labels, shares = outcomes.labels, outcomes.occupancy
     columns = [
         Column(kind.capitalize(), lambda i: labels[i], is_text=True),
         Column("Share of steps", lambda i: _share(shares[i])),
         _rate_column("Recall", outcomes.recall, outcomes),
-        _rate_column("Segments found", outcomes.segments_found, outcomes),
-        Column("Most often taken for", lambda i: outcomes.taken_for(i) or "", is_text=True),
     ]
+    if segments:
+        columns.append(_rate_column("Segments found", outcomes.segments_found, outcomes))
+    columns.append(Column("Most often taken for", lambda i: outcomes.taken_for(i) or "", is_text=True))
     shown, title = _rows_to_show(outcomes, kind, most)
     return Table(columns, shown, f"{title}, {where}")
 
@@ -70,7 +74,9 @@ def _rate_column(header: str, rates: dict[str, float | None], outcomes: Outcomes
 
     def cell(i: int) -> str:
         rate, margin = rates[outcomes.labels[i]], margins.get(outcomes.labels[i])
-        return percent(rate) if margin is None else f"{percent(rate)} +/-{100 * margin:.2g}"
+        if rate is None:
+            return "too rare" if margins else ""
+        return percent(rate) if margin is None else f"{percent(rate)} {plus_or_minus(margin)}"
 
     return Column(header, cell)
 
@@ -97,7 +103,7 @@ def _rows_to_show(outcomes: Outcomes, kind: str, most: int) -> tuple[Ints, str]:
     if len(judged) < most:
         return np.argsort(-outcomes.steps, kind="stable")[:most], f"The {most} commonest {kind}s"
     worst = np.argsort(outcomes.hits[judged] / outcomes.steps[judged], kind="stable")[:most]
-    return judged[worst], f"The {most} well-sampled {kind}s with the lowest recall"
+    return judged[worst], f"The {most} {kind}s with the lowest recall"
 
 
 def estimate_cells(estimate: Estimate) -> list[str]:

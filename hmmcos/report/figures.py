@@ -1,9 +1,8 @@
 """What all figures share, and those of `predict`, `evaluate` and `advise`. Matplotlib is imported only to save one."""
 
 import logging
-import math
 import warnings
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from itertools import cycle
 from pathlib import Path
 from string import ascii_lowercase
@@ -189,11 +188,32 @@ MOST_LABELLED_STATES = 40
 MOST_ANNOTATED_STATES = 20
 
 
-def draw_predicted_confusions(predictions: Sequence["Prediction"], figure: "Figure") -> None:
-    """A confusion matrix for each length."""
-    panels = {f"Length {p.task.length:,}: {estimate_percent(p)} ({p.method})": p.details.states for p in predictions}
-    figure.suptitle(f"{shortened(predictions[0].task.source.name, 40)}, if the model is right")
-    _draw_panels(panels, "state", "%, simulated", figure)
+def draw_predictions(predictions: Sequence["Prediction"], cosine: float | None, figure: "Figure") -> None:
+    """The accuracy against the length, and the confusions at the longest."""
+    predictions = sorted(predictions, key=lambda prediction: prediction.task.length)
+    lengths, longest = [prediction.task.length for prediction in predictions], predictions[-1]
+    side = _matrix_side(longest.details.states)
+    figure.set_size_inches(COLUMN_WIDTH + side + 1, side + 0.6)
+    curve, matrix = figure.subplots(1, 2, width_ratios=[COLUMN_WIDTH, side])
+    low, middle, high = 100 * np.array([(p.low, p.accuracy, p.high) for p in predictions]).T
+    errors = (middle - low).clip(min=0), (high - middle).clip(min=0)
+    curve.errorbar(lengths, middle, errors, fmt="o-", color=PALETTE[0], label="Viterbi, with 95% interval")
+    others: dict[str, tuple[str, list[float | None]]] = {
+        "each-position-alone": ("Each step alone", [p.each_position_alone for p in predictions]),
+        "cosine": ("Cosine formula", [cosine] * len(lengths)),
+        "chain-cosine": ("Chain cosine", [p.chain_cosine for p in predictions]),
+    }
+    for name, looks in predictor_looks(others).items():
+        label, accuracies = others[name]
+        if any(accuracy is not None for accuracy in accuracies):
+            curve.plot(lengths, 100 * np.array(accuracies, float), label=label, **looks)
+    curve.set(title="Accuracy by length", xlabel="Length (steps)", ylabel="Accuracy (%)")
+    share_percent_limits([curve])
+    set_x_axis(curve, lengths)
+    _draw_confusions(longest.details.states, f"Simulated at length {lengths[-1]:,}", "state", matrix)
+    letter_panels([curve, matrix])
+    figure.suptitle(f"{shortened(longest.task.source.name, 40)}, if the model is right")
+    figure.legend(loc="outside lower center", ncols=4)
 
 
 def draw_real_confusions(name: str, found: "Evaluation", figure: "Figure") -> None:
@@ -201,27 +221,23 @@ def draw_real_confusions(name: str, found: "Evaluation", figure: "Figure") -> No
     if found.outcomes is None or found.measured is None:
         raise InputError("the data has no true states, so there are no confusions to plot")
     title = f"{shortened(name)}: {estimate_percent(found.measured)} on {found.outcomes.steps.sum():,.0f} labelled steps"
-    _draw_panels({title: found.outcomes}, "group" if found.by_group else "state", "%", figure)
+    side = _matrix_side(found.outcomes)
+    figure.set_size_inches(side + 1, side)
+    _draw_confusions(found.outcomes, title, "group" if found.by_group else "state", figure.add_subplot())
 
 
-def _draw_panels(panels: Mapping[str, "Outcomes"], kind: str, unit: str, figure: "Figure") -> None:
-    last = [*panels.values()][-1]
-    n = len(last.labels)
-    columns = min(2, len(panels))
-    rows = math.ceil(len(panels) / columns)
-    side = min(7.5, 2.6 + 0.2 * n)
-    figure.set_size_inches(side * columns + 1, side * rows)
-    # With many states the shares are small, and would be invisible on a scale to 100.
-    darkest = 100 if n <= MOST_LABELLED_STATES else float(np.nanquantile(last.decoded_as, 0.99)) * 100 + 0.1
-    for i, (title, outcomes) in enumerate(panels.items()):
-        axes = figure.add_subplot(rows, columns, i + 1)
-        image = _draw_matrix(outcomes, darkest, axes)
-        axes.set(title=title, xlabel=f"Decoded {kind}", ylabel=f"True {kind}")
-    letter_panels(figure.axes)
+def _matrix_side(outcomes: "Outcomes") -> float:
+    return min(7.5, 2.6 + 0.2 * len(outcomes.labels))
+
+
+def _draw_confusions(outcomes: "Outcomes", title: str, kind: str, axes: "Axes") -> None:
+    darkest = 100.0
+    if len(outcomes.labels) > MOST_LABELLED_STATES:  # the shares are small, and would be invisible on a scale to 100
+        darkest = float(np.nanquantile(outcomes.decoded_as, 0.99)) * 100 + 0.1
+    image = _draw_matrix(outcomes, darkest, axes)
+    axes.set(title=title, xlabel=f"Decoded {kind}", ylabel=f"True {kind}")
     extend = "neither" if darkest >= 100 else "max"
-    figure.colorbar(
-        image, ax=figure.axes, shrink=0.7, extend=extend, label=f"Share of the true {kind}'s steps ({unit})"
-    )
+    axes.figure.colorbar(image, ax=axes, shrink=0.7, extend=extend, label=f"Share of the true {kind}'s steps (%)")
 
 
 def _draw_matrix(outcomes: "Outcomes", darkest: float, axes: "Axes") -> "AxesImage":

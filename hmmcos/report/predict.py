@@ -22,22 +22,43 @@ from hmmcos.report.accuracy import (
     outcome_figures,
     outcome_table,
 )
-from hmmcos.report.figures import draw_predicted_confusions, draw_training_curve
+from hmmcos.report.figures import draw_predictions, draw_training_curve
 from hmmcos.report.table import Column, Headline, Report, Row, Table, text_table
-from hmmcos.report.wording import accuracy_percent, assumptions, estimate_percent, listing, percent
+from hmmcos.report.wording import (
+    accuracy_percent,
+    assumptions,
+    estimate_percent,
+    listing,
+    percent,
+    plus_or_minus,
+    roughly,
+)
+from hmmcos.report.writers import SCREEN_LINES, TABLE_HEAD_LINES, lines_taken
+
+FEWEST_STATES_SHOWN = 3
+RARE_ERRORS = 1e-3
 
 # The cell of each length, by the row's label.
 Lines = dict[str, Callable[[Prediction], str]]
+STATE_BASELINES: Lines = {
+    "Baseline: each step alone": lambda p: _one_step(each_position_alone(p.task.source, p.task.length)),
+    "Baseline: commonest state": lambda p: _baseline(p.commonest_state),
+}
 
 
-def prediction_report(scenario: Scenario, predictions: Sequence[Prediction]) -> Report:
+def prediction_report(scenario: Scenario, predictions: Sequence[Prediction], details: bool = False) -> Report:
+    """Without `details`, the tables fit one screen."""
     hmm = scenario.model
-    record = _track_record(predictions)
     formula = cosines(hmm, scenario.cosine.over, as_written=scenario.cosine_entries)
     settings = _settings(scenario, predictions[0], precision=predictions[0].precision, cosine=scenario.cosine.over)
-    tables = leading_tables(hmm, record)
-    tables += [_answer(scenario, predictions), _comparisons(scenario, formula, predictions), *_states(predictions)]
-    return Report(settings, _Rows(formula, predictions), tables, draw=partial(draw_predicted_confusions, predictions))
+    longest = max(predictions, key=lambda prediction: prediction.task.length)
+    tables = [*leading_tables(hmm, _track_record(predictions)), _answer(scenario, formula, predictions)]
+    if details:
+        tables += [_further_figures(predictions), *_detailed_states(longest, predictions)]
+    else:
+        tables.append(_brief_states(longest, SCREEN_LINES - lines_taken(tables)))
+    draw = partial(draw_predictions, predictions, formula.predicted)
+    return Report(settings, _Rows(formula, predictions), tables, draw=draw)
 
 
 def _track_record(predictions: Sequence[Prediction]) -> TrackRecord | None:
@@ -69,7 +90,12 @@ class _Rows:
         groups: Row | None = None
         if details.groups:
             by_group = _by_label(prediction, details.groups, details.group_spread)
-            groups = {"accuracy": 1 - (prediction.group_error_rate or 0), **by_group}
+            groups = {
+                "accuracy": 1 - (prediction.group_error_rate or 0),
+                **by_group,
+                "commonest_group": prediction.commonest_group,
+                "each_position_alone": prediction.each_position_by_group.accuracy,
+            }
         return {
             "length": prediction.task.length,
             **_figures(prediction),
@@ -111,37 +137,35 @@ def _by_length(title: str, lines: Lines, predictions: Sequence[Prediction]) -> T
     return text_table(headers, [row for row in rows if any(row[1:])], title)
 
 
-def _answer(scenario: Scenario, predictions: Sequence[Prediction]) -> Table:
-    lines: Lines = {
-        "Accuracy": _accuracy,
-        "  method": lambda p: p.method,
-        "  margin, in points": lambda p: f"+/-{100 * p.margin:.2g}" if p.method in ("bounded", "simulated") else "",
-    }
-    if any(prediction.error_rate < 1e-3 and prediction.most_errors for prediction in predictions):
-        lines["  error rate"] = lambda p: f"{p.error_rate:.2e}" if p.error_rate else ""
-        lines["    at most"] = lambda p: f"{p.most_errors:.2e}" if p.most_errors > 1.1 * p.error_rate else ""
-    lines |= {
-        "One sequence, 5th percentile*": lambda p: _percentile(p, 0),
-        "One sequence, 95th percentile*": lambda p: _percentile(p, 1),
-        "Mean recall of the states*": lambda p: percent(_balanced(p, p.details.states)),
-        "Accuracy by group*": lambda p: _beside_accuracy(p, p.group_error_rate),
-        "Mean recall of the groups*": lambda p: percent(_balanced(p, p.details.groups)),
-    }
+def _answer(scenario: Scenario, formula: Cosines, predictions: Sequence[Prediction]) -> Table:
     hmm = scenario.model
+    lines: Lines = {"Accuracy": _accuracy, "  method": lambda p: p.method, "  95% margin, in points": _margin}
+    if hmm.groups:
+        lines["Accuracy by group (simulated)"] = lambda p: _beside_accuracy(p, p.group_error_rate)
+        lines["Baseline: group from one step"] = lambda p: _one_step(p.each_position_by_group)
+        lines["Baseline: commonest group"] = lambda p: _baseline(p.commonest_group)
+    else:
+        lines |= STATE_BASELINES
+    lines[f"Formula: cosine ({scenario.cosine.over})"] = lambda p: _baseline(formula.predicted)
+    lines["Formula: chain cosine"] = lambda p: _baseline(p.chain_cosine)
     table = _by_length(f"{hmm.name}: accuracy of Viterbi decoding, if the model is right", lines, predictions)
     missed = [f"{p.task.length:,}" for p in predictions if p.precision and p.margin > p.precision]
     if missed:
         table.notes.append(f"The work ran out before that precision was reached at length {listing(missed)}.")
     if hmm.fitted and not hmm.fitted.labelled:
-        table.notes.append("The model was fitted without labels, so nothing shows that its states are the real ones.")
+        table.notes.append("The model was fitted without labels, so its states may not be the real ones.")
     table.notes += _ending_notes([prediction.task for prediction in predictions]) + assumptions(scenario)
+    if formula.undefined:
+        table.notes.append(f"The cosine formula does not apply, because {formula.undefined}.")
+    reasons = [chain_cosines((hmm,), p.task.length)[0].undefined for p in predictions if not p.chain_cosine]
+    table.notes += [f"The chain cosine is left out, because {reason}." for reason in dict.fromkeys(reasons) if reason]
     return table
 
 
 def _ending_notes(tasks: Sequence[Task]) -> list[str]:
     if not tasks[0].has_ends:
         return []
-    notes = ["Sequences stop by themselves, so a length is only a cap, and accuracy is over the steps that happen."]
+    notes = ["Sequences stop by themselves, so a length is only a cap."]
     for task in dict.fromkeys(tasks):
         cut = share_cut(task.source, task.length)
         how_many = percent(cut) if cut >= 0.001 else "under 0.1%"
@@ -149,23 +173,35 @@ def _ending_notes(tasks: Sequence[Task]) -> list[str]:
     return notes
 
 
-def _comparisons(scenario: Scenario, formula: Cosines, predictions: Sequence[Prediction]) -> Table:
-    simulated = any(each_position_alone(scenario.model, p.task.length).method == "simulated" for p in predictions)
+def _further_figures(predictions: Sequence[Prediction]) -> Table:
     lines: Lines = {
-        "Posterior decoding (the best)*": lambda p: _beside_accuracy(p, p.posterior_error_rate),
-        "Filtering (in real time)*": lambda p: _beside_accuracy(p, p.filtering_error_rate),
-        "Each position alone" + "*" * simulated: lambda p: _baseline(p.each_position_alone),
-        "Guessing the commonest state": lambda p: _baseline(p.commonest_state),
-        f"Cosine formula ({scenario.cosine.over})": lambda p: _baseline(formula.predicted),
-        "Chain cosine": lambda p: _baseline(p.chain_cosine),
+        "Posterior decoding (the best)": lambda p: _beside_accuracy(p, p.posterior_error_rate),
+        "Filtering (in real time)": lambda p: _beside_accuracy(p, p.filtering_error_rate),
+        "One sequence, 5th percentile": lambda p: _percentile(p, 0),
+        "One sequence, 95th percentile": lambda p: _percentile(p, 1),
+        "Mean recall of the states": lambda p: percent(_balanced(p, p.details.states)),
+        "Mean recall of the groups": lambda p: percent(_balanced(p, p.details.groups)),
     }
-    table = _by_length("Other ways to decode, and two formulas that estimate the accuracy", lines, predictions)
-    if formula.undefined:
-        table.notes.append(f"The cosine formula does not apply, because {formula.undefined}.")
-    reasons = [chain_cosines((p.task.source,), p.task.length)[0].undefined for p in predictions if not p.chain_cosine]
-    table.notes += [f"The chain cosine is left out, because {reason}." for reason in dict.fromkeys(reasons) if reason]
-    table.notes.append(f"Rows marked * are simulated, with seed {predictions[0].task.seed}.")
-    return table
+    if predictions[0].task.source.groups:
+        lines |= STATE_BASELINES
+    if any(0 < prediction.most_errors < RARE_ERRORS for prediction in predictions):
+        lines["Steps for each wrong step"] = _steps_per_error
+    return _by_length(f"Other decoders and figures, simulated with seed {predictions[0].task.seed}", lines, predictions)
+
+
+def _margin(prediction: Prediction) -> str:
+    if prediction.method not in ("bounded", "simulated"):
+        return ""
+    return plus_or_minus(prediction.margin)
+
+
+def _steps_per_error(prediction: Prediction) -> str:
+    """Where all that is known of the error rate is a bound, that is shown."""
+    if not prediction.most_errors:
+        return ""
+    if prediction.most_errors > 2 * prediction.error_rate:
+        return f"over {roughly(1 / prediction.most_errors)}"
+    return roughly(1 / prediction.error_rate)
 
 
 def _accuracy(prediction: Prediction) -> str:
@@ -183,6 +219,10 @@ def _baseline(accuracy: float | None) -> str:
     return "" if accuracy is None else accuracy_percent(round(1 - accuracy, 13), 2)
 
 
+def _one_step(baseline: Estimate) -> str:
+    return f"about {percent(baseline.accuracy)}" if baseline.method == "simulated" else _baseline(baseline.accuracy)
+
+
 def _beside_accuracy(prediction: Prediction, error_rate: float | None) -> str:
     """A figure that comes from the accuracy is known no better where it equals it."""
     if error_rate is None:
@@ -190,23 +230,41 @@ def _beside_accuracy(prediction: Prediction, error_rate: float | None) -> str:
     return estimate_percent(prediction, 2) if error_rate == prediction.error_rate else accuracy_percent(error_rate, 2)
 
 
-def _states(predictions: Sequence[Prediction]) -> list[Table]:
-    longest = max(predictions, key=lambda prediction: prediction.task.length)
+def _brief_states(longest: Prediction, lines_left: int) -> Table:
+    """The groups if there are any, or else the states: as many as there is room for."""
+    outcomes, kind = longest.details.states, "state"
+    if longest.details.groups:
+        outcomes, kind = longest.details.groups, "group"
+    notes = [f"Recall is the share of a {kind}'s steps that is right; +/- is its 95% margin."]
+    if longest.unreachable:
+        notes.append(_unreachable(longest))
+    most = min(MOST_STATES_SHOWN, max(FEWEST_STATES_SHOWN, lines_left - TABLE_HEAD_LINES - len(notes)))
+    table = outcome_table(outcomes, kind, _simulated_at(longest), most, segments=False)
+    table.notes += notes
+    return table
+
+
+def _simulated_at(prediction: Prediction) -> str:
+    return f"simulated at length {prediction.task.length:,}"
+
+
+def _unreachable(prediction: Prediction) -> str:
+    return f"No sequence of length {prediction.task.length:,} can reach {listing(prediction.unreachable, 4)}."
+
+
+def _detailed_states(longest: Prediction, predictions: Sequence[Prediction]) -> list[Table]:
     states, groups = longest.details.states, longest.details.groups
-    where = f"simulated at length {longest.task.length:,}"
+    tables = [outcome_table(states, "state", _simulated_at(longest))]
     if groups:
-        half = MOST_STATES_SHOWN // 2
-        tables = [outcome_table(groups, "group", where, half), outcome_table(states, "state", where, half)]
-    else:
-        tables = [outcome_table(states, "state", where)]
+        tables.insert(0, outcome_table(groups, "group", _simulated_at(longest)))
     notes = tables[-1].notes
     if longest.unreachable:
-        notes.append(f"No sequence of length {longest.task.length:,} can reach {listing(longest.unreachable)}.")
+        notes.append(_unreachable(longest))
     rare = list(dict.fromkeys(state for prediction in predictions for state in prediction.undersampled))
     if rare:
         lengths = listing([f"{p.task.length:,}" for p in predictions if p.undersampled])
         notes.append(f"At length {lengths}, these came up too rarely to give their recall: {listing(rare)}.")
-    notes += ["Shares are exact, and margins are 95% ones, in points.", SEGMENT]
+    notes += ["Shares are exact, and +/- is a 95% margin, in points.", SEGMENT]
     return tables + confusion_tables(states, "state")
 
 
@@ -217,7 +275,7 @@ def learning_curve_report(scenario: Scenario, curve: Sequence[Trained]) -> Repor
         Column("Length", lambda point: f"{point.length:,}"),
         Column("Trained on", lambda point: f"{point.trained_on:,}"),
         Column("Accuracy", lambda point: Headline(estimate_percent(point, 2))),
-        Column("Margin", lambda point: f"+/-{100 * point.margin:.2g}"),
+        Column("Margin", lambda point: plus_or_minus(point.margin)),
         Column("Unlucky", lambda point: accuracy_percent(1 - point.training_spread[0])),
         Column("Lucky", lambda point: accuracy_percent(1 - point.training_spread[1])),
         Column("Sets", lambda point: f"{point.training_sets:,}"),

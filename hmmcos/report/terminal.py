@@ -43,15 +43,15 @@ class Screen:
             least.append(_narrowest(headers[c].plain, texts, column.is_text))
             most.append(max(map(cell_len, [headers[c].plain, *texts])))
         for shown in _side_by_side(least, self.console.width):
-            widths = _fitted([least[c] for c in shown], [most[c] for c in shown], self.console.width - len(shown) - 1)
-            is_roomy = sum(widths) + 2 * len(shown) <= self.console.width
-            grid = Grid(box=box.HORIZONTALS, padding=(0, int(is_roomy), 0, 0), pad_edge=False)
+            widths = _fitted([least[c] for c in shown], [most[c] for c in shown], self.console.width - len(shown) + 1)
+            is_roomy = sum(widths) + 2 * (len(shown) - 1) <= self.console.width
+            grid = Grid(box=box.HORIZONTALS, padding=(0, int(is_roomy), 0, 0), pad_edge=False, show_edge=False)
             for c, width in zip(shown, widths, strict=True):
                 side = "left" if table.columns[c].is_text else "right"
                 grid.add_column(headers[c], justify=side, width=width, overflow="fold")  # type: ignore[arg-type]
             for row in cells:
                 grid.add_row(*(row[c] for c in shown))
-            self.console.print(grid, width=max(self.console.width, sum(widths) + len(shown) + 1), crop=False)
+            self.console.print(grid, width=max(self.console.width, sum(widths) + len(shown) - 1), crop=False)
 
 
 def _styled(cell: str) -> Text:
@@ -77,7 +77,7 @@ def _side_by_side(widths: Sequence[int], screen: int) -> Iterator[list[int]]:
     """Columns that fit side by side, each group led by the first column."""
     group = [0]
     for c in range(1, len(widths)):
-        if len(group) > 1 and 1 + sum(widths[shown] + 1 for shown in (*group, c)) > screen:
+        if len(group) > 1 and sum(widths[shown] + 1 for shown in (*group, c)) - 1 > screen:
             yield group
             group = [0]
         group.append(c)

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from fractions import Fraction
 from functools import lru_cache
 
+import numpy as np
+
 from hmmcos.intervals import Estimate
 from hmmcos.model.scenario import Scenario
 
@@ -57,6 +59,22 @@ def points(value: float | None, decimals: int = 1, signed: bool = False) -> str:
     """A difference of accuracies, in percentage points."""
     text = "" if value is None else fixed(100 * value, decimals)
     return "+" + text if signed and text and not text.startswith("-") else text
+
+
+def plus_or_minus(margin: float) -> str:
+    """In percentage points, to two digits."""
+    return "+/-" + np.format_float_positional(100 * margin, 2, fractional=False, trim="-")
+
+
+def roughly(number: float) -> str:
+    """A large number, to three digits."""
+    number = float(f"{number:.3g}")
+    if number >= 1e15:
+        return f"10^{math.floor(math.log10(number))}"
+    for word, size in (("trillion", 1e12), ("billion", 1e9), ("million", 1e6)):
+        if number >= size:
+            return f"{number / size:g} {word}"
+    return f"{number:,g}"
 
 
 def count(number: int, noun: str) -> str:

@@ -1,6 +1,7 @@
 """A report as text, CSV, JSON, Markdown or BED. Rows are written as they come, and users' text stays text."""
 
 import csv
+import io
 import re
 import textwrap
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -22,7 +23,9 @@ from hmmcos.report.table import Column, Report, Row, Table
 ROWS_TO_MEASURE = 2000
 # More rows than this scroll past in any case, and drawing them would be slow.
 MOST_DRAWN = 300
-PLAIN_WIDTH = 80
+PLAIN_WIDTH, SCREEN_LINES = 80, 24
+# The blank line above a table, its title, its header and its rule.
+TABLE_HEAD_LINES = 4
 
 
 def write_text(report: Report, out: TextIO) -> None:
@@ -48,6 +51,12 @@ def write_text(report: Report, out: TextIO) -> None:
             _write_grid(table, _widths(table, head), chain(head, rows), out)
         for note in table.notes:
             write_note(note)
+
+
+def lines_taken(tables: Sequence[Table]) -> int:
+    text = io.StringIO()
+    write_text(Report({}, [], tables), text)
+    return text.getvalue().count("\n")
 
 
 def _write_paragraph(text: str, out: TextIO) -> None:

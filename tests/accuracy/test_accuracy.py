@@ -1,5 +1,7 @@
 import itertools
+import re
 import tracemalloc
+from statistics import NormalDist
 
 import numpy as np
 import pytest
@@ -140,17 +142,43 @@ def test_a_small_error_rate_is_simulated_to_a_fiftieth_of_itself_unless_a_precis
 
 
 def test_each_position_alone_is_marked_where_it_is_simulated(sh):
-    assert "Each position alone*" in sh("predict", "scenarios/machine.yaml", "--length", 10).stdout
-    assert "Each position alone " in sh("predict", "scenarios/casino.yaml", "--length", 10).stdout
+    assert re.search(r"each step alone +about \d", sh("predict", "scenarios/machine.yaml", "--length", 10).stdout)
+    assert re.search(r"each step alone +\d", sh("predict", "scenarios/casino.yaml", "--length", 10).stdout)
+
+
+def test_the_baselines_by_group(sh):
+    """a and b are one group. Seeing x, the likeliest state is c, but the likeliest group is theirs."""
+    chain = "states: [a, b, c]\ngroups: {ab: [a, b]}\ninitial: uniform\ntransition: {stay: 0.8}\n"
+    sh.write("g.yaml", chain + "symbols: [x, y, z]\nemission: [[0.4, 0.6, 0], [0.4, 0.6, 0], [0.5, 0.1, 0.4]]")
+    [row] = sh.rows("predict", "g.yaml", "--length", 5)
+    assert row["each_position_alone"] == pytest.approx((0.5 + 0.6 + 0.4) / 3)
+    assert row["groups"]["each_position_alone"] == pytest.approx((0.8 + 1.2 + 0.4) / 3)
+    assert row["groups"]["commonest_group"] == pytest.approx(2 / 3)
+
+    sh.write("n.yaml", chain + "channels: [{name: x, gaussian: {mean: [0, 0, 2], sd: [1, 1, 1]}}]")
+    [row] = sh.rows("predict", "n.yaml", "--length", 5)
+    boundary, phi = 1 + np.log(2) / 2, NormalDist().cdf
+    assert row["groups"]["each_position_alone"] == pytest.approx((2 * phi(boundary) + phi(2 - boundary)) / 3, abs=1e-3)
+
+
+@pytest.mark.parametrize("path", sorted((ROOT / "scenarios").glob("*.yaml")), ids=lambda path: path.stem)
+def test_the_default_report_fits_a_screen(sh, monkeypatch, path):
+    for budget in ("EXACT_BUDGET", "SIMULATION_BUDGET", "BREAKDOWN_BUDGET"):
+        monkeypatch.setattr(costs, budget, 1e7)
+    choice = {"paper_3x3": ["--scenario", "3(2)"], "paper_4x4": ["--scenario", "4(2)"]}.get(path.stem, [])
+    lines = sh("predict", path, *choice).stdout.splitlines()
+    assert lines[3].startswith("Accuracy")
+    assert len(lines) <= 24
+    assert max(map(len, lines)) <= 80
 
 
 def test_a_tiny_error_rate_keeps_its_digits(sh):
     sh.write("t.yaml", "emission: [[0.999999999, 1e-9], [1e-9, 0.999999999]]\ntransition: {stay: 0.9}")
     [row] = sh.rows("predict", "t.yaml", "--length", 100)
     assert (row["method"], row["error_rate"]) == ("exact", pytest.approx(1e-9, rel=1e-3))
-    shown = sh("predict", "t.yaml", "--length", 100).stdout
+    shown = sh("predict", "t.yaml", "--length", 100, "--details").stdout
     assert "99.99999990%" in shown
-    assert "1.00e-09" in shown
+    assert "1 billion" in shown
 
 
 def test_the_casino_report(sh):
@@ -169,13 +197,12 @@ def test_the_casino_report(sh):
     assert row["spread"][0] < row["accuracy"] < row["posterior"] < row["spread"][1]
 
 
-def test_the_report_has_four_lengths_and_groups_on_one_screen(sh, monkeypatch):
+def test_the_report_has_four_lengths_and_goes_by_group(sh, monkeypatch):
     monkeypatch.setattr("hmmcos.costs.SIMULATION_BUDGET", 1e8)
     lines = sh("predict", "scenarios/cpg_islands.yaml").stdout.splitlines()
     assert lines[1].split() == ["Length", "10", "100", "1,000", "10,000"]
     assert any(line.startswith("island") for line in lines)
-    assert len(lines) <= 45
-    assert max(map(len, lines)) <= 80
+    assert ["Baseline:", "commonest", "group", *["99.01%"] * 4] in [line.split() for line in lines]
 
 
 def test_unreachable_states_and_groups(sh):

@@ -70,7 +70,7 @@ def test_past_its_limits_the_chain_cosine_says_why_it_is_undefined(sh):
 def test_predict_shows_the_chain_cosine(sh):
     predict = "predict", "scenarios/casino.yaml", "--length", 15
     assert sh.rows(*predict)[0]["chain_cosine"] == pytest.approx(0.774629, abs=5e-7)
-    assert "Chain cosine 77.46%" in " ".join(sh(*predict).stdout.split())
+    assert "chain cosine 77.46%" in " ".join(sh(*predict).stdout.split())
 
 
 def test_switching_gives_the_casinos_figures():
