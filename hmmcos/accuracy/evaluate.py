@@ -64,7 +64,7 @@ def _replicate(
         unordered = np.add.reduceat(_unordered(hmm, drawn, longest), bounds[:-1])
         return np.array([hits, log_likelihood, unordered]) / np.diff(bounds)
 
-    work = steps * (6 + decoder.step_work(hmm) + VITERBI.step_work(hmm))
+    work = steps * (2 + costs.sampled_step(hmm) + decoder.step_work(hmm) + VITERBI.step_work(hmm))
     replicates = min(MOST_REPLICATES, max(FEWEST_REPLICATES, int(costs.REPLICATES_BUDGET / work)))
     return _Replicates(*np.hstack(list(in_chunks(run, 0, replicates, work, jobs))))
 
