@@ -93,7 +93,7 @@ class Family(ReadOnly, ABC):
         return f"{self.family} {self.name!r}"
 
     def replace(self, **changes: Any) -> Self:
-        arguments = {key: value for key, value in vars(self).items() if key != "state_index"}
+        arguments = {key: value for key, value in vars(self).items() if key != "state_index" and key[0] != "_"}
         return type(self)(**arguments | changes)
 
     def trusting(self, **parameters: Floats) -> Self:
