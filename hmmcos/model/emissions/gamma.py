@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -54,16 +55,22 @@ class Gamma(Summed):
     def invalid(cls, observed: Floats) -> tuple[Flags, str]:
         return (observed < 0) | (observed > limits.MEASUREMENT), f"an amount is from 0 to {limits.MEASUREMENT:g}"
 
+    @cached_property
+    def _peak(self) -> Floats:
+        return log_peak(self.shape) + log(1 - self.zero)
+
+    @cached_property
+    def _terms(self) -> Floats:
+        shape = self.shape
+        return np.array([log(self.zero), self._peak + shape * (1 - np.log(self.mean)), -shape / self.mean, shape - 1])
+
     def log_density(self, observed: Floats) -> Floats:
         from hmmcos.kernels.gamma import log_densities
 
-        shape = self.shape
-        peak, of_zero = log_peak(shape) + log(1 - self.zero), log(self.zero)
-        terms = np.array([of_zero, peak + shape * (1 - np.log(self.mean)), -shape / self.mean, shape - 1])
-        logs = log_densities(observed, terms)
+        logs, shape = log_densities(observed, self._terms), self.shape
         for i in np.flatnonzero(shape > NARROW):
-            of_amount = peak[i] - shape[i] * deviance(observed / self.mean[i]) - np.log(observed)
-            logs[:, i] = np.where(observed == 0, of_zero[i], of_amount)
+            of_amount = self._peak[i] - shape[i] * deviance(observed / self.mean[i]) - np.log(observed)
+            logs[:, i] = np.where(observed == 0, self._terms[0, i], of_amount)
         return logs
 
     def sums(self, observed: Floats, weights: Floats) -> Floats:
@@ -128,7 +135,7 @@ class Gamma(Summed):
         """The product of two states' densities of log x, to any power, is a multiple of a third such density."""
         shape, rate = self.shape, self.shape / self.mean
         shapes = np.add.outer(shape, shape)
-        halves = log_peak(shape) + log(1 - self.zero) - shape * deviance(shapes / np.add.outer(rate, rate) / self.mean)
+        halves = self._peak - shape * deviance(shapes / np.add.outer(rate, rate) / self.mean)
         products = np.exp(power * (halves + halves.T) - log_peak(power * shapes))
         products += np.outer(self.zero, self.zero) ** power
         norms = np.sqrt(products.diagonal())
