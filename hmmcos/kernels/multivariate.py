@@ -4,23 +4,42 @@ The public functions allocate for their kernels, and take any slice of a (steps,
 from its own centre, which keeps the digits of data with a large offset.
 """
 
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
 import numpy as np
 
 from hmmcos.arrays import Floats, Ints
 from hmmcos.kernels.compiler import inlined, kernel
-from hmmcos.kernels.layout import FLAT, GROUP, WIDEST, aligned, in_columns, rounded_up, transpose
-from hmmcos.kernels.simd import Vector, add_lanes, exp, load, log, maximum, splat, sqrt, store, where
+from hmmcos.kernels.layout import FLAT, GROUP, ONE, WIDEST, aligned, in_columns, rounded_up, transpose
+from hmmcos.kernels.simd import Vector, add_lanes, exp, lane, load, log, maximum, splat, sqrt, store, where
 
 # Rows of a matrix whose sums are kept in registers together.
 ROWS = 4
 # Steps whose products are added lane by lane, before the lanes are added up.
 SUMMED_STEPS = 256
+COMPLETED_CELLS = 2**15
 
 Four = tuple[Vector, Vector, Vector, Vector]
 
 
+class Completed(NamedTuple):
+    """Some `rows` that lack cells but not all, in some `states`. A missing cell has its expected value.
+
+    v[state, row] is 1 followed by the differences from the mean. log_peaks[state, row] is the log-density of the
+    missing cells given the others, and spread[state] the weighted sum of their covariances.
+    """
+
+    rows: Ints
+    states: slice
+    v: Floats
+    log_peaks: Floats
+    spread: Floats
+
+
 def log_densities(observed: Floats, means: Floats, whitening: Floats, constants: Floats) -> Floats:
-    """table[t, i] = constants[i] - |whitening[i] (observed[t] - means[i])|^2 / 2; NaN for a row that has a NaN.
+    """table[t, i] = constants[i] - |whitening[i] (observed[t] - means[i])|^2 / 2; a NaN is marginalised out.
 
     whitening[i] is lower triangular: the inverse of the Cholesky factor of state i's covariance.
     Each state's column of the table is contiguous.
@@ -28,14 +47,21 @@ def log_densities(observed: Floats, means: Floats, whitening: Floats, constants:
     steps, columns = observed.shape
     table = in_columns(steps, len(means))
     _log_densities(observed, means, whitening, constants, aligned(columns, WIDEST), table)
-    return table.T[:steps]
+    logs = table.T[:steps]
+    if np.isnan(logs[:, 0]).any():
+        logs[np.isnan(logs[:, 0])] = 0
+        # The marginal is the density of the completed row over that of its missing cells given the others.
+        for rows, states, v, log_peaks, _ in _completed(observed, None, means, whitening):
+            z = v[:, :, 1:] @ whitening[states].mT
+            logs[rows, states] = constants[states] - (np.einsum("src,src->sr", z, z) / 2 + log_peaks).T
+    return logs
 
 
-def weighted_sums(observed: Floats, weights: Floats, centres: Floats) -> Floats:
+def weighted_sums(observed: Floats, weights: Floats, centres: Floats, whitening: Floats) -> Floats:
     """sums[i] adds up weights[t, i] v v', where v is 1 followed by d = observed[t] - centres[i].
 
     So sums[i, 0, 0] is the weight, sums[i, 0, 1:] the sum of d, and sums[i, 1:, 1:] that of d d'.
-    Rows that have a NaN are left out. No weight may be negative.
+    Where a row lacks some cells, they are expected values; one that lacks all is left out. No weight may be negative.
     """
     n, columns = centres.shape
     size = rounded_up(columns + 1, ROWS)
@@ -44,7 +70,32 @@ def weighted_sums(observed: Floats, weights: Floats, centres: Floats) -> Floats:
     scaled[columns + 1 :], sums = 0, np.zeros((n, size, size))
     _weighted_sums(observed, weights, centres, tile, roots, scaled, sums)
     sums = sums[:, : columns + 1, : columns + 1]
+    if np.isnan(observed).any():
+        for rows, states, v, _, spread in _completed(observed, weights, centres, whitening):
+            sums[states] += (v.mT * weights[rows, states].T[:, None]) @ v
+            sums[states, 1:, 1:] += spread
     return np.where(np.tri(columns + 1, dtype=bool), sums, sums.swapaxes(1, 2))
+
+
+def _completed(observed: Floats, weights: Floats | None, means: Floats, whitening: Floats) -> Iterator[Completed]:
+    """Rows that lack the same cells come together, so that their pattern is inverted once."""
+    is_missing, columns, lanes = np.isnan(observed), observed.shape[1], np.arange(len(GROUP))
+    rows = np.flatnonzero(np.einsum("tc->t", is_missing, dtype=np.int16) % columns)
+    rows = rows[np.lexsort(np.packbits(is_missing[rows], axis=1).T)]
+    size = max(SUMMED_STEPS, COMPLETED_CELLS // columns // min(len(means), len(GROUP)))
+    missing = np.empty(columns, np.int64)
+    scratch = aligned(columns, len(GROUP)), aligned(columns, len(GROUP)), aligned(columns, columns, len(GROUP))
+    for first in range(0, len(means) if len(rows) else 0, len(GROUP)):
+        states = slice(first, first + len(GROUP))
+        precision, n = whitening[states].mT @ whitening[states], len(means[states])
+        # The last state fills the spare lanes.
+        model = means[states].T.take(lanes, axis=1, mode="clip"), precision.T.take(lanes, axis=2, mode="clip")
+        for some in np.split(rows, range(size, len(rows), size)):
+            v, log_peaks = np.ones((n, len(some), columns + 1)), np.empty((n, len(some)))
+            spread = np.zeros((columns, columns, len(GROUP)))
+            its_weights = None if weights is None else weights[some, states].take(lanes, axis=1, mode="clip")
+            _complete(observed, some, missing, its_weights, *model, *scratch, v, log_peaks, spread)
+            yield Completed(some, states, v, log_peaks, spread.T[:n])
 
 
 def correlated(normals: Floats, states: Ints, means: Floats, factors: Floats) -> Floats:
@@ -159,6 +210,83 @@ def _weighted_sums(
                 for c in range(len(tile)):
                     store(scaled, (c + 1, k), root * (load(tile, (c, k), FLAT) - centres[i, c]))
             add_products(scaled, steps, sums[i])
+
+
+@inlined
+def at(matrix: Floats, row: int, column: int) -> Vector:
+    return load(matrix, (row, column, 0), GROUP)
+
+
+@inlined
+def invert(matrix: Floats, size: int) -> Vector:
+    """In place, by Gauss-Jordan elimination. It is positive definite. Returns the log of its determinant."""
+    log_determinant = splat(0.0, GROUP)
+    for p in range(size):
+        pivot = at(matrix, p, p)
+        log_determinant += log(maximum(pivot, 0.0 - pivot))
+        store(matrix, (p, p, 0), splat(1.0, GROUP))
+        for b in range(size):
+            store(matrix, (p, b, 0), at(matrix, p, b) * (1.0 / pivot))
+        for a in range(size):
+            if a != p:
+                factor = at(matrix, a, p)
+                store(matrix, (a, p, 0), splat(0.0, GROUP))
+                for b in range(size):
+                    store(matrix, (a, b, 0), at(matrix, a, b) - factor * at(matrix, p, b))
+    return log_determinant
+
+
+@inlined
+def dot(first: Floats, second: Floats, size: int) -> Vector:
+    total = splat(0.0, GROUP)
+    for c in range(size):
+        total += load(first, (c, 0), GROUP) * load(second, (c, 0), GROUP)
+    return total
+
+
+@kernel
+def _complete(
+    observed: Floats,
+    rows: Ints,
+    missing: Ints,
+    weights: Floats | None,
+    means: Floats,
+    precision: Floats,
+    residuals: Floats,
+    pulls: Floats,
+    covariance: Floats,
+    v: Floats,
+    log_peaks: Floats,
+    spread: Floats,
+) -> None:
+    """Here the states are in the lanes, since a row lacks the same cells in all of them."""
+    columns, lacked, log_peak = len(means), 0, splat(0.0, GROUP)
+    for r, t in enumerate(rows):
+        lacks, is_alike = 0, True
+        for c in range(columns):
+            x = observed[t, c]
+            store(residuals, (c, 0), x - load(means, (c, 0), GROUP) if x == x else splat(0.0, GROUP))
+            if x != x:
+                is_alike &= missing[lacks] == c
+                missing[lacks] = c
+                lacks += 1
+        if lacks != lacked or not is_alike:
+            for a in range(lacks):
+                for b in range(lacks):
+                    store(covariance, (a, b, 0), at(precision, missing[a], missing[b]))
+            lacked, log_peak = lacks, (invert(covariance, lacks) - lacks * math.log(2 * math.pi)) / 2.0
+        for a in range(lacks):
+            store(pulls, (a, 0), dot(precision[missing[a]], residuals, columns))
+        for a in range(lacks):
+            store(residuals, (missing[a], 0), 0.0 - dot(covariance[a], pulls, lacks))
+            if weights is not None:
+                for b in range(lacks):
+                    weighted = load(weights, (r, 0), GROUP) * at(covariance, a, b)
+                    store(spread, (missing[a], missing[b], 0), at(spread, missing[a], missing[b]) + weighted)
+        for i in range(len(v)):
+            log_peaks[i, r] = lane(log_peak, i)
+            for c in range(columns):
+                store(v, (i, r, c + 1), load(residuals, (c, i), ONE))
 
 
 @inlined

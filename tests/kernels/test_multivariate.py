@@ -16,21 +16,35 @@ def case(steps, columns, offset=0.0):
     return observed, random.normal(size=(STATES, columns)) + offset, factors
 
 
-def test_log_densities_keep_their_digits_at_an_offset(steps, columns):
-    observed, means, factors = case(steps, columns, offset=1e9)
-    d, constants = observed[:, None] - means, np.arange(STATES, dtype=float)
-    distances = np.einsum("tia,iab,tib->ti", d, np.linalg.inv(factors @ factors.swapaxes(1, 2)), d)
-    found = log_densities(observed, means, np.tril(np.linalg.inv(factors)), constants)
-    np.testing.assert_allclose(found, constants - distances / 2, rtol=1e-10)
+def with_gaps(steps, columns):
+    """At an offset, with more states than one vector holds, and with rows that lack no cell, some, or all."""
+    random = np.random.default_rng(steps)
+    observed = case(steps, columns, offset=1e9)[0]
+    observed[random.random(observed.shape) < random.choice([0, 0.1, 0.6, 1], (steps, 1))] = np.nan
+    factors = np.tril(random.normal(size=(10, columns, columns)), -1) / 4 + np.eye(columns)
+    return observed, random.normal(size=(10, columns)) + 1e9, factors @ factors.mT, np.tril(np.linalg.inv(factors))
 
 
-def test_weighted_sums_leave_out_incomplete_rows(steps, columns):
-    observed, centres, _ = case(steps, columns, offset=1e9)
-    weights = np.random.default_rng(0).random((steps, STATES + 1))[:, :STATES]
-    complete = ~np.isnan(observed).any(axis=1)
-    v = np.insert(observed[complete, None] - centres, 0, 1, axis=2)
-    expected = np.einsum("ti,tia,tib->iab", weights[complete], v, v)
-    np.testing.assert_allclose(weighted_sums(observed, weights, centres), expected, atol=1e-10)
+def test_log_densities_are_those_of_the_cells_that_are_seen(steps, columns):
+    observed, means, covariances, whitening = with_gaps(steps, columns)
+    found = log_densities(observed, means, whitening, -np.linalg.slogdet(2 * np.pi * covariances)[1] / 2)
+    for row, logs in zip(observed, found, strict=True):
+        seen = ~np.isnan(row)
+        d, block = (row - means)[:, seen], covariances[:, seen][:, :, seen]
+        distances = np.einsum("ia,iab,ib->i", d, np.linalg.inv(block), d)
+        np.testing.assert_allclose(logs, -(distances + np.linalg.slogdet(2 * np.pi * block)[1]) / 2, rtol=1e-10)
+
+
+def test_weighted_sums_regress_missing_cells_on_the_others(steps, columns):
+    observed, centres, covariances, whitening = with_gaps(steps, columns)
+    weights, expected = np.random.default_rng(0).random((steps, 11))[:, :10], np.zeros((10, columns + 1, columns + 1))
+    for row, weight in zip(observed, weights[:, :, None, None], strict=True):
+        if (seen := ~np.isnan(row)).any():
+            slopes = np.linalg.solve(covariances[:, seen][:, :, seen], covariances[:, seen])
+            v = np.insert((row - centres)[:, None, seen] @ slopes, 0, 1, axis=2)
+            expected += weight * v.mT * v
+            expected[:, 1:, 1:] += weight * (covariances - covariances[:, :, seen] @ slopes)
+    np.testing.assert_allclose(weighted_sums(observed, weights, centres, whitening), expected, atol=1e-9)
 
 
 def test_correlated_samples(steps, columns):

@@ -1,8 +1,8 @@
 """Columns that are measured together: a normal distribution with a full covariance in each state."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
@@ -25,7 +25,6 @@ from hmmcos.model.validation import (
 )
 
 LOG_2_PI = math.log(2 * math.pi)
-CELLS_AT_ONCE = 2**19
 # The least variance in any direction, as a share of the state's own variances. Below it, digits are lost.
 LEAST_SHARE = 1e-10
 # Where cells are missing, counting is EM too. It ends when no parameter moves by more than this.
@@ -43,19 +42,6 @@ class Restraint(NamedTuple):
     pooled: Any = 0
     steps: float = 0
     is_diagonal: bool = False
-
-
-class Completed(NamedTuple):
-    """These `rows` each lack the k columns missing[row]. All else is by state, and in units of the state's sds.
-
-    In residuals[state, row], a missing cell has its expected value, about which it has spread[state, row], (k, k).
-    """
-
-    rows: Ints
-    missing: Ints
-    residuals: Floats
-    spread: Floats
-    log_determinant: Floats
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -112,9 +98,6 @@ class Multivariate(Numeric):
         d = len(self.columns)
         return self.states * (d + d * (d + 1) // 2) + int(np.count_nonzero(self.scale))
 
-    def replace(self, **changes: Any) -> Self:
-        return replace(self, **changes)
-
     def for_columns(self, kept: Sequence[int]) -> Self:
         kept = list(kept)
         return self.replace(
@@ -153,30 +136,6 @@ class Multivariate(Numeric):
         observed = np.asarray(observed, float)
         return to_asinh(observed, self.scale) if self.scale.any() else (observed, None)
 
-    def _completed(self, scaled: Floats) -> Iterator[Completed]:
-        """The rows that lack some cells but not all. Those that lack as many go together, whichever they lack."""
-        is_missing, d = np.isnan(scaled), len(self.columns)
-        if not is_missing.any():
-            return
-        lacking = is_missing.sum(axis=1)
-        whitener = self._whitener * self._sd[:, None, :]
-        precision = whitener.transpose(0, 2, 1) @ whitener
-        for k in np.unique(lacking[(lacking > 0) & (lacking < d)]).tolist():
-            alike = np.flatnonzero(lacking == k)
-            size = CELLS_AT_ONCE // (self.states * (d + k * k)) + 1
-            for rows in np.split(alike, range(size, len(alike), size)):
-                missing = np.flatnonzero(is_missing[rows]).reshape(-1, k) % d
-                # Each pattern is inverted once.
-                as_bytes = missing.view(f"V{missing[0].nbytes}").ravel()
-                _, first, pattern = np.unique(as_bytes, return_index=True, return_inverse=True)
-                blocks = precision[:, missing[first, :, None], missing[first, None, :]]
-                spread = np.asarray(np.linalg.inv(blocks), float)[:, pattern]
-                log_determinant = -np.linalg.slogdet(blocks)[1][:, pattern]
-                residuals = np.where(is_missing[rows], 0, (scaled[rows] - self.mean[:, None]) / self._sd[:, None])
-                cells = slice(None), np.arange(len(rows))[:, None], missing
-                residuals[cells] = -np.einsum("srjk,srk->srj", spread, (residuals @ precision)[cells])
-                yield Completed(rows, missing, residuals, spread, log_determinant)
-
     def log_likelihoods(self, observed: Observations) -> Floats:
         return self.log_density(observed)
 
@@ -186,13 +145,6 @@ class Multivariate(Numeric):
         scaled, log_jacobian = self._scaled(observed)
         constant = -self._log_volume - len(self.columns) * LOG_2_PI / 2
         logs = log_densities(scaled, self.mean, self._whitener, constant)
-        if np.isnan(logs[:, 0]).any():
-            logs[np.isnan(scaled).all(axis=1)] = 0
-            # The marginal is the density of the completed row over that of its missing cells given the others.
-            for rows, missing, residuals, _, log_determinant in self._completed(scaled):
-                white = (residuals * self._sd[:, None]) @ self._whitener.transpose(0, 2, 1)
-                of_missing = log_determinant / 2 + (np.log(self._sd) + LOG_2_PI / 2)[:, missing].sum(axis=2)
-                logs[rows] = constant + (of_missing - np.einsum("srj,srj->sr", white, white) / 2).T
         if log_jacobian is not None:
             logs += log_jacobian[:, None]
         return logs
@@ -309,16 +261,7 @@ class Multivariate(Numeric):
         """Each state's expected sum of v v', where v is 1 followed by a row's differences from the state's mean."""
         from hmmcos.kernels.multivariate import weighted_sums
 
-        scaled, n, d = self._scaled(observed)[0], self.states, len(self.columns)
-        moments = weighted_sums(scaled, weights, self.mean)
-        for rows, missing, residuals, spread, _ in self._completed(scaled):
-            its_weights = weights[rows].T[:, :, None]
-            v = np.concatenate([np.ones_like(its_weights), residuals * self._sd[:, None]], axis=2)
-            moments += (v * its_weights).transpose(0, 2, 1) @ v
-            cells = (np.arange(n)[:, None, None, None] * d + missing[:, :, None]) * d + missing[:, None, :]
-            summed = np.bincount(cells.ravel(), (spread * its_weights[..., None]).ravel(), n * d * d)
-            moments[:, 1:, 1:] += summed.reshape(n, d, d) * _outer(self._sd)
-        return moments
+        return weighted_sums(self._scaled(observed)[0], weights, self.mean, self._whitener)
 
     def estimated(self, statistics: Floats, prior: Prior) -> Self:
         restraint, seen = prior.scale, statistics[:, 0, 0] > 1e-100
