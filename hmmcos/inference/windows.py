@@ -19,6 +19,8 @@ from hmmcos.parallel import threads
 WINDOW_CELLS = 2**16
 FEWEST_STEPS = 64
 MOST_PARTS = 64
+# The parameters of multivariate channels whose densities take most of the time.
+COSTLY = 1500
 
 Result = TypeVar("Result")
 
@@ -93,6 +95,15 @@ def stretches(data: Sequences, size: int, overlap: int = 1) -> Iterator[Stretch]
         yield Stretch(run, windows)
 
 
+def _part_steps(hmm: HMM, data: Sequences) -> int:
+    """Costly densities leave the GIL free for long enough that even a millisecond's work is worth halving."""
+    usual = max(costs.steps_worth_a_thread(hmm), data.steps // MOST_PARTS)
+    joint = (channel for channel in hmm.channels if channel.is_joint)
+    if usual / 8 < data.steps < 2 * usual and sum(channel.states * channel.width for channel in joint) > COSTLY:
+        return int(data.offsets[data.offsets.searchsorted(data.steps / 2)])
+    return usual
+
+
 def in_parts(
     function: Callable[[Sequences, slice], Result], hmm: HMM, data: Sequences, jobs: int | None
 ) -> Iterator[Result]:
@@ -100,7 +111,7 @@ def in_parts(
 
     The runs do not depend on `jobs`, so neither does any rounding.
     """
-    size = data.steps if len(data) == 1 else max(costs.steps_worth_a_thread(hmm), data.steps // MOST_PARTS)
+    size = data.steps if len(data) == 1 else _part_steps(hmm, data)
     if data.steps <= size:
         yield function(data, slice(0, data.steps))
         return

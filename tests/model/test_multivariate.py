@@ -9,6 +9,8 @@ import pytest
 
 import hmmcos
 from hmmcos import HMM, Gaussian, InputError, Multivariate
+from hmmcos.data.sequences import Sequences, offsets_of
+from hmmcos.inference.windows import in_parts
 from hmmcos.model.hmm import aligned_with
 
 STICKY = [[0.9, 0.1], [0.2, 0.8]]
@@ -223,3 +225,12 @@ def test_another_model_of_the_same_columns_can_decode():
     assert accuracy(apart, diagonal) == accuracy(apart, apart)
     with pytest.raises(InputError, match="same channels"):
         aligned_with(model(2), truth)
+
+
+def test_a_batch_that_is_halved_for_threads_scores_as_its_sequences_do():
+    wide = hmmcos.Multivariate("c", [f"c{c}" for c in range(30)], np.eye(2, 30), [np.eye(30)] * 2)
+    hmm, lengths = model().replace(channels=[wide]), np.random.default_rng(0).integers(1, 900, 60)
+    rows = hmmcos.sample(hmm, length=int(lengths.sum())).symbols[0]
+    assert len(list(in_parts(lambda *_: None, hmm, Sequences(rows, offsets_of(lengths)), 1))) == 2
+    alone = [hmmcos.log_likelihood(hmm, part) for part in np.split(rows, lengths.cumsum()[:-1])]
+    assert hmmcos.score(hmm, rows, lengths=lengths, jobs=2).log_likelihood == pytest.approx(alone)
