@@ -45,7 +45,7 @@ def read_batches(hmm: HMM, paths: Sequence[Path], extras: Extras = Extras(), **r
 def read_observations(hmm: HMM, sequences: Any, **reading: Any) -> Sequences:
     """Only the observations, in the model's terms."""
     parts = sequences if isinstance(sequences, list) else [sequences]
-    if not reading and parts is sequences and all(type(part) is np.ndarray for part in parts):
+    if not reading and parts is sequences and all(type(part) in (np.ndarray, list, tuple) for part in parts):
         return python.checked_arrays(hmm, parts, hmm.columns.missing)
     if len(reading) == 1 and reading.get("lengths") is not None and type(sequences) is np.ndarray:
         flat = python.checked_arrays(hmm, parts, hmm.columns.missing)
