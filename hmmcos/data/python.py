@@ -7,7 +7,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -30,6 +30,10 @@ GIVE_A_LIST = "give a list of sequences, each an array with one row of observati
 # A tall array with fewer columns than the paper's sequences have steps is more likely a table of sensors.
 FEWEST_STEPS_A_ROW = 15
 LONGEST_SHORT_FRAME = 500
+
+# By a column's number: the level of the index that it is; and for a categorical channel, each label's index.
+Levels = dict[int, Any]
+Indices = dict[int, dict[Any, int]]
 
 
 def is_frame(value: Any) -> bool:
@@ -71,8 +75,8 @@ class FrameRows:
 
 def _names_and_levels(
     keys: Sequence[Any], levels: Iterable[Any], encoder: Encoder, has_header: bool = True
-) -> tuple[Sequence[str], dict[int, Any]]:
-    """The names of a table's columns, and by their numbers those that are levels of the index."""
+) -> tuple[Sequence[str], Levels]:
+    """The names of a table's columns, of which the last may be levels of the index."""
     names = [str(key) for key in keys]
     # A lone column, and columns that nobody named, go to the channels in order.
     is_unnamed = list(keys) == list(range(len(names))) or (len(names) == 1 and encoder.hmm is not None)
@@ -86,7 +90,7 @@ def _names_and_levels(
     return [*encoder.renamed(names), *map(str, levels)], dict(enumerate(levels, len(names)))
 
 
-def _column(frame: Any, c: int, levels: Mapping[int, Any]) -> Observations:
+def _column(frame: Any, c: int, levels: Levels) -> Observations:
     if c in levels:
         return _array_of(frame.index.get_level_values(levels[c]))
     try:
@@ -129,10 +133,11 @@ def joined(sequences: Iterable[ArrayLike]) -> tuple[Sequences, Flags | None]:
 def cut(steps: int, lengths: ArrayLike) -> Ints:
     """The offsets of a flat array's sequences."""
     lengths = np.asarray(lengths)
-    whole = lengths.ndim == 1 and lengths.dtype.kind in "iu"
-    if not whole or np.count_nonzero((lengths <= 0) | (lengths > steps)) or np.add.reduce(lengths) != steps:
-        raise InputError(f"lengths must be positive whole numbers that add up to the {steps:,} steps")
-    return offsets_of(lengths)
+    if lengths.ndim == 1 and lengths.dtype.kind in "iu":
+        offsets = offsets_of(lengths)
+        if offsets[-1] == steps and not np.count_nonzero(offsets[1:] <= offsets[:-1]):
+            return offsets
+    raise InputError(f"lengths must be positive whole numbers that add up to the {steps:,} steps")
 
 
 def place_of(step: int, offsets: Ints) -> str:
@@ -197,15 +202,6 @@ def _columns_by_kind(hmm: HMM) -> dict[type, list[int]]:
     return kinds
 
 
-class _Plan(NamedTuple):
-    """What a frame's header settles. `indices` has each categorical channel's, by label."""
-
-    roles: Roles
-    channels: list[int]
-    levels: dict[int, Any]
-    indices: dict[int, dict[Any, int]]
-
-
 def plain_frame(hmm: HMM, frame: Any) -> Sequences | None:
     """A shortcut for loops of short calls. None unless the frame is one sequence in which there is nothing to note."""
     if not (0 < len(frame) <= LONGEST_SHORT_FRAME and hasattr(frame, "index")):
@@ -213,13 +209,20 @@ def plain_frame(hmm: HMM, frame: Any) -> Sequences | None:
     plan = _plan_for(hmm, tuple(frame.columns.tolist()), tuple(frame.index.names))
     if plan is None:
         return None
-    roles, levels = plan.roles, plan.levels
+    roles, levels, indices = plan
+    channels = [c for c in roles.channels if c is not None]
     try:
         if any(len(set(_column(frame, c, levels).tolist())) > 1 for c in roles.keys + roles.identifiers):
             return None
         if roles.times and not _rises_steadily(_column(frame, roles.times[0], levels)):
             return None
-        table = _side_by_side(frame, plan)
+        if len(channels) == len(roles.names.typed) and not (indices or levels):
+            table = frame.to_numpy().take(channels, axis=1)
+        else:
+            columns = [_column(frame, c, levels) for c in channels]
+            for c, index in indices.items():
+                columns[c] = np.array([index[label] for label in columns[c].tolist()], np.int32)
+            table = np.array(columns).T
         if table.dtype.kind not in "iufb":
             return None
         data = checked_arrays(hmm, [table])
@@ -227,16 +230,6 @@ def plain_frame(hmm: HMM, frame: Any) -> Sequences | None:
         return None
     large = data.observations[np.abs(data.observations) >= 99]
     return data if CODES_OF_NINES.keys().isdisjoint(large.tolist()) else None
-
-
-def _side_by_side(frame: Any, plan: _Plan) -> Observations:
-    """The channels' columns, with labels as indices."""
-    if len(plan.channels) == len(plan.roles.names.typed) and not (plan.indices or plan.levels):
-        return frame.to_numpy().take(plan.channels, axis=1)
-    columns = [_column(frame, c, plan.levels) for c in plan.channels]
-    for c, index in plan.indices.items():
-        columns[c] = np.array([index[label] for label in columns[c].tolist()], np.int32)
-    return np.array(columns).T
 
 
 def _rises_steadily(times: Observations) -> bool:
@@ -249,7 +242,8 @@ def _rises_steadily(times: Observations) -> bool:
 
 
 @lru_cache(maxsize=32)
-def _plan_for(hmm: HMM, keys: tuple[Any, ...], index_names: tuple[Any, ...]) -> _Plan | None:
+def _plan_for(hmm: HMM, keys: tuple[Any, ...], index_names: tuple[Any, ...]) -> tuple[Roles, Levels, Indices] | None:
+    """What a frame's header settles."""
     encoder = Encoder(Options(), hmm)
     names, levels = _names_and_levels(keys, index_names, encoder)
     if hmm.columns.missing or not all(map(Names(names).__contains__, hmm.column_names)):
@@ -260,12 +254,12 @@ def _plan_for(hmm: HMM, keys: tuple[Any, ...], index_names: tuple[Any, ...]) -> 
         return None
     if roles.coordinates or len(roles.times) > 1:
         return None
-    indices: dict[int, dict[Any, int]] = {}
+    indices: Indices = {}
     for c, channel in enumerate(hmm.owners):
         if isinstance(channel, Channel):
             indices[c] = {label: k for k, label in enumerate(channel.symbols)}
             indices[c] |= {int(label): k for label, k in indices[c].items() if re.fullmatch("0|[1-9][0-9]{0,8}", label)}
-    return _Plan(roles, [c for c in roles.channels if c is not None], levels, indices)
+    return roles, levels, indices
 
 
 def _checked_indices(hmm: HMM, symbols: Observations, mask: Flags | None) -> Ints:

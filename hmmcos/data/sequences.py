@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from hmmcos.arrays import Flags, Ints, Observations
 from hmmcos.model.hmm import HMM
@@ -140,8 +139,10 @@ def _renumbered(codes: Ints, count: int) -> tuple[Ints, int]:
     return numbers[codes] - 1, int(numbers[-1])
 
 
-def offsets_of(lengths: ArrayLike) -> Ints:
-    return np.concatenate(([0], np.cumsum(lengths, dtype=np.int64)))
+def offsets_of(lengths: Sequence[int] | Ints) -> Ints:
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    offsets[1:] = lengths
+    return np.add.accumulate(offsets)
 
 
 def join(parts: Sequence[Observations]) -> Sequences:

@@ -1,8 +1,9 @@
 """Likelihoods and posteriors: on scaled probabilities where that is provably right, else in log space."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -73,15 +74,15 @@ class ScaledPasses:
         """The start of a window that begins on this step of the last one."""
         return self.filtered[step % len(self.filtered)].copy()
 
-    def smooth(self, window: Window, last: Floats | None, counting: bool = False) -> Floats:
+    def smooth(self, window: Window, last: Floats | None, counts: Floats | None = None) -> Floats:
         """The backward pass, to posterior[step, state]. `last` is its last row, where the sequence goes on."""
         transitions, size = self.tables.transitions, window.size
         if last is not None:
             self.filtered[size - 1] = last
         results = self.predicted, self.filtered, self.posterior
         scaled.smooth(*transitions.reversed.probabilities, self.ranked, window.offsets, *results, self.tables.width)
-        if counting:
-            transitions.count(self.filtered, self.predicted[:size], self.counts)
+        if counts is not None:
+            transitions.count(self.filtered, self.predicted[:size], counts)
         return self.posterior[:size]
 
     def filter(self, window: Window) -> Floats:
@@ -99,16 +100,12 @@ class ScaledPasses:
         """(steps, states), each row up to a term."""
         return log(self.filtered[: window.size, : self.tables.n])
 
-    @cached_property
-    def counts(self) -> Floats:
-        return self.tables.transitions.blank_counts()
-
 
 class LogPasses:
-    """The same passes: slower, but right however far a state sinks. Expected transitions go to `expected`."""
+    """The same passes: slower, but right however far a state sinks."""
 
-    def __init__(self, evidence: Evidence, size: int, expected: Floats | None = None, backwards: bool = False) -> None:
-        self.evidence, self.tables, self.expected = evidence, evidence.tables, expected
+    def __init__(self, evidence: Evidence, size: int, backwards: bool = False) -> None:
+        self.evidence, self.tables = evidence, evidence.tables
         self.start, transitions = self.tables.log_start, self.tables.transitions
         self.moves = (transitions.reversed if backwards else transitions).moves
         self.predicted, self.filtered = np.empty((2, size, self.tables.n))
@@ -123,11 +120,10 @@ class LogPasses:
     def start_at(self, step: int) -> Floats:
         return self.filtered[step].copy()
 
-    def smooth(self, window: Window, last: Floats | None, counting: bool = False) -> Floats:
+    def smooth(self, window: Window, last: Floats | None, expected: Floats | None = None) -> Floats:
         posterior = self.filter(window)
         if last is not None:
             posterior[-1] = last
-        expected = self.expected if counting else None
         log_space.smooth(self.moves, window.offsets, self.predicted, self.filtered, posterior, expected, self.row)
         return posterior
 
@@ -159,38 +155,27 @@ class Scores(NamedTuple):
 
 
 class _Forward(NamedTuple):
-    """The forward pass over a stretch, with the start vector of each window that it reached.
+    """The forward pass over a stretch: each sequence's log-likelihood, and the windows that it reached.
 
-    A log-likelihood is the sum of by_window[window, sequence], and of the `factors` that the evidence left out.
+    Of those, it has the start vectors, and their terms of the log-likelihoods but for the evidence's factors.
     """
 
-    by_window: Floats
-    factors: Floats | float
+    log_likelihood: Floats
     starts: list[Floats]
-
-    @property
-    def log_likelihood(self) -> Floats:
-        if len(self.by_window) == 1:
-            return self.by_window[0] + self.factors
-        return self.by_window.sum(axis=0) + self.factors
+    terms: list[Floats]
 
 
 def _forward(passes: Passes, stretch: Stretch, with_factors: bool = True) -> _Forward:
-    windows = stretch.windows
-    by_window, starts = np.empty((len(windows), stretch.members)), [passes.start]
-    factors: Floats | float = 0.0
-    for w, window in enumerate(windows):
-        by_window[w] = passes.forward(window, starts[w])
+    starts, terms, factors = [passes.start], [], []
+    for window in stretch.windows:
+        terms.append(passes.forward(window, starts[-1]))
         left_out = passes.evidence.log_factors(window) if with_factors else None
         if left_out is not None:
-            factors += np.add.reduceat(left_out, window.offsets[:-1])
-        if window is windows[-1]:
-            break
-        if not np.isfinite(by_window[w, 0]):
-            by_window[w:] = by_window[w]
+            factors.append(np.add.reduceat(left_out, window.offsets[:-1]))
+        if window is stretch.windows[-1] or not math.isfinite(terms[-1][0]):
             break
         starts.append(passes.start_at(window.size - 1))
-    return _Forward(by_window, factors, starts)
+    return _Forward(reduce(np.add, terms + factors), starts, terms)
 
 
 def _checked_forward(passes: ScaledPasses, stretch: Stretch, with_factors: bool = True) -> _Forward:
@@ -199,8 +184,8 @@ def _checked_forward(passes: ScaledPasses, stretch: Stretch, with_factors: bool 
     lower = _forward(passes, stretch, with_factors)
     if passes.in_doubt:
         upper = _forward(ScaledPasses(passes.evidence, 2, replacement=FLOOR), stretch, with_factors=False)
-        bounds_agree = np.abs((upper.by_window - lower.by_window).sum(axis=0)) <= BOUNDS_AGREE
-        lower.by_window[:, ~bounds_agree] = np.nan
+        bounds_agree = np.abs(sum(map(np.subtract, upper.terms, lower.terms))) <= BOUNDS_AGREE
+        lower.log_likelihood[~bounds_agree] = np.nan
     return lower
 
 
@@ -235,7 +220,7 @@ def _log_scores(hmm: HMM, data: Sequences) -> Scores:
         window = stretch.windows[len(forward.starts) - 1]
         possible_steps = np.add.reduceat(np.isfinite(passes.log_steps[: window.size]), window.offsets[:-1])
         position = window.steps.start - stretch.steps.start + possible_steps + 1
-        result.impossible_at[stretch.sequences] = np.where(np.isinf(forward.by_window[-1]), position, 0)
+        result.impossible_at[stretch.sequences] = np.where(np.isinf(forward.terms[-1]), position, 0)
     return result
 
 
@@ -250,43 +235,52 @@ def require_possible(hmm: HMM, data: Sequences) -> None:
 def posteriors(
     evidence: Evidence,
     in_order: bool = False,
-    log_likelihood: Floats | None = None,
+    log_likelihoods: list[float] | None = None,
     transitions: Floats | None = None,
     filtering: Ints | None = None,
 ) -> Posteriors:
     """Every step's posterior, a window at a time. A long sequence comes last window first, unless `in_order`.
 
-    On request, also fills in log_likelihood[sequence] and adds the expected counts to transitions[i, j].
+    On request, also lists the terms of the data's log-likelihood, and adds the expected counts to transitions[i, j].
     filtering[step] gets the likeliest state given the steps so far. That is only for the model's own samples, in
     which no state that has sunk comes back. Raises ImpossibleSequenceError.
     """
-    tables, data, counting = evidence.tables, evidence.data, transitions is not None
+    tables, data = evidence.tables, evidence.data
     size = window_steps(data, tables.padded)
     if data.steps > size:
         longest = int(data.lengths.max())
         if longest * tables.padded <= UNCUT_CELLS:
             size = max(size, longest)
-    fast = ScaledPasses(evidence, size, keep_filtered=counting)
+    counts = None if transitions is None else tables.transitions.blank_counts()
+    fast = ScaledPasses(evidence, size, keep_filtered=counts is not None)
     for stretch in stretches(data, size):
         passes: Passes = fast
         # The windows of a long sequence are filled on the way back, so on the way out their starts are enough.
         is_cut = len(stretch.windows) > 1
         outward = ScaledPasses(evidence, 2) if is_cut else fast
-        forward = _checked_forward(outward, stretch, with_factors=log_likelihood is not None)
-        if np.count_nonzero(np.isnan(forward.by_window)):
-            passes = LogPasses(evidence, size, transitions)
+        forward = _checked_forward(outward, stretch, with_factors=log_likelihoods is not None)
+        total = np.add.reduce(forward.log_likelihood)
+        if math.isnan(total):
+            passes = LogPasses(evidence, size)
             forward = _forward(passes, stretch)
-            if np.isinf(forward.by_window).any():
+            total = forward.log_likelihood.sum()
+            if math.isinf(total):
                 require_possible(tables.hmm, data)
-        if log_likelihood is not None:
-            log_likelihood[stretch.sequences] = forward.log_likelihood
-        yield from _smoothed(passes, stretch.windows, forward.starts, in_order and is_cut, counting, filtering)
-    if transitions is not None:
-        tables.transitions.add_expected(fast.counts, transitions)
+        if log_likelihoods is not None:
+            log_likelihoods.append(total)
+        its_counts = counts if passes is fast else transitions
+        yield from _smoothed(passes, stretch.windows, forward.starts, in_order and is_cut, its_counts, filtering)
+    if counts is not None and transitions is not None:
+        tables.transitions.add_expected(counts, transitions)
 
 
 def _smoothed(
-    passes: Passes, windows: list[Window], starts: list[Floats], replay: bool, counting: bool, filtering: Ints | None
+    passes: Passes,
+    windows: list[Window],
+    starts: list[Floats],
+    replay: bool,
+    counts: Floats | None,
+    filtering: Ints | None,
 ) -> Posteriors:
     """The backward pass, after a forward one that has left its window in the tables if it had only one.
 
@@ -300,7 +294,7 @@ def _smoothed(
             table = passes.filtered[: window.size] if isinstance(passes, ScaledPasses) else passes.filter(window)
             steps, table = _without_overlap(window, table)
             likeliest_states(table, filtering[steps], passes.tables.width)
-        posterior = passes.smooth(window, lasts[-1], counting)
+        posterior = passes.smooth(window, lasts[-1], counts)
         if window.continues:
             lasts.append(posterior[0] / posterior[0].sum())
         if not replay:

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -37,8 +37,7 @@ PARTS = {"initial": "initial", "transition": "moves", "emission": "channels"}
 CONVERGED_GAIN = 1e-8
 
 
-@dataclass(frozen=True)
-class Counts:
+class Counts(NamedTuple):
     """Sufficient statistics: initial[i], transition[i, j], each channel's own, and final[i] if the model ends."""
 
     initial: Floats
@@ -52,7 +51,7 @@ class Counts:
         steps = self.initial + self.transition.sum(axis=0)
         return steps / steps.sum()
 
-    def __add__(self, other: "Counts") -> "Counts":
+    def plus(self, other: "Counts") -> "Counts":
         emissions = [ours + theirs for ours, theirs in zip(self.emissions, other.emissions, strict=True)]
         return Counts(
             self.initial + other.initial, self.transition + other.transition, emissions, self.final + other.final
@@ -104,24 +103,21 @@ def observed_counts(hmm: HMM, data: Sequences, states: Ints) -> Counts:
 
 def expected_counts(hmm: HMM, data: Sequences, jobs: int | None = 1) -> tuple[Counts, float]:
     """Baum-Welch's E-step, and the log-likelihood that it finds on the way."""
-    parts = in_parts(lambda part, _: _expected_counts(hmm, part), hmm, data, jobs)
-    counts, log_likelihood = next(parts)
-    for part_counts, part_log_likelihood in parts:
-        counts += part_counts
-        log_likelihood += part_log_likelihood
-    return counts, log_likelihood
+    log_likelihoods: list[float] = []  # their exact sum does not depend on the order in which threads add them
+    parts = in_parts(lambda part, _: _expected_counts(hmm, part, log_likelihoods), hmm, data, jobs)
+    return reduce(Counts.plus, parts), math.fsum(log_likelihoods)
 
 
-def _expected_counts(hmm: HMM, data: Sequences) -> tuple[Counts, float]:
+def _expected_counts(hmm: HMM, data: Sequences, log_likelihoods: list[float]) -> Counts:
     evidence, starts, n = evidence_of(hmm, data), data.offsets[:-1], len(hmm.states)
-    initial, transition, log_likelihood = np.zeros(n), np.zeros((n, n)), np.empty(len(data))
-    final, lasts = np.zeros(n), None if hmm.final is None else data.last_steps
-    for steps, posterior in posteriors(evidence, log_likelihood=log_likelihood, transitions=transition):
-        initial += _expected_visits(starts, steps, posterior)[:n]
+    transition, lasts = np.zeros((n, n)), None if hmm.final is None else data.last_steps
+    initial, final = [], []
+    for steps, posterior in posteriors(evidence, log_likelihoods=log_likelihoods, transitions=transition):
+        initial.append(_expected_visits(starts, steps, posterior)[:n])
         if lasts is not None:
-            final += _expected_visits(lasts, steps, posterior)[:n]
+            final.append(_expected_visits(lasts, steps, posterior)[:n])
         evidence.count(steps, posterior)
-    return Counts(initial, transition, evidence.statistics(), final), float(np.add.reduce(log_likelihood))
+    return Counts(reduce(np.add, initial), transition, evidence.statistics(), sum(final))
 
 
 def _expected_visits(chosen: Ints, steps: slice, posterior: Floats) -> Floats:
@@ -155,6 +151,8 @@ def _likeliest_moves(counts: Counts, previous: HMM, pseudocount: float) -> Float
 def log_prior(hmm: HMM, priors: Sequence[Prior]) -> float:
     """What the priors add to the log-likelihood to make the objective that `estimate` maximises."""
     pseudocount = priors[0].pseudocount
+    if not pseudocount:
+        return 0
     of_chain = log_prior_of_rows(hmm.initial, pseudocount) + log_prior_of_rows(hmm.moves, pseudocount)
     return of_chain + sum(channel.log_prior(prior) for channel, prior in zip(hmm.channels, priors, strict=True))
 

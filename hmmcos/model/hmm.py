@@ -191,16 +191,18 @@ class HMM(ReadOnly):
 
         The rows must be distributions, and the channels have distinct columns and this model's states in its order.
         """
-        changes: dict[str, Any] = {"fitted": None}
+        copy = self._unchecked_copy()
+        fields = copy.__dict__
+        fields["fitted"] = None
         if initial is not None:
-            changes["initial"] = read_only(initial)
+            fields["initial"] = read_only(initial)
         if moves is not None and self.final is None:
-            changes["transition"] = read_only(moves)
+            fields["transition"] = fields["moves"] = read_only(moves)
         elif moves is not None:
-            changes.update(transition=read_only(moves[:, :-1]), final=read_only(moves[:, -1]))
+            fields.update(transition=read_only(moves[:, :-1]), final=read_only(moves[:, -1]))
         if channels is not None:
-            changes["channels"] = tuple(channels)
-        return self._unchecked_copy(**changes)
+            fields["channels"] = tuple(channels)
+        return copy
 
     def reordered(self, order: Sequence[int]) -> "HMM":
         """The same model, in which state i is what was state `order[i]`."""
@@ -255,8 +257,11 @@ class HMM(ReadOnly):
 
     def by_channel(self, observations: Observations) -> Iterator[tuple[Family, Observations]]:
         """Each channel with its own part of observations[step, column], as its methods take it."""
-        for channel, columns in zip(self.channels, self.column_slices, strict=True):
-            yield channel, observations[:, columns if channel.is_joint else columns.start]
+        first = 0
+        for channel in self.channels:
+            stop = first + len(channel.column_names)
+            yield channel, observations[:, first:stop] if channel.is_joint else observations[:, first]
+            first = stop
 
     @cached_property
     def is_categorical(self) -> bool:

@@ -36,10 +36,12 @@ class ReadOnly:
                 value.flags.writeable = False
         vars(self).update(state)
 
-    def _unchecked_copy(self, **changes: Any) -> Self:
+    def _unchecked_copy(self) -> Self:
         """Of a dataclass's fields. Nothing that was cached is carried over."""
-        copy, own = object.__new__(type(self)), vars(self)
-        vars(copy).update({name: own[name] for name in self.__match_args__}, **changes)
+        copy = object.__new__(type(self))
+        ours, its = self.__dict__, copy.__dict__
+        for name in self.__match_args__:
+            its[name] = ours[name]
         return copy
 
 

@@ -160,9 +160,11 @@ def count_pairs(rows: Ints, columns: Observations, shape: tuple[int, ...]) -> Fl
 
 def likeliest_rows(counts: Floats, previous: Floats, pseudocount: float) -> Floats:
     """Distributions from counts. Zeros of the previous ones stay zero, and a row with no counts stays as it was."""
-    weights = counts + pseudocount
+    weights = counts.copy()
+    if pseudocount:
+        weights += pseudocount
     if np.count_nonzero(previous) < previous.size:
-        weights *= previous > 0
+        weights[previous == 0.0] = 0
     totals = np.add.reduce(weights, axis=-1, keepdims=True)
     if np.count_nonzero(totals) < totals.size:
         np.copyto(weights, previous, where=totals == 0)
@@ -178,4 +180,4 @@ def displaced_rows(rows: Floats, displacement: Floats) -> Floats:
 
 
 def log_prior_of_rows(rows: Floats, pseudocount: float) -> float:
-    return pseudocount * float(np.log(rows[rows > 0]).sum()) if pseudocount else 0
+    return pseudocount * float(np.add.reduce(np.log(rows[rows > 0.0])))

@@ -98,7 +98,10 @@ class Family(ReadOnly, ABC):
 
     def trusting(self, **parameters: Floats) -> Self:
         """`replace` for inner loops. Nothing is checked or copied, so the arrays must be valid, as an M-step's are."""
-        return self._unchecked_copy(**{key: read_only(values) for key, values in parameters.items()})
+        copy = self._unchecked_copy()
+        for key, values in parameters.items():
+            copy.__dict__[key] = read_only(values)
+        return copy
 
     def _remember(self, indexes: Sequence[Index]) -> None:
         if indexes:

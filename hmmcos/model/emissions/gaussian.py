@@ -81,17 +81,18 @@ class Gaussian(QuadraticFamily):
         return Prior(pseudocount, rounding_error(observed), squares=prior_squares(observed, pseudocount))
 
     def log_prior(self, prior: Prior) -> float:
-        return float(-(prior.steps * np.log(self.sd / prior.scale) + prior.squares / self.sd**2 / 2).sum())
+        terms = prior.steps * np.log(self.sd / prior.scale) + prior.squares / 2 / (self.sd * self.sd)
+        return -float(np.add.reduce(terms))
 
     def estimated(self, statistics: Floats, prior: Prior) -> Self:
-        sums = statistics.T
-        seen = sums[0] > 0
-        steps = np.where(seen, sums[0], 1.0)
-        shift = sums[1] / steps
-        variance = (steps * np.maximum(sums[2] / steps - shift * shift, 0.0) + prior.squares) / (steps + prior.steps)
+        is_unseen = statistics[:, 0] == 0.0
+        steps = statistics[:, 0] + is_unseen
+        shift, mean_square = statistics[:, 1] / steps, statistics[:, 2] / steps
+        variance = (steps * np.maximum(mean_square - shift * shift, 0.0) + prior.squares) / (steps + prior.steps)
         # A start that is already below the floor is not raised to it, which could lower the likelihood.
         sd = np.maximum(np.sqrt(variance), np.minimum(prior.scale, self.sd))
-        return self.trusting(mean=self.mean + shift, sd=np.where(seen, sd, self.sd))
+        np.copyto(sd, self.sd, where=is_unseen)
+        return self.trusting(mean=self.mean + shift, sd=sd)
 
     def displacement(self, other: Self) -> Floats:
         return np.array([(other.mean - self.mean) / self.sd, np.log(other.sd / self.sd)]) / 2

@@ -363,16 +363,17 @@ def prior_squares(observed: Floats, pseudocount: float) -> float:
     most_gaps = int(WIDEST_RUN * len(distinct))
     if not most_gaps:
         return 0
-    gaps, cumulative = min(GAPS_IN_A_RUN, most_gaps), np.append(0, counts.cumsum())
+    gaps, cumulative = min(GAPS_IN_A_RUN, most_gaps), np.concatenate(([0], counts.cumsum()))
     spans, steps_in_run = distinct[gaps:] - distinct[:-gaps], cumulative[gaps + 1 :] - cumulative[: -gaps - 1]
     # A value that lasts is a quiet state, however far it lies from the others. Only lone steps make a heap.
-    changes = np.diff(index) != 0
+    changes = index[1:] != index[:-1]
     most_repeats = np.bincount(index[1:][~changes], minlength=1).max()
     spacing = (spans / np.maximum(steps_in_run, gaps * most_repeats)).min()
     squares = WEIGHT_OF_CHANCE * len(values) * spacing**2
 
     lone = np.bincount(index[1:-1][changes[1:] & changes[:-1]], minlength=len(distinct))
-    neighbours = np.maximum(np.append(counts[1:], 1), np.append(1, counts[:-1]))
+    padded = np.concatenate(([1], counts, [1]))
+    neighbours = np.maximum(padded[2:], padded[:-2])
     gaps = min((lone - HEAP_RATIO * neighbours).max(), most_gaps)
     if gaps > 0:
         squares += WEIGHT_OF_A_HEAP * (distinct[gaps:] - distinct[:-gaps]).min() ** 2
