@@ -17,6 +17,7 @@ from hmmcos.kernels.simd import (
     gather,
     load,
     log,
+    maximum,
     sin,
     splat,
     sqrt,
@@ -83,11 +84,15 @@ def draw(aliases: Ints, start: int, size: int, row: Vector, counter: Vector) -> 
 
 
 @inlined
-def normal(counter: Vector) -> Vector:
-    """Box and Muller's exact method, from this output and the next. The radius has 63 bits, so reaches 9.4."""
-    fraction = (to_float(mix(counter) >> 1) + 0.5) * 2.0**-63
-    angle = to_float(mix(counter + GAMMA)) * (math.pi * 2.0**-64)
-    return sqrt(-2.0 * log(fraction)) * sin(angle)
+def normals(counter: Vector) -> tuple[Vector, Vector]:
+    """Box and Muller's exact method, from this output and the next. The radius has 63 bits, so reaches 9.4.
+
+    The angle covers half a circle, and the spare bit says which. A number that goes unused costs nothing.
+    """
+    bits, angle = mix(counter), to_float(mix(counter + GAMMA)) * (math.pi * 2.0**-64)
+    radius = sqrt(-2.0 * log((to_float(bits >> 1) + 0.5) * 2.0**-63))
+    cosine = sin(math.pi / 2 - maximum(angle, 0.0 - angle))
+    return radius * sin(angle), radius * where(bits & 1 == 0, cosine, 0.0 - cosine)
 
 
 @inlined
@@ -100,14 +105,16 @@ def uniform(counter: Vector) -> Vector:
 def store_from_keys(keys: Observations, stream: int, is_normal: bool, numbers: Floats, at: int, width: Width) -> None:
     counter = mix((to_int(load(keys, (at,), width)) + 1) * GAMMA) + stream * GAMMA
     if is_normal:
-        store(numbers, (at,), normal(counter))
+        first, second = normals(counter)
+        store(numbers, (0, at), first)
+        store(numbers, (1, at), second)
     else:
-        store(numbers, (at,), uniform(counter))
+        store(numbers, (0, at), uniform(counter))
 
 
 @kernel
 def from_keys(keys: Observations, stream: int, is_normal: bool, numbers: Floats) -> None:
-    """Output number `stream` of the generator that each key seeds, as a uniform or a normal number."""
+    """Output number `stream` of the generator that each key seeds, as a row of uniform numbers or two of normal."""
     whole = len(keys) - len(keys) % len(FLAT)
     for at in range(0, whole, len(FLAT)):
         store_from_keys(keys, stream, is_normal, numbers, at, FLAT)
@@ -123,7 +130,7 @@ def store_gammas(keys: Observations, stream: int, shapes: Floats, numbers: Float
     centre = where(shape < 1.0, shape + 1.0, shape) - 1 / 3
     spread, value, counter = 1.0 / sqrt(9.0 * centre), splat(0.0, width), seed + GAMMA
     while any_lane(value == 0.0):
-        z = normal(counter)
+        z = normals(counter)[0]
         root = 1.0 + z * spread
         cube = where(root < 1e-9, 1e-27, root * root * root)
         is_rejected = log(uniform(counter + GAMMA + GAMMA)) > 0.5 * z * z + centre * (1.0 - cube + log(cube))
@@ -181,7 +188,7 @@ def sample(
                 elif sizes[c + 1]:
                     drawn = to_float(draw(aliases, starts[c + 1], sizes[c + 1], state, counter))
                 else:
-                    drawn = gather(shapes, (c, 1, 0), state) * normal(counter)
+                    drawn = gather(shapes, (c, 1, 0), state) * normals(counter)[0]
                     counter += GAMMA
                 store(observations, (t, c, 0), gather(shapes, (c, 0, 0), state) + drawn)
 

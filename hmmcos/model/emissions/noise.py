@@ -21,18 +21,23 @@ class Noise:
 
     def uniform(self) -> Floats:
         """Between 0 and 1, and never either."""
-        return self._drawn(normal=False)
+        return self._drawn(self._keys, normal=False)[0]
 
     def normal(self) -> Floats:
-        return self._drawn(normal=True)
+        """Where a step has several keys, each of the first half gives two numbers."""
+        if self._keys.ndim == 1:
+            return self._drawn(self._keys, normal=True)[0]
+        steps, columns = self._keys.shape
+        half = (columns + 1) // 2
+        return self._drawn(self._keys.T[:half], normal=True).reshape(2 * half, steps)[:columns].T
 
-    def _drawn(self, normal: bool) -> Floats:
+    def _drawn(self, keys: Observations, normal: bool) -> Floats:
         from hmmcos.kernels.sampling import from_keys
 
         self._stream += 2
-        numbers = np.empty_like(self._keys, float)
-        from_keys(self._keys.ravel("K"), self._stream, normal, numbers.ravel("K"))
-        return numbers
+        numbers = np.empty((1 + normal, keys.size))
+        from_keys(keys.ravel(), self._stream, normal, numbers)
+        return numbers.reshape(len(numbers), *keys.shape)
 
     def until_accepted(self, propose: Callable[[Ints, "Noise"], tuple[Floats, Flags]]) -> Floats:
         """Rejection sampling. For the steps that still lack a value, `propose` gives one and whether it is accepted."""
