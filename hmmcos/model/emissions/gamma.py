@@ -107,9 +107,10 @@ class Gamma(Summed):
         return float(of_shapes.sum()) + log_prior_of_rows(self._zero_or_not(), prior.pseudocount)
 
     def sample(self, states: Ints, noise: Noise) -> Floats:
-        shape = self.shape
-        amounts = noise.gamma(shape.take(states))
-        amounts *= (self.mean / shape).take(states)
+        shape = self.shape.take(states)
+        amounts = noise.gamma(shape)
+        amounts /= shape
+        amounts *= self.mean.take(states)
         amounts.clip(LEAST_AMOUNT, limits.MEASUREMENT, out=amounts)
         if self.zero.any():
             amounts[noise.uniform() < self.zero[states]] = 0
