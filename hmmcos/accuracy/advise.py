@@ -19,7 +19,7 @@ from hmmcos.accuracy.losses import (
     objective_named,
 )
 from hmmcos.accuracy.outcomes import needs_matching
-from hmmcos.accuracy.predict import TrackRecord, track_record, typical_length
+from hmmcos.accuracy.predict import TrackRecord, expected_accuracy, track_record, typical_length
 from hmmcos.accuracy.runner import PRECISION, Progress, no_progress
 from hmmcos.accuracy.trials import Task
 from hmmcos.accuracy.variants import Variant
@@ -424,7 +424,7 @@ def advise(
     dataset = measured = record = None
     if sequences is None:
         _refuse_without_data(states=states, folds=folds, **reading)
-        record = track_record(hmm, jobs)
+        record = track_record(hmm, jobs, costs.SIDE_FIGURE_SHARE)
         if record and record.far_off and not assume_model:
             raise _far_off(hmm, record)
     else:
@@ -449,7 +449,9 @@ def advise(
 
     unchanged = Variant.unchanged(hmm)
     expected = simulated.estimate(unchanged)
-    if goal == OVERALL:
+    if goal == OVERALL and not measured:
+        expected = expected_accuracy(task, jobs)  # the very figure that `predict` gives
+    elif goal == OVERALL:
         expected = exact_accuracy(task, costs.SIDE_FIGURE_SHARE * costs.EXACT_BUDGET) or expected
     columns = {sensor.name: [hmm.column_names[c] for c in sensor.columns] for sensor in all_sensors}
     advice = Advice(goal, length, columns, expected, expected, changes, sets, search, seed, record)

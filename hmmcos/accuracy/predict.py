@@ -74,12 +74,12 @@ def typical_length(hmm: HMM, steps: int, sequences: int) -> int:
     return chosen_length(hmm, None, min(LONGEST_TRIAL, round(steps / sequences)))
 
 
-def track_record(hmm: HMM, jobs: int | None) -> TrackRecord | None:
+def track_record(hmm: HMM, jobs: int | None, share: float = 1) -> TrackRecord | None:
     """The seed is fixed, so that the verdict belongs to the model."""
     if hmm.fitted is None or hmm.fitted.held_out is None:
         return None
     length = typical_length(hmm, hmm.fitted.steps, hmm.fitted.sequences)
-    expected = expected_accuracy(Task(hmm, hmm, length), jobs, share=costs.SIDE_FIGURE_SHARE)
+    expected = expected_accuracy(Task(hmm, hmm, length), jobs, share=share)
     return TrackRecord(hmm.fitted.held_out, expected, length)
 
 

@@ -30,7 +30,7 @@ def _state_counts(context: click.Context, parameter: click.Parameter, text: str 
     return range(ends[0], ends[-1] + 1)
 
 
-@click.command(short_help="Estimate a model from your sequences.")
+@click.command(cls=options.ReadsData, short_help="Estimate a model from your sequences.")
 @options.data
 @click.option("-o", "--output", type=options.PATH, required=True, metavar="MODEL", help="The scenario file to write.")
 @click.option(
@@ -40,7 +40,9 @@ def _state_counts(context: click.Context, parameter: click.Parameter, text: str 
     help="Ignore any labels, and find this many states; of a range, the best by BIC.",
 )
 @click.option("--final", is_flag=True, help="The sequences ended by themselves: learn each state's chance of stopping.")
-@click.option("--start", type=options.PATH, metavar="MODEL", help="Baum-Welch from this model; its zeros stay zero.")
+@click.option(
+    "--start", type=options.PATH, metavar="MODEL", help="Improve this model by Baum-Welch; its zeros stay zero."
+)
 @options.scenario
 @click.option("--use-labels", is_flag=True, help="With --start: hold the labelled steps in their true states.")
 @click.option(
@@ -50,21 +52,24 @@ def _state_counts(context: click.Context, parameter: click.Parameter, text: str 
     help="With --start: keep this part as it is (repeatable).",
 )
 @click.option(
-    "--folds", type=options.Number(0, limits.FOLDS), help="To cross-validate labelled data; 0 for none.  [default: 5]"
+    "--folds", type=options.Number(0, limits.FOLDS), help="Folds for the held-out accuracy; 0 for none.  [default: 5]"
 )
 @click.option(
-    "--iterations", type=options.Number(0, limits.ITERATIONS), help="At most, from one start.  [default: 500]"
+    "--iterations",
+    type=options.Number(0, limits.ITERATIONS),
+    help="The most iterations from one start.  [default: 500]",
 )
 @click.option(
     "--restarts",
     type=options.Number(1, limits.ITERATIONS),
-    help="Starts of a search.  [default: 48, or 24 on large data]",
+    help="How many starts a search tries.  [default: 48, or 24 on large data]",
 )
 @click.option(
     "--pseudocount",
     type=options.Number(0.0, 1e12),
     help="Added to every count; 0 gives plain maximum likelihood.  [default: 0.01]",
 )
+@options.details
 @options.seed
 @options.jobs
 @options.format_of("the report")
@@ -75,6 +80,7 @@ def fit(
     start: Path | None,
     scenario: str | None,
     format_name: str | None,
+    details: bool,
     **keywords: Any,
 ) -> None:
     """Fit a model to DATA: from its true states, or by Baum-Welch with --states or --start.
@@ -112,7 +118,7 @@ def fit(
     with progress_bar("Fitting", len(states) if states else None) as advance, _saving_if_interrupted(output) as keep:
         found = learning.fit(list(data), states, on_improvement=keep, progress=advance, **given)
     save(found.model.replace(name=output.stem), output, fit_summary(found))
-    Destinations(format_name, (), (), options.TABLE_FORMATS).write(fit_report(found, output))
+    Destinations(format_name, (), (), options.TABLE_FORMATS).write(fit_report(found, output, details))
     if format_name in ("csv", "tsv", "json"):
         for remark in found.remarks:
             errors.warn(remark)

@@ -42,7 +42,7 @@ TRAINING_LENGTHS = (1_000,)
     type=options.Number(1e-9, 0.25),
     help="The 95% half-width that a simulation aims for.  [default: 0.1%, and 2% of the error rate]",
 )
-@click.option("--details", is_flag=True, help="Show other decoders, the spread between sequences, and segments too.")
+@options.details
 @options.seed
 @options.jobs
 @options.reporting(plots=True)
@@ -110,7 +110,7 @@ def _sensors(context: click.Context, parameter: click.Parameter, given: tuple[st
     return sensors
 
 
-@click.command(short_help="Rank changes to the channels or the decoder, by model or by data.")
+@click.command(cls=options.ReadsData, short_help="Which sensors matter, and which could go.")
 @options.model
 @click.option(
     "--data", type=options.PATH, multiple=True, metavar="DATA", help="Measure on this labelled file (repeatable)."
@@ -140,15 +140,23 @@ def _sensors(context: click.Context, parameter: click.Parameter, given: tuple[st
     help="The 95% half-width that a simulation aims for.",
 )
 @options.reading
+@options.details
 @options.seed
 @options.jobs
 @options.reporting(plots=True)
 def advise(
-    scenario: "Scenario", destinations: Destinations, data: tuple[Path, ...], keep: int | None, **settings: Any
+    scenario: "Scenario",
+    destinations: Destinations,
+    data: tuple[Path, ...],
+    keep: int | None,
+    details: bool,
+    **settings: Any,
 ) -> None:
-    """What dropping a sensor of MODEL, observing one twice or decoding by posterior gains; or which to keep.
+    """Find out which of MODEL's sensors matter, and what would make it more accurate.
 
-    Without --data, the advice holds only if the model is right.
+    Each change is ranked by its gain in accuracy: dropping a sensor, observing one twice, or using the posterior
+    decoder. With --keep, the best sets of sensors are ranked instead. Without --data, the advice holds only if the
+    model is right.
 
     \b
     Examples:
@@ -161,11 +169,11 @@ def advise(
 
     with progress_bar("Comparing", None if data or keep else costs.ADVICE_BUDGET) as advance:
         advice = hmmcos.advise(scenario.model, sequences=data or None, keep=keep, progress=advance, **settings)
-    destinations.write(advice_report(scenario, advice))
+    destinations.write(advice_report(scenario, advice, details))
     _warn_of_misfit(scenario, destinations)
 
 
-@click.command(short_help="Real accuracy on your data, beside the model's own figure.")
+@click.command(cls=options.ReadsData, short_help="Real accuracy on your data, beside the model's own figure.")
 @options.model
 @options.data
 @click.option(
@@ -174,11 +182,17 @@ def advise(
     help="Match the states to the true labels, whatever their names.  [default: for a model fitted without labels]",
 )
 @options.decoder
+@options.details
 @options.seed
 @options.jobs
 @options.reporting(plots=True)
 def evaluate(
-    scenario: "Scenario", destinations: Destinations, data: tuple[Path, ...], decoder_name: str | None, **settings: Any
+    scenario: "Scenario",
+    destinations: Destinations,
+    data: tuple[Path, ...],
+    decoder_name: str | None,
+    details: bool,
+    **settings: Any,
 ) -> None:
     """Decode DATA with MODEL, and set the real accuracy beside what the model expects of itself.
 
@@ -193,6 +207,6 @@ def evaluate(
 
     with progress_bar("Evaluating"):
         evaluation = hmmcos.evaluate(scenario.model, data, decoder=decoder_name, **settings)
-    destinations.write(evaluation_report(scenario, evaluation))
+    destinations.write(evaluation_report(scenario, evaluation, details))
     if evaluation.misfit and destinations.printed != "table":
         log.warning("%s", misfit_warning(evaluation))

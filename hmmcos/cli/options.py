@@ -1,7 +1,7 @@
 """Options that several commands share."""
 
 from collections.abc import Callable, Sequence
-from functools import wraps
+from functools import partial, wraps
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -91,6 +91,7 @@ def outputs(formats: Sequence[str] = TABLE_FORMATS, plots: bool = False) -> Call
 
 scenario = click.option("--scenario", metavar="NAME", help="Which model, where the file holds several.")
 model = _together(click.argument("model", type=PATH), scenario)
+details = click.option("--details", is_flag=True, help="Show all rows and figures, and not just one screen.")
 seed = click.option("--seed", type=SEED, default=0, help="The same seed gives the same result.")
 jobs = click.option("--jobs", "-j", type=Number(1, limits.JOBS), help="Threads.  [default: every usable CPU]")
 decoder = _together(
@@ -103,6 +104,30 @@ decoder = _together(
 )
 
 
+class _ReadingOption(click.Option):
+    pass
+
+
+_reading_option = partial(click.option, cls=_ReadingOption)
+
+
+class ReadsData(click.Command):
+    """Its help lists the options for reading data under a heading of their own."""
+
+    def format_options(self, context: click.Context, formatter: click.HelpFormatter) -> None:
+        listed = [option for option in self.get_params(context) if isinstance(option, click.Option)]
+        records = {option: record for option in listed if (record := option.get_help_record(context))}
+        with formatter.section("Options"):
+            formatter.write_dl([record for option, record in records.items() if not isinstance(option, _ReadingOption)])
+        with formatter.section("Reading data"):
+            formatter.write_text(
+                "COLUMNS is a name, a list a,b, a range FIRST:LAST or a pattern such as '*_sd'. "
+                "An option that takes it can be repeated."
+            )
+            formatter.write_paragraph()
+            formatter.write_dl([record for option, record in records.items() if isinstance(option, _ReadingOption)])
+
+
 def _wide(context: click.Context, parameter: click.Parameter, value: str | None) -> str | None:
     if value is not None and ":" not in value[1:-1]:
         raise click.BadParameter("write the names of the first and the last column of steps, as in Jan:Dec")
@@ -111,7 +136,7 @@ def _wide(context: click.Context, parameter: click.Parameter, value: str | None)
 
 def _columns_of(family: str, what: str, is_joint: bool = False) -> Callable[[Any], Any]:
     """Each use of a joint family's option makes one channel, which Python says by a list of lists."""
-    return click.option(
+    return _reading_option(
         f"--{family.replace('_', '-')}",
         metavar="COLUMNS",
         multiple=True,
@@ -121,36 +146,30 @@ def _columns_of(family: str, what: str, is_joint: bool = False) -> Callable[[Any
 
 
 def _column_of(role: str, what: str) -> Callable[[Any], Any]:
-    return click.option(f"--{role}-column", metavar="NAME", help=f"The column {what}.")
+    return _reading_option(f"--{role}-column", metavar="NAME", help=f"The column {what}.")
 
 
 # Each is named as the keyword that the public functions take for it.
 reading = _together(
-    click.option(
+    _reading_option(
         "--input-format",
         type=click.Choice(INPUT_FORMATS, case_sensitive=False),
         help="The format of DATA.  [default: by its name and content]",
     ),
-    click.option(
-        "--symbol-column",
-        metavar="COLUMNS",
-        multiple=True,
-        help="The symbols. COLUMNS is a name, a list a,b, a range FIRST:LAST or a pattern such as '*_sd'; "
-        "options that take it can be repeated.",
-    ),
+    _reading_option("--symbol-column", metavar="COLUMNS", multiple=True, help="The symbols."),
     _columns_of("categorical", "labels, even if they are numbers"),
     *(_columns_of(family, listed.holds, listed.is_joint) for family, listed in NUMERIC_FAMILIES.items()),
     _column_of("state", "of true states"),
     _column_of("sequence", "that tells sequences apart"),
     _column_of("subject", "that says whose a sequence is"),
     _column_of("time", "of times, which must not run backwards"),
-    click.option("--one-sequence", is_flag=True, help="The rows follow one another, whatever their times and ids."),
-    click.option(
+    _reading_option("--one-sequence", is_flag=True, help="The rows follow one another, whatever their times and ids."),
+    _reading_option(
         "--wide", metavar="FIRST:LAST", callback=_wide, help="One sequence per row, its steps in these columns."
     ),
-    click.option("--columns", metavar="A,B,C", help="Names for the columns of a file that has no header."),
-    click.option("--missing", metavar="TEXT", multiple=True, help="One more spelling of a missing value, as -9999."),
-    click.option(
+    _reading_option("--columns", metavar="A,B,C", help="Names for the columns of a file that has no header."),
+    _reading_option("--missing", metavar="TEXT", multiple=True, help="One more spelling of a missing value, as -9999."),
+    _reading_option(
         "--decimal",
         type=click.Choice(["point", "comma"], case_sensitive=False),
         help="The decimal mark, where the numbers leave it in doubt.",

@@ -33,11 +33,11 @@ def _functions(context: click.Context, _: click.Parameter, texts: tuple[str, ...
     return [(Path(file), name) for file, _, name in parts]
 
 
-@click.command(short_help="Run sample-and-decode trials beside the cosine formula, or other predictors.")
+@click.command(short_help="Sample-and-decode trials, beside the formulas that predict them.")
 @click.argument("config", type=options.PATH)
 @click.option("--trials", type=options.TRIALS, help="Trials per row.  [default: the config's, or 1000]")
 @click.option("--length", type=options.LENGTH, help="Steps per trial.  [default: the config's, or 15]")
-@click.option("--seed", type=options.SEED, help="[default: the config's, or 0]")
+@click.option("--seed", type=options.SEED, help="The same seed gives the same trials.  [default: the config's, or 0]")
 @click.option(
     "--predictor",
     "functions",

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 CSV_FIRST = tuple(dict.fromkeys(("csv", *options.TABLE_FORMATS)))
 
 
-@click.command(short_help="The hidden states behind your sequences.")
+@click.command(cls=options.ReadsData, short_help="The hidden states behind your sequences.")
 @options.model
 @options.data
 @options.decoder
@@ -114,7 +114,7 @@ def _stream(
         destinations.stream(report_of, watched() if sys.stderr.isatty() else rows)
 
 
-@click.command(short_help="The log-likelihood of each of your sequences.")
+@click.command(cls=options.ReadsData, short_help="The log-likelihood of each of your sequences.")
 @options.model
 @options.data
 @options.jobs

@@ -190,7 +190,7 @@ class Roles:
         named = option(keyword, None if column is None else self.names.typed[column])
         kept = (("sequence_column", self.sequence), ("subject_column", self.subject))
         waiver = [option("one_sequence", True), *(option(key, self.names.typed[c]) for key, c in kept if c is not None)]
-        return f"give {named} if that tells recordings apart, or {' '.join(waiver)} if the rows do follow one another"
+        return f"give {named} if that tells sequences apart, or {' '.join(waiver)} if the rows do follow one another"
 
 
 def could_have_a_role(name: str, encoder: Encoder) -> bool:

@@ -230,7 +230,7 @@ class _Splitter:
             keys = " and ".join(quote(self.roles.names.typed[c]) for c in self.keys)
             problem = f"a sequence goes on after another one; sort the rows by {keys}"
             if self.roles.sequence is None:
-                problem += f", or name the column that tells its recordings apart with {option('sequence_column')}"
+                problem += f", or name the column that tells its sequences apart with {option('sequence_column')}"
             raise self.encoder.error(problem, self.lines[again])
 
     def require_roles(self, block: Block, begins: Flags, intervals: Floats | None) -> None:

@@ -1,5 +1,7 @@
 """The report of `evaluate`, and what it shares with the others: estimates, held-out figures and confusions."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -7,7 +9,6 @@ import numpy as np
 from hmmcos.accuracy.evaluate import Evaluation
 from hmmcos.accuracy.outcomes import Outcomes, SimulatedOutcomes
 from hmmcos.accuracy.predict import TrackRecord
-from hmmcos.arrays import Ints
 from hmmcos.intervals import Estimate
 from hmmcos.model.hmm import HMM
 from hmmcos.model.scenario import Scenario
@@ -23,16 +24,15 @@ from hmmcos.report.wording import (
     listing,
     percent,
     plus_or_minus,
+    size_of_gap,
 )
+from hmmcos.report.writers import rows_that_fit
 
-MOST_STATES_SHOWN = 8
+MOST_STATES_ACROSS = 8
 BOUNDS = ("95% low", "95% high")
 HEADERS = ("", "Accuracy", *BOUNDS)
 FLATTERED = "This is the data that the model was fitted to, which flatters it"
-MATCHED = (
-    "States were matched one to one to the labels, in the way that makes the most steps of this data right. "
-    "Steps decoded as a state that is left over count as wrong."
-)
+MATCHED = "States were matched one to one to the labels, so that the most steps are right"
 SEGMENT = "A segment is an unbroken run of one true state, and is found if any of its steps is decoded rightly."
 
 
@@ -46,21 +46,35 @@ def outcome_figures(outcomes: Outcomes) -> dict[str, object]:
     }
 
 
-def outcome_table(
-    outcomes: Outcomes, kind: str, where: str, most: int = MOST_STATES_SHOWN, segments: bool = True
-) -> Table:
+def all_outcomes(outcomes: Outcomes, kind: str, where: str) -> Table:
     """`kind` is what to call a row: a state, or a group."""
+    columns = _outcome_columns(outcomes, kind)
+    columns.insert(-1, _rate_column("Segments found", outcomes.segments_found, outcomes))
+    return Table(columns, np.flatnonzero(outcomes.steps), f"Each {kind}, {where}")
+
+
+def brief_outcomes(outcomes: Outcomes, kind: str, where: str, notes: list[str], others: Sequence[Table]) -> Table:
+    """All that occurred if there is room beside the `others`; else the worst of those seen often enough to judge."""
+    occurred, judged = np.flatnonzero(outcomes.steps), np.flatnonzero(outcomes.well_sampled)
+    table = Table(_outcome_columns(outcomes, kind), occurred, f"Each {kind}, {where}", notes)
+    most = rows_that_fit(table, others)
+    if len(occurred) <= most:
+        return table
+    if len(judged) < most:
+        commonest = np.argsort(-outcomes.steps, kind="stable")[:most]
+        return replace(table, rows=commonest, title=f"The {most} commonest {kind}s, {where}")
+    worst = np.argsort(outcomes.hits[judged] / outcomes.steps[judged], kind="stable")[:most]
+    return replace(table, rows=judged[worst], title=f"The {most} {kind}s with the lowest recall, {where}")
+
+
+def _outcome_columns(outcomes: Outcomes, kind: str) -> list[Column]:
     labels, shares = outcomes.labels, outcomes.occupancy
-    columns = [
+    return [
         Column(kind.capitalize(), lambda i: labels[i], is_text=True),
         Column("Share of steps", lambda i: _share(shares[i])),
         _rate_column("Recall", outcomes.recall, outcomes),
+        Column("Most often taken for", lambda i: outcomes.taken_for(i) or "", is_text=True),
     ]
-    if segments:
-        columns.append(_rate_column("Segments found", outcomes.segments_found, outcomes))
-    columns.append(Column("Most often taken for", lambda i: outcomes.taken_for(i) or "", is_text=True))
-    shown, title = _rows_to_show(outcomes, kind, most)
-    return Table(columns, shown, f"{title}, {where}")
 
 
 def _share(share: float) -> str:
@@ -82,38 +96,25 @@ def _rate_column(header: str, rates: dict[str, float | None], outcomes: Outcomes
 
 
 def confusion_tables(outcomes: Outcomes, kind: str) -> list[Table]:
-    """The matrix for a terminal, unless it is too large, or so small that the recalls say it all."""
+    """The matrix, unless it is too large, or so small that the recalls say it all."""
     labels = outcomes.labels
-    if not 2 < len(labels) <= MOST_STATES_SHOWN:
+    if not 2 < len(labels) <= MOST_STATES_ACROSS:
         return []
     rows = [
         [labels[i], *(Shaded(percent(share, 0) if share >= 0.005 else "", share) for share in outcomes.decoded_as[i])]
         for i in np.flatnonzero(outcomes.steps)
     ]
-    table = text_table([f"True {kind}", *labels], rows, f"What the steps of each true {kind} are decoded as")
-    table.is_for_screens = True
-    return [table]
+    return [text_table([f"True {kind}", *labels], rows, f"What the steps of each true {kind} are decoded as")]
 
 
-def _rows_to_show(outcomes: Outcomes, kind: str, most: int) -> tuple[Ints, str]:
-    """All that occurred; or, of many, the worst of those that were seen often enough to judge."""
-    occurred, judged = np.flatnonzero(outcomes.steps), np.flatnonzero(outcomes.well_sampled)
-    if len(occurred) <= most:
-        return occurred, f"Each {kind}"
-    if len(judged) < most:
-        return np.argsort(-outcomes.steps, kind="stable")[:most], f"The {most} commonest {kind}s"
-    worst = np.argsort(outcomes.hits[judged] / outcomes.steps[judged], kind="stable")[:most]
-    return judged[worst], f"The {most} {kind}s with the lowest recall"
-
-
-def estimate_cells(estimate: Estimate) -> list[str]:
+def estimate_cells(estimate: Estimate, decimals: int = 2) -> list[str]:
     """The accuracy and its bounds. A figure from real data stands out; only the others may need more digits."""
     if estimate.method == "measured":
         return [Headline(percent(estimate.accuracy, 2)), percent(estimate.low, 2), percent(estimate.high, 2)]
     if estimate.method in ("exact", "closed-form"):
         return [estimate_percent(estimate, 2), "", ""]
-    low, high = accuracy_percent(estimate.most_errors, 2), accuracy_percent(estimate.fewest_errors, 2)
-    return [estimate_percent(estimate, 2), low, high]
+    low, high = accuracy_percent(estimate.most_errors, decimals), accuracy_percent(estimate.fewest_errors, decimals)
+    return [estimate_percent(estimate, decimals), low, high]
 
 
 def with_bounds(name: str, estimate: Estimate | None) -> Row:
@@ -133,51 +134,53 @@ def fitted_settings(hmm: HMM) -> Row:
     return {"held_out": held_out and held_out.accuracy, "misfit": misfit and misfit._asdict()}
 
 
-def leading_tables(hmm: HMM, record: TrackRecord | None = None) -> list[Table]:
+def leading_tables(hmm: HMM) -> list[Table]:
     """What to read before any of a fitted model's own figures: its held-out accuracy, and its misfit."""
-    tables = []
-    if hmm.fitted and hmm.fitted.held_out:
-        tables.append(_held_out_table(hmm, hmm.fitted.held_out, record))
-    if hmm.fitted and hmm.fitted.misfit:
+    if not hmm.fitted:
+        return []
+    if hmm.fitted.held_out:
+        label = f"Held out, in {hmm.fitted.folds} folds of {count(hmm.fitted.steps, 'step')}"
+        title = f"{hmm.name}: {estimate_percent(hmm.fitted.held_out, 2)} accurate on held-out data"
+        table = text_table(HEADERS, [[label, *estimate_cells(hmm.fitted.held_out)]], title)
+        return [replace(table, notes=training_misfit(hmm))]
+    if hmm.fitted.misfit:
         family, columns = hmm.fitted.misfit
-        title = f"Warning: {hmm.name} does not describe its training data, so do not trust its own figures"
-        tables.append(text_table(["Columns", "Fit much better as"], [[listing(columns), family]], title, text=2))
-    return tables
+        return [text_table(["Columns", "Fit much better as"], [[listing(columns), family]], _distrust(hmm), text=2)]
+    return []
 
 
-def _held_out_table(hmm: HMM, held_out: Estimate, record: TrackRecord | None) -> Table:
-    assert hmm.fitted
-    folds = f"{hmm.fitted.folds} folds of {count(hmm.fitted.steps, 'step')}"
-    lines, notes = [[f"Held out, in {folds}", *estimate_cells(held_out)]], []
-    if record:
-        lines.append([f"If the model is right, at length {record.length:,}", *estimate_cells(record.expected)])
-        if record.agrees:
-            notes.append("The two agree, within the doubt that this much data leaves.")
-        else:
-            notes.append("The two disagree: the data does not follow the model. Expect the held-out accuracy.")
-    table = text_table(HEADERS, lines, f"{hmm.name}: {estimate_percent(held_out, 2)} accurate on held-out data")
-    table.notes += notes
-    return table
+def training_misfit(hmm: HMM) -> list[str]:
+    """A warning, if `fit` found one."""
+    if not (hmm.fitted and hmm.fitted.misfit):
+        return []
+    family, columns = hmm.fitted.misfit
+    return [f"{_distrust(hmm)}: {family} suits {listing(columns, 3)} much better."]
+
+
+def _distrust(hmm: HMM) -> str:
+    return f"Warning: {hmm.name} does not describe its training data, so do not trust its own figures"
 
 
 FAILURES = {
     "impossible": "the data holds sequences that are impossible under the model",
-    "likelihood": "the data's log-likelihood is much worse than that of the model's own samples",
+    "likelihood": "the data's log-likelihood is worse than that of the model's own samples",
     "order": "the order of the data's observations fits the model much worse than that of its own samples does",
 }
 
 
-def evaluation_report(scenario: Scenario, evaluation: Evaluation) -> Report:
+def evaluation_report(scenario: Scenario, evaluation: Evaluation, details: bool = False) -> Report:
+    """Without `details`, the tables fit one screen."""
     hmm, outcomes = scenario.model, evaluation.outcomes
     kind = "group" if evaluation.by_group else "state"
-    tables = [*leading_tables(hmm), _accuracy_table(scenario, evaluation, kind)]
-    if evaluation.matching:
-        tables.append(_matching_table(evaluation.matching, evaluation.many_to_one))
+    tables = [_accuracy_table(scenario, evaluation, kind)]
     if outcomes:
-        by_label = outcome_table(outcomes, kind, "on this data")
-        by_label.notes.append(f"The mean recall, or balanced accuracy, is {percent(outcomes.balanced_accuracy)}.")
-        by_label.notes.append(SEGMENT)
-        tables += [by_label, *confusion_tables(outcomes, kind)]
+        mean = percent(outcomes.balanced_accuracy)
+        notes = [f"Recall is the share of a {kind}'s steps that is right. Its mean is {mean}."]
+        if details:
+            by_label = replace(all_outcomes(outcomes, kind, "on this data"), notes=[*notes, SEGMENT])
+            tables += [by_label, *confusion_tables(outcomes, kind)]
+        else:
+            tables.append(brief_outcomes(outcomes, kind, "on this data", notes, tables))
     settings = {
         "states": outcomes.labels if outcomes else hmm.states,
         "decoder": str(evaluation.decoder),
@@ -224,23 +227,27 @@ def _accuracy_table(scenario: Scenario, evaluation: Evaluation, kind: str) -> Ta
     lines = []
     if evaluation.measured:
         lines.append([f"Real, against the true {kind}s", *estimate_cells(evaluation.measured)])
-    lines.append(["If the model is right (simulated)", *estimate_cells(evaluation.predicted)])
-    lines.append(["The model's confidence on this data", percent(evaluation.label_free, 2), "", ""])
+    if hmm.fitted and hmm.fitted.held_out:
+        lines.append(["Held out, when the model was fitted", *estimate_cells(hmm.fitted.held_out)])
+    # `predict` simulates other trials, so a digit that is only noise would seem to contradict it.
+    lines.append(["If the model is right (simulated)", *estimate_cells(evaluation.predicted, decimals=1)])
+    lines.append(["The model's confidence on this data", percent(evaluation.label_free), "", ""])
     data = amount_read(evaluation.steps, evaluation.sequences, evaluation.subjects)
     table = text_table(HEADERS, lines, f"{hmm.name} on {data}, {evaluation.decoder} decoder")
-    table.notes += assumptions(scenario) + _verdicts(evaluation)
+    table.notes += training_misfit(hmm) + assumptions(scenario) + _verdicts(evaluation)
     if evaluation.training_data:
         table.notes.insert(0, f"{FLATTERED}.")
+    if evaluation.matching:
+        table.notes.append(_matching(evaluation.matching, evaluation.many_to_one))
     return table
 
 
-def _matching_table(matching: dict[str, str | None], many_to_one: float | None) -> Table:
-    rows = [[state, "(none)" if label is None else label] for state, label in matching.items()]
-    table = text_table(["Model's state", "True label"], rows, "The matching of states to labels", text=2)
-    table.notes.append(MATCHED)
-    if None in matching.values():
-        table.notes.append(f"If states could share a label, {percent(many_to_one, 2)} would be right.")
-    return table
+def _matching(matching: dict[str, str | None], many_to_one: float | None) -> str:
+    pairs = [f"{state} is {label}" for state, label in matching.items() if label is not None]
+    text = f"{MATCHED}: {listing(pairs)}."
+    if len(pairs) < len(matching):
+        text += f" The others count as wrong; if states could share a label, {percent(many_to_one, 2)} would be right."
+    return text
 
 
 def _verdicts(evaluation: Evaluation) -> list[str]:
@@ -248,11 +255,11 @@ def _verdicts(evaluation: Evaluation) -> list[str]:
     if not evaluation.measured:
         verdicts.append("The data has no true states, so its real accuracy is unknown.")
     elif not evaluation.prediction_holds:
-        side = "lower" if evaluation.measured.accuracy < evaluation.predicted.accuracy else "higher"
-        verdicts.append(f"The model's own figure does not hold for this data: the real accuracy is clearly {side}.")
+        gap = size_of_gap(evaluation.measured.accuracy - evaluation.predicted.accuracy)
+        verdicts.append(f"The model's own figure does not hold: the real accuracy is {gap}.")
     if evaluation.log_likelihood is not None:
         ours, own = fixed(evaluation.log_likelihood, 3), fixed(evaluation.expected_log_likelihood, 3)
-        verdicts.append(f"The log-likelihood per step is {ours} on this data, and {own} on the model's own samples.")
+        verdicts.append(f"The log-likelihood per step is {ours} here, and {own} on the model's samples.")
     if evaluation.impossible:
         verdicts.append(f"Every step of {count(evaluation.impossible, 'impossible sequence')} counts as wrong.")
     if evaluation.misfit:

@@ -6,7 +6,6 @@ from dataclasses import asdict
 from functools import partial
 
 from hmmcos.accuracy.advise import Advice, Change, ChannelSet
-from hmmcos.intervals import Estimate
 from hmmcos.model.hmm import PLAIN_CHANNEL
 from hmmcos.model.scenario import Scenario
 from hmmcos.report.accuracy import (
@@ -19,27 +18,32 @@ from hmmcos.report.accuracy import (
     with_bounds,
 )
 from hmmcos.report.figures import Bar, draw_advice
-from hmmcos.report.table import Column, Headline, Report, Row, Table
-from hmmcos.report.wording import accuracy_percent, amount_read, assumptions, count, estimate_percent, percent, points
+from hmmcos.report.table import Column, Report, Row, Table
+from hmmcos.report.wording import (
+    PURPOSES,
+    accuracy_percent,
+    amount_read,
+    assumptions,
+    count,
+    estimate_percent,
+    interval_text,
+    listing,
+    plus_or_minus,
+    points,
+    size_of_gap,
+)
+from hmmcos.report.writers import on_one_screen
 
-PURPOSES = {
-    "subjects": "The intervals are for new subjects.",
-    "sequences": "The intervals are for new recordings like these, and not for new subjects.",
-    "steps": "The intervals are for more of the same recording, and not for new recordings or new subjects.",
-}
 
-
-def advice_report(scenario: Scenario, advice: Advice) -> Report:
+def advice_report(scenario: Scenario, advice: Advice, details: bool = False) -> Report:
+    """Without `details`, the tables fit one screen."""
     are_channels = list(advice.sensors.values()) == [[channel.name] for channel in scenario.model.channels]
     noun = "channel" if are_channels else "sensor"
-    columns, conclusion, notes = _sets(advice, noun) if advice.sets else _changes(advice, noun)
+    table = _sets(advice, noun) if advice.sets else _changes(advice, noun)
     named = {name: members for name, members in advice.sensors.items() if members != [name]}
-    notes += [f"The sensor {name} is {', '.join(members)}." for name, members in named.items()]
-    title = _title(scenario.model.name, advice)
-    notes = [Headline(conclusion), *_cautions(advice), *notes, *assumptions(scenario)]
-    notes.append(
-        f"The model's figures are simulated at length {advice.length:,}, on shared trials with seed {advice.seed}."
-    )
+    table.notes[:0] = [_as_it_stands(scenario.model.name, advice), *_cautions(advice)]
+    table.notes += [f"The sensor {name} is {listing(members)}." for name, members in named.items()]
+    table.notes += assumptions(scenario)
     settings = {
         "scenario": scenario.model.name,
         "length": advice.length,
@@ -47,7 +51,7 @@ def advice_report(scenario: Scenario, advice: Advice) -> Report:
         "seed": advice.seed,
         **with_bounds("baseline", advice.baseline),
         "assumed_uniform_transitions": scenario.assumed_uniform,
-        "conclusion": conclusion,
+        "conclusion": table.title,
         "basis": "data" if advice.on_data else "model",
         "model_baseline": advice.model_baseline.accuracy,
         "sensors": named or None,
@@ -62,53 +66,38 @@ def advice_report(scenario: Scenario, advice: Advice) -> Report:
         "units": advice.units,
     }
     rows = [*(asdict(change) | {"tied": change.tied} for change in advice.changes), *map(_set_row, advice.sets)]
-    table = Table(columns, advice.sets or advice.changes, title, notes)
     # With folds, the advice has a held-out figure of its own.
-    tables = [table] if advice.folds else [*leading_tables(scenario.model), table]
+    tables = [] if advice.folds else leading_tables(scenario.model)
+    tables.append(table if details else on_one_screen(table, tables, both_ends=not advice.sets))
     return Report(settings, rows, tables, draw=partial(draw_advice, scenario.model.name, advice, _bars(advice)))
 
 
-def _decimals(estimate: Estimate) -> int:
-    """`predict` simulates other trials, so a digit that is only noise would seem to contradict it."""
-    if estimate.method != "simulated" or estimate.margin < 0.0005:
-        return 2
-    return 1 if estimate.margin < 0.005 else 0
-
-
-def _without_margin(estimate: Estimate) -> str:
-    """With no margin beside it, a simulated figure does not claim a second decimal."""
-    return estimate_percent(estimate, min(_decimals(estimate), 1 if estimate.method == "simulated" else 2))
-
-
-def _title(name: str, advice: Advice) -> str:
+def _as_it_stands(name: str, advice: Advice) -> str:
     baseline = advice.baseline
-    start = f"{name}: {advice.objective.wording} is {estimate_percent(baseline, _decimals(baseline))}"
+    start = f"As it stands, {name} has {advice.objective.wording} {estimate_percent(baseline, 2)}"
     if advice.steps and advice.sequences:
         data = amount_read(advice.steps, advice.sequences, advice.subjects)
         where = f"held out in {advice.folds} folds of {data}" if advice.folds else f"on {data}"
-        interval = f"95% interval of {percent(baseline.low)} to {percent(baseline.high)}"
-        return f"{start} {where}, with a {interval}; the model expects {_without_margin(advice.model_baseline)}"
-    margin = f" +/-{100 * baseline.margin:.2g}" if baseline.method == "simulated" else ""
-    return f"{start}{margin} at length {advice.length:,}, if the model is right"
+        return f"{start} ({interval_text(baseline)}), {where}."
+    margin = f" {plus_or_minus(baseline.margin)}" if baseline.method == "simulated" else ""
+    return f"{start}{margin} at length {advice.length:,}, if the model is right. The seed was {advice.seed}."
 
 
 def _cautions(advice: Advice) -> list[str]:
-    notes = [PURPOSES[advice.units]] if advice.units else []
+    notes = [f"The intervals are for {PURPOSES[advice.units]}."] if advice.units else []
     if advice.matching:
-        notes.append(MATCHED)
+        notes.append(f"{MATCHED}.")
     elif advice.training_data and not advice.folds:
         notes.append(f"{FLATTERED}; --folds 5 refits.")
     record = advice.track_record
     if record and not record.agrees:
-        notes.append(
-            f"Warning: the model expects {_without_margin(record.expected)} but scored "
-            f"{estimate_percent(record.held_out, 2)} on held-out data, so check this advice with --data."
-        )
+        gap = size_of_gap(record.held_out.accuracy - record.expected.accuracy)
+        notes.append(f"Warning: the held-out accuracy is {gap}, than the model expects. Check this advice with --data.")
     return notes
 
 
 def _rank(row: Change | ChannelSet) -> str:
-    return f"{row.rank}-{row.last_rank} tied" if row.tied else str(row.rank or "untested")
+    return f"{row.rank}-{row.last_rank} tied" if row.tied else str(row.rank)
 
 
 def _action(change: Change) -> str:
@@ -119,35 +108,30 @@ def _action(change: Change) -> str:
     return "observe twice per step" if change.channel == PLAIN_CHANNEL else f"observe {change.channel} twice"
 
 
-def _changes(advice: Advice, noun: str) -> tuple[list[Column], str, list[str]]:
+def _changes(advice: Advice, noun: str) -> Table:
+    """Those that have a rank: data cannot show a second observation."""
     ranked, baseline = [change for change in advice.changes if change.rank], advice.baseline
     largest = max(max(-change.low, change.high) for change in ranked)
     gain = partial(points, decimals=max(2, -math.floor(math.log10(largest)) - 1), signed=True)
 
     def accuracy(change: Change) -> str:
         if not change.gain:
-            return estimate_percent(baseline, _decimals(baseline))
-        return accuracy_percent(min(1, max(0, baseline.error_rate - change.gain)), _decimals(baseline))
-
-    def if_ranked(header: str, cell: Callable[[Change], str]) -> Column:
-        return Column(header, lambda change: cell(change) if change.rank else "")
+            return estimate_percent(baseline, 2)
+        return accuracy_percent(min(1, max(0, baseline.error_rate - change.gain)), 2)
 
     columns = [
         Column("Rank", _rank, is_text=True),
         Column("Change", _action, is_text=True),
-        if_ranked("Gain", lambda change: gain(change.gain)),
-        if_ranked(BOUNDS[0], lambda change: gain(change.low)),
-        if_ranked(BOUNDS[1], lambda change: gain(change.high)),
-        if_ranked("Accuracy", accuracy),
+        Column("Gain", lambda change: gain(change.gain)),
+        Column(BOUNDS[0], lambda change: gain(change.low)),
+        Column(BOUNDS[1], lambda change: gain(change.high)),
+        Column("Accuracy", accuracy),
     ]
     note = "Gains are in percentage points."
     if advice.on_data:
-        columns.append(Column("Model", lambda change: gain(change.model_gain)))
-        note += (
-            " They are measured on the data, and Model is what the model expects. The data cannot show a second "
-            "observation, so that change is untested."
-        )
-    return columns, _conclusion(ranked, gain, noun), [note]
+        columns.append(Column("Expected", lambda change: gain(change.model_gain)))
+        note += " Expected is the gain if the model is right."
+    return Table(columns, ranked, _conclusion(ranked, gain, noun), [note])
 
 
 def _conclusion(ranked: Sequence[Change], gain: Callable[[float], str], noun: str) -> str:
@@ -156,18 +140,18 @@ def _conclusion(ranked: Sequence[Change], gain: Callable[[float], str], noun: st
         is_tied = any(rival in level for rival in rivals if rival is not change)
         return f"({gain(change.gain)} points{', in a tie' if is_tied else ''})"
 
-    clear = [change for change in ranked if change.low > 0]
-    sentence = "No change gives a clear gain."
-    if clear:
-        sentence = f"The best change with a clear gain is to {_action(clear[0])} {figure(clear[0], ranked)}."
+    certain = [change for change in ranked if change.low > 0]
+    sentence = "No change is sure to gain anything."
+    if certain:
+        sentence = f"The best change is to {_action(certain[0])} {figure(certain[0], ranked)}."
     drops = [change for change in ranked if change.change == "drop"]
     if drops:
-        sentence += f" The {noun} that costs most to lose is {drops[-1].channel} {figure(drops[-1], drops)},"
-        sentence += f" and the one that costs least to lose is {drops[0].channel} {figure(drops[0], drops)}."
+        sentence += f" The {noun} that matters most is {drops[-1].channel} {figure(drops[-1], drops)},"
+        sentence += f" and the one that matters least is {drops[0].channel} {figure(drops[0], drops)}."
     return sentence
 
 
-def _sets(advice: Advice, noun: str) -> tuple[list[Column], str, list[str]]:
+def _sets(advice: Advice, noun: str) -> Table:
     search, best = advice.search, advice.sets[0]
     assert search
     columns = [
@@ -181,19 +165,17 @@ def _sets(advice: Advice, noun: str) -> tuple[list[Column], str, list[str]]:
     conclusion = f"Keep {', '.join(best.channels)} ({estimate_percent(best, 2)}){ties}."
     of_sensors = f"{search.keep} of the {count(len(search.sensors), noun)}"
     if search.is_exhaustive:
-        notes = [f"The search was exhaustive: it tried {count(search.possible_sets, 'set')} of {of_sensors}."]
+        notes = [f"Every set of {of_sensors} was tried."]
     else:
         how = "with swaps" if search.rounds_of_swaps else f"{search.stride} at a time"
         notes = [f"There are too many sets of {of_sensors} to try them all, so the search was greedy, {how}."]
     if best.raw_accuracy - best.accuracy >= 5e-5:
-        notes.append(
-            f"The first set scored {percent(best.raw_accuracy, 2)}, but the best of many is partly the luckiest. So "
-            f"every accuracy is lowered by the {points(best.raw_accuracy - best.accuracy)} points that luck would add."
-        )
+        luck = points(best.raw_accuracy - best.accuracy, 2)
+        notes.append(f"The best of many is partly the luckiest, so each is lowered by {luck} points.")
     if advice.on_data:
-        columns.insert(-1, Column("Model", lambda chosen: accuracy_percent(1 - chosen.model_accuracy, 2)))
-        notes.append("Accuracy is measured on the data, and Model is what the model expects.")
-    return columns, conclusion, notes
+        columns.insert(-1, Column("Expected", lambda chosen: accuracy_percent(1 - chosen.model_accuracy)))
+        notes.append("Expected is the accuracy if the model is right.")
+    return Table(columns, advice.sets, conclusion, notes)
 
 
 def _set_row(chosen: ChannelSet) -> Row:
@@ -203,6 +185,6 @@ def _set_row(chosen: ChannelSet) -> Row:
 
 def _bars(advice: Advice) -> list[Bar]:
     return [
-        *(Bar(_action(c), (c.low, c.gain, c.high) if c.rank else None, c.model_gain) for c in advice.changes),
+        *(Bar(_action(c), (c.low, c.gain, c.high), c.model_gain) for c in advice.changes if c.rank),
         *(Bar(", ".join(s.channels), (s.low, s.accuracy, s.high), s.model_accuracy) for s in advice.sets),
     ]

@@ -290,10 +290,10 @@ LONGEST_NAME = 56
 
 
 class Bar(NamedTuple):
-    """`interval` has the low end, the figure and the high end, unless there is only the model's word."""
+    """`interval` has the low end, the figure and the high end."""
 
     name: str
-    interval: tuple[float, float, float] | None
+    interval: tuple[float, float, float]
     by_model: float
 
 
@@ -301,23 +301,22 @@ def draw_advice(name: str, advice: "Advice", bars: Sequence[Bar], figure: "Figur
     """A row for each change, with its interval. Of too many, the two ends of the ranking are drawn."""
     title = shortened(name, 40)
     if len(bars) > MOST_BARS:
-        ranked = [bar for bar in bars if bar.interval]
-        bars = ranked if len(ranked) <= MOST_BARS else ranked[: MOST_BARS // 2] + ranked[-MOST_BARS // 2 :]
-        title += f": {len(bars)} of {len(advice.changes):,} changes"
+        title += f": {MOST_BARS} of {len(bars):,} changes"
+        bars = [*bars[: MOST_BARS // 2], *bars[-MOST_BARS // 2 :]]
     names = [shortened(bar.name, LONGEST_NAME) for bar in bars]
     figure.set_size_inches(COLUMN_WIDTH + CHARACTER * max(map(len, names)), 1.3 + LINE * len(bars))
-    axes, places = figure.add_subplot(), [i for i, bar in enumerate(bars) if bar.interval]
-    low, middle, high = 100 * np.array([bars[i].interval for i in places]).T
+    axes, places = figure.add_subplot(), range(len(bars))
+    low, middle, high = 100 * np.array([bar.interval for bar in bars]).T
     source = "Measured on the data" if advice.on_data else "If the model is right"
     errors = (middle - low).clip(min=0), (high - middle).clip(min=0)
     axes.errorbar(middle, places, xerr=errors, fmt="o", color=PALETTE[0], label=f"{source}, with 95% interval")
     if advice.on_data:
         expected = [100 * bar.by_model for bar in bars]
-        axes.plot(expected, range(len(bars)), "D", color=PALETTE[1], fillstyle="none", label="The model's word")
+        axes.plot(expected, places, "D", color=PALETTE[1], fillstyle="none", label="If the model is right")
     baseline = 100 * advice.baseline.accuracy if advice.sets else 0
-    axes.axvline(baseline, color="0.5", linewidth=0.8, dashes=(3, 2), label="All channels" if advice.sets else None)
+    axes.axvline(baseline, color="0.5", linewidth=0.8, dashes=(3, 2), label="With all of them" if advice.sets else None)
     what = advice.objective.wording
-    axes.set_yticks(range(len(bars)), names)
+    axes.set_yticks(places, names)
     axes.set(ylim=(len(bars) - 0.4, -0.6), title=title)
     axes.set_xlabel(f"{what.capitalize()} (%)" if advice.sets else f"Gain in {what} (percentage points)")
     axes.grid(axis="y", color="0.92", linewidth=0.5)

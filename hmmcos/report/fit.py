@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +15,9 @@ from hmmcos.model.emissions.family import Family
 from hmmcos.model.emissions.multivariate import Multivariate
 from hmmcos.model.hmm import BAUM_WELCH, COUNTING, HMM, PARTLY_LABELLED, PLAIN_CHANNEL
 from hmmcos.report.table import Column, Headline, Report, Row, Shaded, Table, text_table
-from hmmcos.report.wording import amount_read, count, percent
+from hmmcos.report.wording import PURPOSES, amount_read, count, interval_text, listing, percent
+from hmmcos.report.writers import fits_across, on_one_screen
 
-MOST_STATES_SHOWN, MOST_STATES_ACROSS = 40, 12
 MOST_SYMBOLS_LISTED, COMMONEST_SYMBOLS = 10, 3
 
 
@@ -46,38 +47,51 @@ def _emitted(channel: Family, state: int) -> dict[str, Any]:
     return {channel.symbols[k]: float(row[k]) for k in shown}
 
 
-def state_table(hmm: HMM, shares: Floats | None, title: str, recall: Mapping[str, float | None] | None = None) -> Table:
-    """One row per state; or a column, where there are more figures than states."""
-    rows, notes = state_rows(hmm, shares), ["The share is of all steps, and the mean stay is in steps."]
-    if len(rows) > MOST_STATES_SHOWN:
-        notes.append(f"These are the {MOST_STATES_SHOWN} commonest states; --format json has all {len(rows):,}.")
-        rows = sorted(rows, key=lambda row: -(row["share"] or 0))[:MOST_STATES_SHOWN]
+def _state_table(fit: Fit, details: bool) -> Table:
+    """A row for each state, or else a column. What they emit is a detail if it fits the screen neither way."""
+    hmm, recall = fit.model, fit.held_out_recall
+    rows = state_rows(hmm, fit.shares)
     figures = [
         Column("Share", lambda row: percent(row["share"])),
         Column("Mean stay", lambda row: "for ever" if row["mean_stay"] is None else f"{row['mean_stay']:,.1f}"),
-        *(column for channel in hmm.channels for column in _columns(channel)),
     ]
-    if hmm.final is not None:
-        figures.insert(2, Column("Final", lambda row: percent(row["final"], 2)))
-        notes.append("Final is the chance that a sequence stops after a step in the state.")
+    meanings = ["Share is of all steps", "stay is in steps"]
     if recall:
-        figures.insert(2, Column("Recall", lambda row: percent(recall[row["state"]])))
-        notes.append("Recall is the share of a state's held-out steps that were decoded rightly.")
-    has_few_states = len(rows) <= min(len(figures), MOST_STATES_ACROSS)
-    if len(hmm.column_names) == 1 or not has_few_states or any(figure.is_text for figure in figures):
-        return Table([Column("State", lambda row: row["state"], is_text=True), *figures], rows, title, notes)
-    lines = [[figure.header, *map(figure.cell, rows)] for figure in figures]
-    table = text_table(["State", *(row["state"] for row in rows)], lines, title)
-    table.notes += notes
-    return table
+        figures.append(Column("Recall", lambda row: percent(recall[row["state"]])))
+        meanings.append("recall is on held-out steps")
+    if hmm.final is not None:
+        figures.append(Column("Final", lambda row: percent(row["final"], 2)))
+        meanings.append("final is the chance of stopping after a step")
+    title, notes = _title(fit), ["; ".join(meanings) + "."]
+    emissions = [column for channel in hmm.channels for column in _columns(channel)]
+    names = Column("State", lambda row: row["state"], is_text=True)
+    by_row = Table([names, *figures, *emissions], rows, title, notes)
+    if fits_across(by_row):
+        return by_row
+    lines = [[figure.header, *map(figure.cell, rows)] for figure in (*figures, *emissions)]
+    by_column = replace(text_table(["State", *hmm.states], lines, title), notes=notes)
+    if fits_across(by_column):
+        return by_column
+    if details:
+        return by_column if len(rows) < len(lines) else by_row
+    return Table([names, *figures], rows, title, [*notes, "--details shows what the states emit."])
+
+
+def _title(fit: Fit) -> str:
+    states = count(len(fit.model.states), "state")
+    if fit.held_out:
+        return f"Held-out accuracy: {percent(fit.held_out.accuracy, 2)} ({interval_text(fit.held_out)})"
+    return f"The lowest BIC is that of {states}" if len(fit.candidates) > 1 else f"A model of {states}"
 
 
 def _columns(channel: Family) -> Iterator[Column]:
     prefix = "" if channel.name == PLAIN_CHANNEL else f"{channel.name} "
 
     def number(key: str) -> Column:
-        digits = _significant_digits(channel.parameters[key])
-        return Column(prefix + key, lambda row: f"{row['emits'][channel.name][key]:,.{digits}g}")
+        return Column(prefix + key, lambda row: _number(row["emits"][channel.name], key))
+
+    def moment(name: str, key: str) -> Column:
+        return Column(f"{name} {key}", lambda row: _number(row["emits"][channel.name][name], key))
 
     def chance(symbol: str) -> Column:
         def cell(row: Row) -> Shaded:
@@ -89,17 +103,8 @@ def _columns(channel: Family) -> Iterator[Column]:
     def commonest(row: Row) -> str:
         return ", ".join(f"{symbol} {percent(p, 0)}" for symbol, p in row["emits"][channel.name].items())
 
-    def mean_and_sd(name: str, means: Floats) -> Column:
-        digits = _significant_digits(means)
-
-        def cell(row: Row) -> str:
-            mean, sd = row["emits"][channel.name][name].values()
-            return f"{mean:,.{digits}g} ({float(f'{sd:.2g}'):,g})"
-
-        return Column(f"{name} mean (sd)", cell)
-
     if isinstance(channel, Multivariate):
-        yield from map(mean_and_sd, channel.columns, channel.moments()[0].T)
+        yield from (moment(name, key) for name in channel.columns for key in ("mean", "sd"))
     elif not isinstance(channel, Channel):
         yield from map(number, channel.parameters)
     elif channel.width > MOST_SYMBOLS_LISTED:
@@ -114,12 +119,13 @@ def _columns(channel: Family) -> Iterator[Column]:
         yield from map(chance, seen[1:] if len(seen) == 2 else seen)
 
 
-def _significant_digits(values: Floats) -> int:
-    """Enough to tell the states' values apart, however large the offset that they share."""
-    largest, spread, digits = np.abs(values).max(), np.ptp(values), 3
-    if spread:
-        digits += max(0, math.floor(math.log10(largest / spread)))
-    return min(max(digits, len(f"{largest:.0f}")), 15)
+def _number(parameters: Mapping[str, float], key: str) -> str:
+    """Three digits, or all before the point. A mean is also shown to within its sd, however large its offset."""
+    value = parameters[key]
+    digits = max(3, len(f"{abs(value):.0f}"))
+    if key == "mean" and value and "sd" in parameters:
+        digits = max(digits, 2 + math.floor(math.log10(abs(value) / parameters["sd"])))
+    return f"{value:,.{min(digits, 15)}g}"
 
 
 METHODS = {
@@ -128,15 +134,9 @@ METHODS = {
     PARTLY_LABELLED: "Baum-Welch with the labelled steps held fixed",
 }
 RECORDED = ("method", "sequences", "steps", "pseudocount", "seed", "folds")
-# What the held-out accuracy is for, and what its folds are made of.
-HELD_OUT_FOR = {
-    "subjects": ("new subjects", "whole subjects"),
-    "sequences": ("new recordings", "whole sequences"),
-    "steps": ("more of the same recording", "contiguous steps"),
-}
 
 
-def fit_report(fit: Fit, output: Path) -> Report:
+def fit_report(fit: Fit, output: Path, details: bool = False) -> Report:
     """A row for each number of states that was tried, and the states of the model that was written to `output`."""
     # The chosen candidate is as it was before the fit was finished.
     fits = [fit if each.model.states == fit.model.states else each for each in fit.candidates or [fit]]
@@ -145,9 +145,10 @@ def fit_report(fit: Fit, output: Path) -> Report:
     settings = {"output": str(output), **recorded, "subjects": fit.subjects, "remarks": fit.remarks}
     if fit.choices:
         settings["choices"] = fit.choices
-    states = state_table(fit.model, fit.shares, f"Wrote {output}", fit.held_out_recall)
-    states.notes += [fit_summary(fit), *_choices(fit), *_verdicts(fit), *fit.remarks]
-    tables = [_comparison(rows), states] if len(rows) > 1 else [states]
+    states = _state_table(fit, details)
+    states.notes += [*_verdicts(fit), *fit.remarks, *_choices(fit), f"{fit_summary(fit)} Wrote {output}."]
+    tables = [_comparison(rows)] if len(rows) > 1 else []
+    tables.insert(0, states if details else on_one_screen(states, tables))
     recall = fit.held_out_recall
     by_state = [{**row, "held_out_recall": recall.get(row["state"])} for row in state_rows(fit.model, fit.shares)]
     return Report(settings, rows, tables, {"states": by_state})
@@ -196,11 +197,11 @@ def _comparison(rows: list[Row]) -> Table:
         Column("BIC", lambda row: f"{row['bic']:,.2f}"),
         Column("Chosen", lambda row: Headline("yes") if row["chosen"] else "", is_text=True),
     ]
-    notes = ["The model with the lowest BIC is the one written."]
+    notes = []
     if outdone := [str(row["states"]) for row in rows if row["stopped"] == OUTDONE]:
         notes.append(f"Far behind, so searched only briefly (see --restarts): {', '.join(outdone)}.")
     if rows[-1]["chosen"]:
-        notes.append("It is the largest that was tried, so more states may fit better still.")
+        notes.append("The largest that was tried won, so more states may fit better still.")
     return Table(columns, rows, "Numbers of states", notes)
 
 
@@ -209,7 +210,7 @@ def _choices(fit: Fit) -> Iterator[str]:
         covariances = f"{chosen['covariance']} covariances"
         if chosen["shrinkage"]:
             covariances += f", shrunk {percent(chosen['shrinkage'], 0)} toward the pooled one,"
-        yield f"For {name} it chose {covariances} and a log scale for {', '.join(chosen['log_scale']) or 'no column'}."
+        yield f"For {name} it chose {covariances} and a log scale for {listing(chosen['log_scale'], 6) or 'no column'}."
 
 
 def _verdicts(fit: Fit) -> Iterator[str]:
@@ -218,19 +219,9 @@ def _verdicts(fit: Fit) -> Iterator[str]:
         tried = f"Of {starts:,} starts with seed {fit.record.seed}"
         if fit.stopped == "converged":
             doubt = " More --restarts may find a better one." if agreed == 1 else ""
-            followed = f"the best {finalists} were followed to the end"
-            yield f"{tried}, {followed}, and {agreed} of those reached this optimum.{doubt}"
+            yield f"{tried}, the best {finalists} ran on, and {agreed} reached this optimum.{doubt}"
         else:
             yield f"{tried}, this is the best so far. More --iterations may find a better one."
     if fit.validation:
-        held_out, _, folds, kind = fit.validation
-        purpose, parts = HELD_OUT_FOR[kind]
-        interval = f"95% interval {percent(held_out.low)} to {percent(held_out.high)}"
-        yield Headline(
-            f"Held-out accuracy: {percent(held_out.accuracy)} ({interval}) for {purpose}, "
-            f"from {folds} folds of {parts}, each decoded by a fit to the others."
-        )
-        if kind != "subjects" and fit.subjects:
-            yield "Only one subject has labels, so this figure is not for new subjects."
-        elif kind == "steps":
-            yield "The folds cut through recordings, so this figure is not for new recordings or new subjects."
+        _, _, folds, kind = fit.validation
+        yield f"The accuracy, from {folds} folds of {kind}, is for {PURPOSES[kind]}."

@@ -51,7 +51,7 @@ def write_latex(report: Report, out: TextIO) -> None:
     """A short table floats and a long one breaks across pages. A wide one is set smaller, and then in parts."""
     out.write("% Needs \\usepackage{array,booktabs,graphicx,longtable}.\n")
     labels: Counter[str] = Counter()
-    for table in report.tables_for(screen=False):
+    for table in report.tables:
         rows = list(table.cells())
         columns = [
             _column(column.header, [row[i] for row in rows], column.is_text) for i, column in enumerate(table.columns)

@@ -10,17 +10,18 @@ from hmmcos.accuracy.predict import Prediction, TrackRecord, Trained
 from hmmcos.accuracy.predictors import Cosines, cosines, each_position_alone
 from hmmcos.accuracy.trials import Task
 from hmmcos.intervals import Estimate
+from hmmcos.model.hmm import HMM
 from hmmcos.model.lengths import share_cut
 from hmmcos.model.scenario import Scenario
 from hmmcos.report.accuracy import (
-    MOST_STATES_SHOWN,
     SEGMENT,
+    all_outcomes,
+    brief_outcomes,
     confusion_tables,
     fitted_settings,
     held_out_figures,
-    leading_tables,
     outcome_figures,
-    outcome_table,
+    training_misfit,
 )
 from hmmcos.report.figures import draw_predictions, draw_training_curve
 from hmmcos.report.table import Column, Headline, Report, Row, Table, text_table
@@ -28,14 +29,14 @@ from hmmcos.report.wording import (
     accuracy_percent,
     assumptions,
     estimate_percent,
+    interval_text,
     listing,
     percent,
     plus_or_minus,
     roughly,
+    size_of_gap,
 )
-from hmmcos.report.writers import SCREEN_LINES, TABLE_HEAD_LINES, lines_taken
 
-FEWEST_STATES_SHOWN = 3
 RARE_ERRORS = 1e-3
 
 # The cell of each length, by the row's label.
@@ -52,11 +53,11 @@ def prediction_report(scenario: Scenario, predictions: Sequence[Prediction], det
     formula = cosines(hmm, scenario.cosine.over, as_written=scenario.cosine_entries)
     settings = _settings(scenario, predictions[0], precision=predictions[0].precision, cosine=scenario.cosine.over)
     longest = max(predictions, key=lambda prediction: prediction.task.length)
-    tables = [*leading_tables(hmm, _track_record(predictions)), _answer(scenario, formula, predictions)]
+    tables = [_answer(scenario, formula, predictions)]
     if details:
         tables += [_further_figures(predictions), *_detailed_states(longest, predictions)]
     else:
-        tables.append(_brief_states(longest, SCREEN_LINES - lines_taken(tables)))
+        tables.append(_brief_states(longest, tables))
     draw = partial(draw_predictions, predictions, formula.predicted)
     return Report(settings, _Rows(formula, predictions), tables, draw=draw)
 
@@ -149,6 +150,7 @@ def _answer(scenario: Scenario, formula: Cosines, predictions: Sequence[Predicti
     lines[f"Formula: cosine ({scenario.cosine.over})"] = lambda p: _baseline(formula.predicted)
     lines["Formula: chain cosine"] = lambda p: _baseline(p.chain_cosine)
     table = _by_length(f"{hmm.name}: accuracy of Viterbi decoding, if the model is right", lines, predictions)
+    _lead_with_the_fit(table, hmm, _track_record(predictions))
     missed = [f"{p.task.length:,}" for p in predictions if p.precision and p.margin > p.precision]
     if missed:
         table.notes.append(f"The work ran out before that precision was reached at length {listing(missed)}.")
@@ -160,6 +162,27 @@ def _answer(scenario: Scenario, formula: Cosines, predictions: Sequence[Predicti
     reasons = [chain_cosines((hmm,), p.task.length)[0].undefined for p in predictions if not p.chain_cosine]
     table.notes += [f"The chain cosine is left out, because {reason}." for reason in dict.fromkeys(reasons) if reason]
     return table
+
+
+def _lead_with_the_fit(table: Table, hmm: HMM, record: TrackRecord | None) -> None:
+    """A fitted model's held-out accuracy, and any misfit, come before its own figures."""
+    lead = training_misfit(hmm)
+    if record:
+        held_out = record.held_out
+        figure = f"{estimate_percent(held_out, 2)} accurate on held-out data ({interval_text(held_out)})"
+        lead.insert(0, f"{hmm.name}: {figure}.")
+        table.notes.insert(0, _agreement(record))
+    if lead:
+        table.title = " ".join([*lead, "Below is the", table.title.removeprefix(f"{hmm.name}: ")])
+
+
+def _agreement(record: TrackRecord) -> str:
+    held_out, expected = record.held_out, record.expected
+    own = f"At length {record.length:,}, as in its data, the model expects {estimate_percent(expected, 2)}"
+    if record.agrees:
+        return f"{own}, which agrees."
+    gap = size_of_gap(held_out.accuracy - expected.accuracy)
+    return f"{own}. The two disagree: expect the held-out accuracy, which is {gap}."
 
 
 def _ending_notes(tasks: Sequence[Task]) -> list[str]:
@@ -207,7 +230,7 @@ def _steps_per_error(prediction: Prediction) -> str:
 def _accuracy(prediction: Prediction) -> str:
     """A held-out accuracy is the better answer, where there is one."""
     text = estimate_percent(prediction, 2)
-    return text if leading_tables(prediction.task.source) else Headline(text)
+    return text if prediction.held_out else Headline(text)
 
 
 def _percentile(prediction: Prediction, end: int) -> str:
@@ -230,18 +253,15 @@ def _beside_accuracy(prediction: Prediction, error_rate: float | None) -> str:
     return estimate_percent(prediction, 2) if error_rate == prediction.error_rate else accuracy_percent(error_rate, 2)
 
 
-def _brief_states(longest: Prediction, lines_left: int) -> Table:
-    """The groups if there are any, or else the states: as many as there is room for."""
+def _brief_states(longest: Prediction, others: Sequence[Table]) -> Table:
+    """The groups if there are any, or else the states."""
     outcomes, kind = longest.details.states, "state"
     if longest.details.groups:
         outcomes, kind = longest.details.groups, "group"
     notes = [f"Recall is the share of a {kind}'s steps that is right; +/- is its 95% margin."]
     if longest.unreachable:
         notes.append(_unreachable(longest))
-    most = min(MOST_STATES_SHOWN, max(FEWEST_STATES_SHOWN, lines_left - TABLE_HEAD_LINES - len(notes)))
-    table = outcome_table(outcomes, kind, _simulated_at(longest), most, segments=False)
-    table.notes += notes
-    return table
+    return brief_outcomes(outcomes, kind, _simulated_at(longest), notes, others)
 
 
 def _simulated_at(prediction: Prediction) -> str:
@@ -254,9 +274,9 @@ def _unreachable(prediction: Prediction) -> str:
 
 def _detailed_states(longest: Prediction, predictions: Sequence[Prediction]) -> list[Table]:
     states, groups = longest.details.states, longest.details.groups
-    tables = [outcome_table(states, "state", _simulated_at(longest))]
+    tables = [all_outcomes(states, "state", _simulated_at(longest))]
     if groups:
-        tables.insert(0, outcome_table(groups, "group", _simulated_at(longest)))
+        tables.insert(0, all_outcomes(groups, "group", _simulated_at(longest)))
     notes = tables[-1].notes
     if longest.unreachable:
         notes.append(_unreachable(longest))
@@ -292,9 +312,9 @@ def learning_curve_report(scenario: Scenario, curve: Sequence[Trained]) -> Repor
     kind = "unlabelled" if unlabelled else "labelled"
     table = Table(columns, curve, f"{hmm.name}: accuracy of a fit to {kind} steps, if the model is right", notes)
     settings = _settings(scenario, curve[0].true_model, unlabelled=unlabelled)
-    tables = [*leading_tables(hmm, record), table]
+    _lead_with_the_fit(table, hmm, record)
     rows = [_training_row(point, record) for point in curve]
-    return Report(settings, rows, tables, draw=partial(draw_training_curve, hmm.name, curve))
+    return Report(settings, rows, [table], draw=partial(draw_training_curve, hmm.name, curve))
 
 
 def _training_row(point: Trained, record: TrackRecord | None) -> Row:

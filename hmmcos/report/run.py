@@ -226,7 +226,7 @@ def _meaning_of_predictions(study: Study, only_cosine: bool) -> list[str]:
         return []
     rules = dict.fromkeys(scenario.cosine for scenario in study.scenarios)
     kinds = dict.fromkeys(rule.over + (" as written" if rule.entries == "as-written" else "") for rule in rules)
-    subject = "PA is the accuracy predicted from" if only_cosine else "The column cosine is predicted from"
+    subject = "PA is the accuracy predicted from" if only_cosine else "The cosine formula takes"
     return [f"{subject} the mean cosine between the emission {' or '.join(kinds)}."]
 
 

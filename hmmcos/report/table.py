@@ -48,7 +48,6 @@ class Table:
     rows: Iterable[Any]
     title: str = ""
     notes: list[str] = field(default_factory=list)
-    is_for_screens: bool = False
 
     def cells(self) -> Iterable[list[str]]:
         return ([column.cell(row) for column in self.columns] for row in self.rows)
@@ -63,9 +62,6 @@ class Report:
     tables: Iterable[Table]
     extra: Row = field(default_factory=dict)
     draw: "Callable[[Figure], None] | None" = None
-
-    def tables_for(self, *, screen: bool) -> Iterable[Table]:
-        return (table for table in self.tables if screen or not table.is_for_screens)
 
 
 def without_blanks(columns: Sequence[Column], rows: Sequence[Any]) -> list[Column]:

@@ -11,6 +11,13 @@ from hmmcos.intervals import Estimate
 from hmmcos.model.scenario import Scenario
 
 ASSUMED_UNIFORM = "Uniform transitions were assumed"
+SLIGHT_GAP, LARGE_GAP = 0.01, 0.05
+# What a figure from data is for, by the units that its interval rests on.
+PURPOSES = {
+    "subjects": "new subjects",
+    "sequences": "new sequences like these, but not for new subjects",
+    "steps": "more of the same sequences, but not for new sequences or new subjects",
+}
 
 
 class Percent(str):
@@ -55,6 +62,10 @@ def estimate_percent(estimate: Estimate, decimals: int = 1) -> str:
     return accuracy_percent(estimate.error_rate, decimals)
 
 
+def interval_text(estimate: Estimate) -> str:
+    return f"95% interval {percent(estimate.low, 2)} to {percent(estimate.high, 2)}"
+
+
 def points(value: float | None, decimals: int = 1, signed: bool = False) -> str:
     """A difference of accuracies, in percentage points."""
     text = "" if value is None else fixed(100 * value, decimals)
@@ -63,7 +74,19 @@ def points(value: float | None, decimals: int = 1, signed: bool = False) -> str:
 
 def plus_or_minus(margin: float) -> str:
     """In percentage points, to two digits."""
-    return "+/-" + np.format_float_positional(100 * margin, 2, fractional=False, trim="-")
+    return f"+/-{_two_digits(100 * margin)}"
+
+
+def size_of_gap(difference: float) -> str:
+    """Such as "much lower, by 12.3 points"."""
+    size, side = abs(difference), "lower" if difference < 0 else "higher"
+    if size < SLIGHT_GAP:
+        return f"slightly {side}, by {_two_digits(100 * size)} points"
+    return f"{'much ' if size >= LARGE_GAP else ''}{side}, by {points(size)} points"
+
+
+def _two_digits(number: float) -> str:
+    return np.format_float_positional(number, 2, fractional=False, trim="-")
 
 
 def roughly(number: float) -> str:

@@ -5,8 +5,10 @@ import io
 import re
 import textwrap
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import chain, groupby, islice
+from operator import itemgetter
 from typing import Any, TextIO
 
 import msgspec
@@ -24,8 +26,7 @@ ROWS_TO_MEASURE = 2000
 # More rows than this scroll past in any case, and drawing them would be slow.
 MOST_DRAWN = 300
 PLAIN_WIDTH, SCREEN_LINES = 80, 24
-# The blank line above a table, its title, its header and its rule.
-TABLE_HEAD_LINES = 4
+FEWEST_ROWS_SHOWN = 4
 
 
 def write_text(report: Report, out: TextIO) -> None:
@@ -38,7 +39,7 @@ def write_text(report: Report, out: TextIO) -> None:
 
         screen = Screen(out)
         write_title, write_note = screen.title, screen.note
-    for i, table in enumerate(report.tables_for(screen=screen is not None)):
+    for i, table in enumerate(report.tables):
         out.write("\n" if i else "")
         if table.title:
             write_title(table.title)
@@ -53,10 +54,32 @@ def write_text(report: Report, out: TextIO) -> None:
             write_note(note)
 
 
-def lines_taken(tables: Sequence[Table]) -> int:
+def _lines(tables: Sequence[Table]) -> list[str]:
     text = io.StringIO()
     write_text(Report({}, [], tables), text)
-    return text.getvalue().count("\n")
+    return text.getvalue().splitlines()
+
+
+def fits_across(table: Table) -> bool:
+    return all(cell_len(line) <= PLAIN_WIDTH for line in _lines([replace(table, title="", notes=[])]))
+
+
+def rows_that_fit(table: Table, others: Sequence[Table]) -> int:
+    """How many of its rows there is room for, on a screen that it shares with the others."""
+    return max(FEWEST_ROWS_SHOWN, SCREEN_LINES - len(_lines([*others, replace(table, rows=[])])))
+
+
+def on_one_screen(table: Table, others: Sequence[Table], both_ends: bool = False) -> Table:
+    """With only its first rows, or its first and its last, if there is no room for all."""
+    rows, room = list(table.cells()), rows_that_fit(table, others)
+    if len(rows) <= max(room, FEWEST_ROWS_SHOWN + 2):
+        return table
+    shown = max(FEWEST_ROWS_SHOWN, room - 2)
+    last = shown // 2 if both_ends else 0
+    gap = ["...", *[""] * (len(table.columns) - 1)]
+    columns = [column._replace(cell=itemgetter(c)) for c, column in enumerate(table.columns)]
+    notes = [f"--details shows the other {len(rows) - shown:,} rows.", *table.notes]
+    return Table(columns, [*rows[: shown - last], gap, *rows[len(rows) - last :]], table.title, notes)
 
 
 def _write_paragraph(text: str, out: TextIO) -> None:
@@ -173,7 +196,7 @@ def write_markdown(report: Report, out: TextIO) -> None:
     def escape(text: str) -> str:
         return _MARKDOWN.sub(r"\\\g<0>", printable(text))
 
-    for i, table in enumerate(report.tables_for(screen=False)):
+    for i, table in enumerate(report.tables):
         gap = "\n" if i else ""
         if table.title:
             out.write(gap + f"**{escape(table.title.strip())}**\n")

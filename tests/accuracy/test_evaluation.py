@@ -11,6 +11,7 @@ from hmmcos import HMM, InputError
 from hmmcos.accuracy.outcomes import best_assignment
 from hmmcos.data.sequences import offsets_of
 from hmmcos.inference.sampling import Sampler
+from hmmcos.report.wording import size_of_gap
 from tests import oracles
 
 
@@ -59,7 +60,7 @@ def test_blocks_that_err_together_get_the_variance_of_the_models_own_samples(mon
 
 
 def test_data_from_another_process_is_called_out(sh):
-    assert "much worse" in sh("evaluate", "m.yaml", "-", stdin="ab" * 500).stdout
+    assert "Warning" in sh("evaluate", "m.yaml", "-", stdin="ab" * 500).stdout
 
 
 def test_common_symbols_in_the_wrong_order_are_called_out():
@@ -86,7 +87,7 @@ def test_the_warning_names_the_test_that_failed(sh):
     hmmcos.save(HMM("uniform", [[0.1, 0.9], [0.9, 0.1]], np.kron(np.eye(2), [0.5] + [0.5 / 200] * 200)), "o.yaml")
     shown = " ".join(sh("evaluate", "o.yaml", "-", stdin="E1 " * 500).stdout.split())
     assert "Warning: the order of the data's observations" in shown
-    assert "log-likelihood is much worse" not in shown
+    assert "log-likelihood is worse" not in shown
 
 
 @pytest.mark.parametrize("side", ["higher", "lower"])
@@ -98,7 +99,19 @@ def test_a_prediction_that_does_not_hold_is_called_out(sh, side):
         f"{'XY'[state]},{'ab'[symbol]}\n" for state, symbol in zip(labels, x, strict=True)
     )
     shown = " ".join(sh("evaluate", "m.yaml", "-", stdin=rows).stdout.split())
-    assert f"own figure does not hold for this data: the real accuracy is clearly {side}" in shown
+    assert f"own figure does not hold: the real accuracy is much {side}" in shown
+
+
+@pytest.mark.parametrize(
+    ("gap", "words"),
+    [
+        (-0.0004, "slightly lower, by 0.04 points"),
+        (0.03, "higher, by 3.0 points"),
+        (-0.2, "much lower, by 20.0 points"),
+    ],
+)
+def test_words_follow_the_size_of_a_gap(gap, words):
+    assert size_of_gap(gap) == words
 
 
 @pytest.mark.parametrize("seed", range(200))
@@ -188,10 +201,13 @@ def test_training_data_is_known_in_any_form_and_no_other_data_is(sh):
 def test_the_held_out_accuracy_leads(sh):
     sh("sample", "scenarios/casino.yaml", "--count", 10, "--length", 100, "-o", "d.csv")
     [fitted] = sh.rows("fit", "d.csv", "-o", "f.yaml")
-    for command, *options in (["evaluate"], ["decode"], ["decode", "--steps"]):
+    for command, *options in (["decode"], ["decode", "--steps"]):
         arguments = command, "f.yaml", "d.csv", *options
         assert sh(*arguments).stdout.startswith(f"f: {fitted['held_out']:.2%} accurate on held-out data")
         assert sh.json(*arguments)["settings"]["held_out"] == pytest.approx(fitted["held_out"])
+    shown = " ".join(sh("evaluate", "f.yaml", "d.csv").stdout.split())
+    assert shown.index("Real") < shown.index(f"fitted {fitted['held_out']:.2%}") < shown.index("If the model is right")
+    assert sh.json("evaluate", "f.yaml", "d.csv")["settings"]["held_out"] == pytest.approx(fitted["held_out"])
     for arguments in (["advise", "f.yaml", "--data", "d.csv"], ["run", "f.yaml", "--trials", 10]):
         assert "accurate on held-out data" in sh(*arguments).stdout.splitlines()[0]
 

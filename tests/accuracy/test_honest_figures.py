@@ -172,6 +172,5 @@ def test_a_models_own_accuracy_has_one_value_at_one_length():
     sample = hmmcos.sample(truth, count=20, length=100)
     hmm = hmmcos.fit(list(sample.symbols), list(sample.states), gaussian=True).model
     predictions = [hmmcos.predict(hmm, length, seed=3) for length in (10, 100)]
-    beside_held_out = prediction_report(Scenario(hmm), predictions).tables[0]
-    shown = [column.cell(beside_held_out.rows[1]) for column in beside_held_out.columns]
-    assert shown[:2] == ["If the model is right, at length 100", f"{predictions[1].accuracy:.2%}"]
+    note = prediction_report(Scenario(hmm), predictions).tables[0].notes[0]
+    assert note.startswith(f"At length 100, as in its data, the model expects {predictions[1].accuracy:.2%}")
