@@ -1,14 +1,14 @@
 """What observations say of each state. The recursions see only this: a table of evidence, and an index into it."""
 
 from abc import ABC, abstractmethod
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from hmmcos.arrays import Floats, Ints, log
 from hmmcos.data.sequences import LogLikelihoods, Patterns, Sequences
-from hmmcos.inference.layout import Tables, tables_for
+from hmmcos.inference.layout import Tables, lazy, tables_for
 from hmmcos.inference.windows import FEWEST_STEPS, WINDOW_CELLS, Window
 from hmmcos.kernels import evidence as kernels
 from hmmcos.kernels.counting import count_emissions, look_up_path
@@ -51,7 +51,7 @@ class Evidence(ABC):
         table = np.concatenate([rows.table, log(self.tables.end) if logs else self.tables.end])
         return EvidenceTable(table, np.append(rows.first_row, len(rows.table)), indices)
 
-    @cached_property
+    @lazy
     def _last_steps(self) -> Ints:
         return self.data.last_steps
 
@@ -75,11 +75,11 @@ class Evidence(ABC):
             statistics.append(table[:, :n].T)
         return statistics
 
-    @cached_property
+    @lazy
     def _counts(self) -> Floats:
         return np.zeros(self.tables.B.shape)
 
-    @cached_property
+    @lazy
     def _sums(self) -> Floats:
         return np.zeros((len(self.tables.first_row), 3, self.tables.padded))
 

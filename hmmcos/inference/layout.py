@@ -1,10 +1,10 @@
 """A model laid out as the kernels read it, with its states spread over the lanes of vectors."""
 
 import math
-from collections.abc import Iterator
-from functools import cache, cached_property, lru_cache, reduce
+from collections.abc import Callable, Iterator
+from functools import cache, lru_cache, reduce
 from operator import iadd
-from typing import NamedTuple
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -24,6 +24,20 @@ from hmmcos.model.hmm import HMM
 FEWEST_TO_SKIP = 48
 
 
+Value = TypeVar("Value")
+
+
+class lazy(Generic[Value]):
+    """`cached_property` without the lock that it takes before Python 3.12, for objects that EM makes at every step."""
+
+    def __init__(self, function: Callable[[Any], Value]) -> None:
+        self.function, self.name = function, function.__name__
+
+    def __get__(self, instance: object, owner: type | None = None) -> Value:
+        value = instance.__dict__[self.name] = self.function(instance)
+        return value
+
+
 class Lanes:
     """n states run along an array's last axis, padded to whole vectors."""
 
@@ -32,7 +46,7 @@ class Lanes:
         self.n, self.padded = n, math.ceil(n / size) * size
         self.width: Width = (0,) * size
 
-    @cached_property
+    @lazy
     def ones(self) -> Floats:
         return np.ones((1, self.n))
 
@@ -97,16 +111,16 @@ class Transitions:
         elif original:
             self.cells = original.cells[::-1]
 
-    @cached_property
+    @lazy
     def cells(self) -> tuple[Ints, Ints]:
         """The sources and targets of the possible transitions. Each target's sources are in order."""
         return np.divmod(np.flatnonzero(self.matrix > 0), self.lanes.n)
 
-    @cached_property
+    @lazy
     def reversed(self) -> "Transitions":
         return Transitions(self.matrix.T, self.lanes, self)
 
-    @cached_property
+    @lazy
     def moves(self) -> Moves:
         """The possible transitions by target: where each target's begin, and their sources, chances and logs."""
         order = np.argsort(self.cells[1].astype(np.uint16), kind="stable")
@@ -114,15 +128,15 @@ class Transitions:
         into, chances = targets.searchsorted(np.arange(self.lanes.n + 1)), self.matrix[sources, targets]
         return into.astype(np.uint32), sources.astype(np.uint32), chances, np.log(chances)
 
-    @cached_property
+    @lazy
     def rarest_possible(self) -> float:
         return self.rarest or float(self.matrix[self.cells].min(initial=1))
 
-    @cached_property
+    @lazy
     def logs(self) -> Floats:
         return log(self.matrix)
 
-    @cached_property
+    @lazy
     def probabilities(self) -> PackedMatrix:
         """For forward-backward."""
         if self._is_sparse:
@@ -130,7 +144,7 @@ class Transitions:
             return self._as_edges(chances, 0)
         return self._as_blocks(self.matrix, 0)
 
-    @cached_property
+    @lazy
     def scores(self) -> PackedMatrix:
         """For Viterbi."""
         if self._is_sparse:
@@ -138,7 +152,7 @@ class Transitions:
             return self._as_edges(on_grid(logs), -np.inf)
         return self._as_blocks(on_grid(self.logs), -np.inf)
 
-    @cached_property
+    @lazy
     def bounds(self) -> Bounds | None:
         """What lets Viterbi skip sources, if the matrix is large and every block reads all of it."""
         n = self.lanes.n
@@ -177,7 +191,7 @@ class Transitions:
         else:
             expected += self.matrix * counts[: self.lanes.n, : self.lanes.n]
 
-    @cached_property
+    @lazy
     def _band(self) -> Ints:
         """For each block of targets, the even bounds of the sources that can lead into it."""
         n, size = self.lanes.n, len(self.lanes.width)
@@ -186,7 +200,7 @@ class Transitions:
         low, high = used.argmax(axis=1), n - used[:, ::-1].argmax(axis=1)
         return np.column_stack([low - low % 2, high + high % 2]).astype(np.uint32)
 
-    @cached_property
+    @lazy
     def _is_sparse(self) -> bool:
         return costs.sparse_entries(self.lanes.n, len(self.cells[0])) < WIDEST * int(np.diff(self._band).sum())
 
@@ -201,12 +215,12 @@ class Transitions:
         table[:] = square.reshape(padded, len(self._band), -1).swapaxes(0, 1)
         return PackedMatrix(table, self._band, None)
 
-    @cached_property
+    @lazy
     def _targets(self) -> Ints:
         """The target of each of `moves`."""
         return np.repeat(np.arange(self.lanes.n), np.diff(self.moves[0]))
 
-    @cached_property
+    @lazy
     def _slots(self) -> _Slots:
         first_move, moves_into = self.moves[0], np.bincount(self._targets, minlength=self.lanes.padded)
         by_rank = np.argsort(-moves_into, kind="stable")
@@ -265,19 +279,19 @@ class Tables(Lanes):
         """Their sum, as table[step, state]."""
         return reduce(iadd, (channel.log_likelihoods(observed) for channel, observed in self.asked(observations)))
 
-    @cached_property
+    @lazy
     def columns(self) -> list[int]:
         return [c for c, channel in enumerate(self.hmm.owners) if channel.is_in_kernels]
 
-    @cached_property
+    @lazy
     def log_start(self) -> Floats:
         return log(self.start)
 
-    @cached_property
+    @lazy
     def start_scores(self) -> Floats:
         return on_grid(self.log_start)
 
-    @cached_property
+    @lazy
     def end(self) -> Floats:
         """The evidence of a step that is not the last, and of one that is."""
         final = np.ones(self.n) if self.hmm.final is None else self.hmm.final
@@ -288,11 +302,11 @@ class Tables(Lanes):
         final = self.hmm.final
         return 1 if final is None else float(final[final > 0].min())
 
-    @cached_property
+    @lazy
     def log_final(self) -> Floats:
         return log(self.end[1, : self.n])
 
-    @cached_property
+    @lazy
     def final_scores(self) -> Floats | None:
         return None if self.hmm.final is None else on_grid(self.log_final)
 
@@ -302,11 +316,11 @@ class Tables(Lanes):
         ones = self.transitions.lanes.ones
         return np.concatenate([rows for matrix in self.matrices for rows in (ones, matrix.T)] or [ones])
 
-    @cached_property
+    @lazy
     def B(self) -> Floats:
         return self.pad(self.stacked, 0)
 
-    @cached_property
+    @lazy
     def log_B(self) -> Floats:
         logs = log(self.B[:, : self.n]) if self.matrices else np.zeros((1, self.n))
         return self.pad(logs, -np.inf)
@@ -322,7 +336,7 @@ class Tables(Lanes):
                 rows.append(NUMERIC)
         return (rows[0],) if len(rows) == 1 else np.array(rows, np.int64)
 
-    @cached_property
+    @lazy
     def forms(self) -> Floats:
         """forms[c] is a numeric channel's quadratic."""
         forms = aligned(len(self.channels), 4, self.padded)
@@ -332,7 +346,7 @@ class Tables(Lanes):
                 forms[c, :, : self.n] = channel.quadratic()
         return forms
 
-    @cached_property
+    @lazy
     def rarest_symbols(self) -> float:
         """No possible combination of symbols is less likely than this."""
         return float(np.prod([matrix.min() or matrix[matrix > 0].min() for matrix in self.matrices]))
