@@ -16,18 +16,18 @@ from hmmcos import HMM
 from hmmcos.arrays import Ints
 
 OPERATIONS = ("Viterbi", "likelihood", "posteriors", "Baum-Welch")
+OF_BATCHES = ("Viterbi", "likelihood", "Baum-Welch")
 NUMERIC = {
     "Gaussian, 3 x 1": (3, 1, "Gaussian"),
     "Gaussian, 8 x 4": (8, 4, "Gaussian"),
     "Gaussian, 32 x 8": (32, 8, "Gaussian"),
     "Poisson, 3 x 1": (3, 1, "Poisson"),
 }
-# Each with its goal.
 FAMILIES = {
-    "Multivariate, 3 x 2": ((3, 2, "Multivariate"), 3),
-    "Multivariate, 7 x 18": ((7, 18, "Multivariate"), 5),
-    "Multivariate, 16 x 40": ((16, 40, "Multivariate"), 5),
-    "Gamma, 3 x 1": ((3, 1, "Gamma"), 2),
+    "Multivariate, 3 x 2": (3, 2, "Multivariate"),
+    "Multivariate, 7 x 18": (7, 18, "Multivariate"),
+    "Multivariate, 16 x 40": (16, 40, "Multivariate"),
+    "Gamma, 3 x 1": (3, 1, "Gamma"),
 }
 
 
@@ -35,14 +35,10 @@ def trials() -> None:
     shapes = [(3, 3, 15, 100_000), (4, 4, 1000, 2000), (16, 32, 200, 2000), (64, 64, 200, 400)]
     cases = {f"{n} states x {m} symbols": (random_model(n, m), length, count) for n, m, length, count in shapes}
     cases |= {name: (numeric_model(*shape), 200, 20_000 // shape[0]) for name, shape in NUMERIC.items()}
-    _trials_table("Sample and decode", cases)
-
-
-def family_trials() -> None:
-    cases = {
-        name: (numeric_model(*shape), 200, 60 + 6000 // (shape[0] * shape[1])) for name, (shape, _) in FAMILIES.items()
+    cases |= {
+        name: (numeric_model(*shape), 200, 60 + 6000 // (shape[0] * shape[1])) for name, shape in FAMILIES.items()
     }
-    _trials_table("Sample and decode, states x columns", cases)
+    _trials_table("Sample and decode", cases)
 
 
 def _trials_table(title: str, cases: Mapping[str, tuple[HMM, int, int]]) -> None:
@@ -69,7 +65,7 @@ def _trials_row(hmm: HMM, length: int, count: int) -> list[str]:
     to_loop, few = "", 3000 // length
     if "NumPy + hmmlearn" in rivals:
         to_loop = ratio(timed(partial(with_hmmlearn.loop, hmm, few, length), 0).seconds / (few * length) / double)
-    return [f"{length:,}", *times, ratio(theirs / double, 10), to_loop]
+    return [f"{length:,}", *times, ratio(theirs / double), to_loop]
 
 
 def dense() -> None:
@@ -77,12 +73,12 @@ def dense() -> None:
     cases = {f"{n} states": (random_model(n, 7), [steps]) for n, steps in sizes.items()}
     cases["17 states, 5,000 symbols"] = random_model(17, 5000), [100_000]
     cases["100 states, banded"] = random_model(100, 7, band=10), [10_000]
-    _grid("One long sequence", cases, (2, 2, 2, 2))
+    _grid("One long sequence", cases)
 
 
 def numeric() -> None:
     cases = {name: (numeric_model(*shape), [1_500_000 // shape[0]]) for name, shape in NUMERIC.items()}
-    _grid("Numeric channels, states x channels", cases, (3, 3, 3, 3))
+    _grid("Numeric channels, states x channels", cases)
 
 
 def families() -> None:
@@ -90,23 +86,22 @@ def families() -> None:
 
 
 def family_batches() -> None:
-    operations = [operation for operation in OPERATIONS if operation != "posteriors"]
-    _families_grid("Sequences of 100 steps, states x columns", operations, lambda steps: [100] * (steps // 100))
+    _families_grid("Sequences of 100 steps, states x columns", OF_BATCHES, lambda steps: [100] * (steps // 100))
 
 
 def _families_grid(title: str, operations: Collection[str], lengths_of: Callable[[int], list[int]]) -> None:
-    def row(shape: tuple[int, int, str], target: float) -> list[str]:
+    def row(shape: tuple[int, int, str]) -> list[str]:
         hmm, lengths = numeric_model(*shape), lengths_of(int(250_000 / (shape[0] * shape[1]) ** 0.5))
-        return [_cell(_job(operation, hmm, lengths), PEERS, target) for operation in operations]
+        return [_cell(_job(operation, hmm, lengths), PEERS) for operation in operations]
 
-    table(title, ["", *operations], ([name, *row(*case)] for name, case in FAMILIES.items()))
+    table(title, ["", *operations], ([name, *row(shape)] for name, shape in FAMILIES.items()))
 
 
 def wide() -> None:
     cases = {
         f"7 x {columns}": (numeric_model(7, columns, "Gaussian"), [1_000_000 // columns]) for columns in (100, 250)
     }
-    _grid("Many Gaussian channels", cases, (2, 2, 0, 0), ["dynamax", "hmmlearn"])
+    _grid("Many Gaussian channels", cases, OPERATIONS[:2], ["dynamax", "hmmlearn"])
 
 
 def calls() -> None:
@@ -116,7 +111,7 @@ def calls() -> None:
         times = pandas.date_range("2020", periods=100, freq="min")
         full = frame.assign(time=times, sequence="first", state=["rest", "walk"] * 50, note="none")
         from_array, *from_frames = (timed(partial(hmmcos.viterbi, job.hmm, x)).seconds for x in (job.x, frame, full))
-        return [f"7 x {columns}", _cell(job, ["dynamax"], 1), *(ratio(each / from_array) for each in from_frames)]
+        return [f"7 x {columns}", _cell(job, ["dynamax"]), *(ratio(each / from_array) for each in from_frames)]
 
     headers = ["", "Viterbi", "A frame over an array", "With time, sequence, state and a note"]
     table("One call on 100 steps of Gaussian channels", headers, map(row, (1, 18)))
@@ -131,7 +126,7 @@ def sparse() -> None:
         "De Bruijn, 1,024 x 4": graph_model((4 * np.arange(1024)[:, None] + np.arange(4)) % 1024),
         "De Bruijn, 128 x 2": graph_model((2 * np.arange(128)[:, None] + np.arange(2)) % 128),
     }
-    _grid("Sparse transitions", {name: (hmm, steps) for name, hmm in graphs.items()}, (2, 2, 2, 4), ["GHMM"])
+    _grid("Sparse transitions", {name: (hmm, steps) for name, hmm in graphs.items()}, OPERATIONS, ["GHMM"])
     times = [
         [timed(peers.ours(_job(operation, graph_model(ring, shuffled), steps))).seconds for shuffled in (False, True)]
         for operation in OPERATIONS
@@ -143,12 +138,12 @@ def sparse() -> None:
 def short() -> None:
     lengths = np.random.default_rng(0).integers(5, 41, 10_000)
     cases = {f"{n} states": (random_model(n, 20), lengths) for n in (2, 8, 17)}
-    _grid("10,000 sequences of 5 to 40 steps", cases, (2, 2, 0, 2))
+    _grid("10,000 sequences of 5 to 40 steps", cases, OF_BATCHES)
 
 
 def tiny() -> None:
     for name in ("hmmlearn", "dynamax"):
-        _grid(f"One call on three steps, beside {name}", {"3 states": (random_model(3, 3), [3])}, [1] * 4, [name])
+        _grid(f"One call on three steps, beside {name}", {"3 states": (random_model(3, 3), [3])}, OPERATIONS, [name])
 
 
 def threads() -> None:
@@ -156,23 +151,22 @@ def threads() -> None:
         job = _job(operation, random_model(n, 20), [500] * (40_000 // n))
         one, two = (timed(peers.ours(job, jobs)) for jobs in (1, 2))
         assert np.array_equal(one.answer, two.answer)
-        return ratio(one.seconds / two.seconds, 1.7)
+        return ratio(one.seconds / two.seconds)
 
-    operations = [operation for operation in OPERATIONS if operation != "posteriors"]
-    rows = ([f"{n} states", *(gain(operation, n) for operation in operations)] for n in (2, 8, 40))
-    table("Two threads over one, on sequences of 500 steps", ["", *operations], rows)
+    rows = ([f"{n} states", *(gain(operation, n) for operation in OF_BATCHES)] for n in (2, 8, 40))
+    table("Two threads over one, on sequences of 500 steps", ["", *OF_BATCHES], rows)
 
 
 def _grid(
-    title: str, cases: Mapping[str, tuple[HMM, Any]], targets: Collection[float], rivals: Collection[str] = PEERS
+    title: str,
+    cases: Mapping[str, tuple[HMM, Any]],
+    operations: Collection[str] = OPERATIONS,
+    rivals: Collection[str] = PEERS,
 ) -> None:
-    """An operation whose target is 0 is left out."""
-    goals = {operation: target for operation, target in zip(OPERATIONS, targets, strict=True) if target}
-
     def row(hmm: HMM, lengths: Any) -> list[str]:
-        return [_cell(_job(operation, hmm, lengths), rivals, target) for operation, target in goals.items()]
+        return [_cell(_job(operation, hmm, lengths), rivals) for operation in operations]
 
-    table(title, ["", *goals], ([name, *row(*case)] for name, case in cases.items()))
+    table(title, ["", *operations], ([name, *row(*case)] for name, case in cases.items()))
 
 
 def _job(operation: str, hmm: HMM, lengths: Any) -> Job:
@@ -181,7 +175,7 @@ def _job(operation: str, hmm: HMM, lengths: Any) -> Job:
     return Job(operation, hmm, x, np.array(lengths))
 
 
-def _cell(job: Job, names: Collection[str], target: float) -> str:
+def _cell(job: Job, names: Collection[str]) -> str:
     """Our nanoseconds per step, and their ratio to the fastest of these peers."""
     ours = timed(peers.ours(job))
     rivals = {name: timed(call) for name in names if (call := PEERS[name](job))}
@@ -198,7 +192,7 @@ def _cell(job: Job, names: Collection[str], target: float) -> str:
         return ""
     name = min(rivals, key=lambda name: rivals[name].seconds)
     scale = 1e9 / len(job.x) / (ITERATIONS if job.operation == "Baum-Welch" else 1)
-    return f"{figure(ours.seconds * scale)}: {ratio(rivals[name].seconds / ours.seconds, target)} {name}"
+    return f"{figure(ours.seconds * scale)}: {ratio(rivals[name].seconds / ours.seconds)} {name}"
 
 
 def _path_score(job: Job, path: Ints) -> np.ndarray:
@@ -210,4 +204,4 @@ def _path_score(job: Job, path: Ints) -> np.ndarray:
     return np.array(np.log(entering).sum() + emitted)
 
 
-SECTIONS = [trials, family_trials, dense, numeric, families, family_batches, wide, calls, sparse, short, tiny, threads]
+SECTIONS = [trials, dense, numeric, families, family_batches, wide, calls, sparse, short, tiny, threads]

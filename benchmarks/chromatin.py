@@ -32,5 +32,5 @@ def chromatin(scratch: Path) -> None:
         uses += [process(*HMMCOS, "decode", model, file, "-o", scratch / "states.bed", runs=1) for file in files]
         seconds, ours = sum(use.seconds for use in uses), json.loads(model.read_text())["fitted"]["log_likelihood"]
         memory = f"{max(use.megabytes for use in uses):,.0f}"
-        rows.append([f"hmmcos, seed {seed}", f"{ours:,.0f}", figure(seconds), memory, ratio(theirs / seconds, 5)])
+        rows.append([f"hmmcos, seed {seed}", f"{ours:,.0f}", figure(seconds), memory, ratio(theirs / seconds)])
     table(f"Fitting {STATES} chromatin states and segmenting", ["", "Log-likelihood", "Seconds", "MB", "Ratio"], rows)

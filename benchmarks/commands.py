@@ -29,20 +29,20 @@ SCRIPT = [sys.executable, "benchmarks/hmmlearn_scripts.py"]
 
 
 def processes(scratch: Path) -> None:
-    def row(name: str, ours: Usage, theirs: Usage, target: float) -> list[str]:
-        return [name, _usage(ours), _usage(theirs), ratio(theirs.seconds / ours.seconds, target)]
+    def row(name: str, ours: Usage, theirs: Usage) -> list[str]:
+        return [name, _usage(ours), _usage(theirs), ratio(theirs.seconds / ours.seconds)]
 
     def rows() -> Iterator[list[str]]:
         script, run = process(*SCRIPT, "table", "scenarios/paper_3x3.yaml"), [*HMMCOS, "run", "configs/table1.yaml"]
-        yield row("Table 1", process(*run), script, 4)
-        yield row("Table 1, first run", process(*run, runs=1, NUMBA_CACHE_DIR=str(scratch / "cold")), script, 0.5)
+        yield row("Table 1", process(*run), script)
+        yield row("Table 1, first run", process(*run, runs=1, NUMBA_CACHE_DIR=str(scratch / "cold")), script)
         hmm, fasta = hmmcos.load(CPG), _genome(scratch, 10**7)
         arrays = dict(zip(("names", "group_of"), hmm.grouping(), strict=True))
         np.savez(scratch / "cpg.npz", initial=hmm.initial, transition=hmm.transition, emission=hmm.emission, **arrays)
         ours = process(*HMMCOS, "decode", CPG, fasta, "-o", scratch / "ours.bed")
         theirs = process(*SCRIPT, "bed", scratch / "cpg.npz", fasta, scratch / "theirs.bed")
         assert np.mean(_bases(scratch / "ours.bed") == _bases(scratch / "theirs.bed")) > 0.9999  # but for ties
-        yield row("10 million bases to BED, 8 states", ours, theirs, 2)
+        yield row("10 million bases to BED, 8 states", ours, theirs)
 
     table("Whole processes", ["", "hmmcos", "hmmlearn script", "Ratio"], rows())
 

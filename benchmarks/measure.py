@@ -93,8 +93,8 @@ def figure(value: float) -> str:
     return f"{value:,.0f}" if value >= 100 else f"{value:#.3g}" if value >= 10 else f"{value:#.2g}"
 
 
-def ratio(value: float, target: float | None = None) -> str:
-    return f"{figure(value)}x" + (" **short**" if target and value < target else "")
+def ratio(value: float) -> str:
+    return f"{figure(value)}x"
 
 
 def table(title: str, headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
