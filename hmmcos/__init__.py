@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from hmmcos.model.emissions import NUMERIC_FAMILIES
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 if TYPE_CHECKING:
     from hmmcos.accuracy.advise import advise as advise

@@ -156,6 +156,7 @@ def smooth(
 ) -> None:
     """Fill `posterior` backwards from each sequence's last filtered row.
 
+    posterior[t, i] = filtered[t, i] * sum over j of A[i, j] posterior[t + 1, j] / predicted[t + 1, j]
     `predicted` is used up: row t becomes the weights posterior[t] / predicted[t], or 0 at a sequence's start.
     """
     weight, weights = splat(0.0, width), predicted

@@ -2,6 +2,10 @@
 
 A node has scores[j], mass[i] = P(its prefixes, true state i), and misses[j, i]: that probability weighted
 by the number of errors on the survivor that ends in j. Edge u * m + k is node u followed by symbol k.
+With that edge's back-pointers b[j], the child gets
+
+    mass'[i']      = sum over i of mass[i] B[i, k] A[i, i']
+    misses'[j, i'] = sum over i of (misses[b[j], i] + mass[i] [i != b[j]]) B[i, k] A[i, i']
 """
 
 from collections.abc import Sized
