@@ -100,13 +100,20 @@ def _widths(table: Table, head: Sequence[Sequence[str]]) -> list[int]:
 def _write_grid(table: Table, widths: Sequence[int], rows: Iterable[Sequence[str]], out: TextIO) -> None:
     headers = [column.header for column in table.columns]
     gap = "  " if sum(widths) + 2 * (len(widths) - 1) <= PLAIN_WIDTH else " "
+    sizes = (-width if column.is_text else width for column, width in zip(table.columns, widths, strict=True))
+    template = gap.join(f"%{size}s" for size in sizes)
     for row in chain([headers, ["-" * size for size in widths]], rows):
-        out.write(gap.join(map(_padded, row, widths, table.columns)).rstrip() + "\n")
+        text = "".join(row)
+        if text.isascii() and text.isprintable():  # each character takes one place
+            line = template % tuple(row)
+        else:
+            line = gap.join(map(_padded, row, widths, table.columns))
+        out.write(line.rstrip() + "\n")
 
 
 def _padded(cell: str, width: int, column: Column) -> str:
     cell = printable(cell)
-    padding = " " * (width - (len(cell) if cell.isascii() else cell_len(cell)))
+    padding = " " * (width - cell_len(cell))
     return cell + padding if column.is_text else padding + cell
 
 
