@@ -114,8 +114,9 @@ class Variants:
     def _evidence(self, data: Sequences) -> Floats:
         """Each channel's log-likelihoods as one row. On Viterbi's grid, they add up alike in any order."""
         table = np.empty((len(self._channels), data.steps, len(self.hmm.states)))
+        by_column = np.ascontiguousarray(data.observations.T)
         for logs, (columns, channel) in zip(table, self._channels.items(), strict=True):
-            observed = data.observations[:, columns if channel.is_joint else columns[0]]
+            observed = by_column[list(columns)].T if channel.is_joint else by_column[columns[0]]
             np.maximum(on_grid(channel.log_likelihoods(observed)), IMPOSSIBLE, out=logs)
         return table.reshape(len(table), -1)
 

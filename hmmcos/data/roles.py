@@ -58,6 +58,8 @@ _LIKE_ID = re.compile(
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _STEP_NAME = re.compile(rf"{_MONTH}[ _.-]?\d*|({_WHEN}|age|v)[ _.-]?\d+|x?(19|20)\d\d.*")
 # As deepTools writes a name.
+# The signs of a list, a range or a pattern.
+_SEVERAL = frozenset("*?:[,")
 _IN_APOSTROPHES = re.compile(r"#?'(.+)'")
 
 
@@ -101,8 +103,10 @@ class Names:
         if isinstance(selection, tuple):
             return any(map(self.has, selection))
         text = str(selection)
-        if text in self or not re.search(r"[*?:\[,]", text):
-            return text in self or not isinstance(selection, str)
+        if text in self:
+            return True
+        if _SEVERAL.isdisjoint(text):
+            return not isinstance(selection, str)
         if "," in text:
             return any(map(self.has, filter(str.strip, text.split(","))))
         ends = [(text[:at], text[at + 1 :]) for at, sign in enumerate(text) if sign == ":"]

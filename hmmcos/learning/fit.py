@@ -228,6 +228,8 @@ class Fitter:
 
     def _counted(self, shape: HMM, data: Sequences, truth: Ints) -> Fit:
         """Steps without a label are skipped, so that a change of state that they hide is counted all the same."""
+        if not any(channel.is_joint for channel in shape.channels):
+            data = data.holding(np.asfortranarray(data.observations))  # each column is read several times
         shape, problem = self.problem(shape, data, truth).tuned(shape, truth)
         steps, labelled = data.steps, truth != MISSING
         if not labelled.all():
