@@ -160,7 +160,15 @@ def _single_steps(hmm: HMM, shares: Floats) -> tuple[Task, int]:
 
 
 def switching(hmm: HMM, length: int) -> float:
-    """Between the error of deciding each position alone and that of misplacing each switch of state."""
+    """Between the error of deciding each position alone and that of misplacing each switch of state.
+
+    With w the states' shares of the T steps, c their overlaps, e the first of those errors, and sums over i != j:
+
+        f[i, j]  = w[i] ((1 - 1/T) A[i, j] + w[j] / T)
+        s        = sum of f c^2 / (1 - c^2)
+        r        = min(1, sum of f / (1 - sum of w^2))
+        accuracy = 1 - e (r + (1 - r) s / (s + e))
+    """
     alone = each_position_alone(hmm, length).error_rate
     shares, apart = occupancy(hmm, length), ~np.eye(len(hmm.states), dtype=bool)
     # Switches per step between each two states: if the chain had no memory, and as it is. The ends count as one.
