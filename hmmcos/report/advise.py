@@ -146,8 +146,8 @@ def _conclusion(ranked: Sequence[Change], gain: Callable[[float], str], noun: st
         sentence = f"The best change is to {_action(certain[0])} {figure(certain[0], ranked)}."
     drops = [change for change in ranked if change.change == "drop"]
     if drops:
-        sentence += f" The {noun} that matters most is {drops[-1].channel} {figure(drops[-1], drops)},"
-        sentence += f" and the one that matters least is {drops[0].channel} {figure(drops[0], drops)}."
+        sentence += f" The {noun} that costs most to lose is {drops[-1].channel} {figure(drops[-1], drops)},"
+        sentence += f" and the one that costs least to lose is {drops[0].channel} {figure(drops[0], drops)}."
     return sentence
 
 
