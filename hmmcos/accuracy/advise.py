@@ -481,8 +481,8 @@ def _refuse_without_data(**keywords: Any) -> None:
 
 def _far_off(hmm: HMM, record: TrackRecord) -> InputError:
     return InputError(
-        f"{quote(hmm.name)} expects to get {100 * record.expected.error_rate:.3g}% of steps wrong, but got "
-        f"{100 * record.held_out.error_rate:.3g}% of held-out steps wrong, so advice from the model alone would "
-        f"mislead; give labelled data with {option('sequences', flag='data')} (and {option('folds', 5)} if the model "
-        f"was fitted to it), or {option('assume_model', True)} to go on regardless"
+        f"{quote(hmm.name)} is {record.held_out.accuracy:.2%} accurate on held-out data, with over twice the errors "
+        "that it expects of itself, so its own advice would mislead; give labelled data with "
+        f"{option('sequences', flag='data')} (and {option('folds', 5)} if the model was fitted to it), "
+        f"or {option('assume_model', True)} to go on regardless"
     )

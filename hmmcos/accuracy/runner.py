@@ -40,7 +40,7 @@ class Stopping:
     def __post_init__(self) -> None:
         limits.require_between("trials", self.trials, 1, limits.TRIALS)
         if self.precision is not None and not 0 < self.precision < 0.5:
-            raise InputError("precision is a half-width between 0 and 0.5, such as 0.001 or 0.1%")
+            raise InputError("precision is a 95% margin between 0 and 0.5, such as 0.001 or 0.1%")
 
     @classmethod
     def within(cls, budget: float, trial_work: float, at_least: int, precision: float = PRECISION) -> "Stopping":

@@ -244,7 +244,8 @@ class Encoder:
                 problem = f"the model knows none of the symbols of {quote(name)}, such as {quote(example)}"
                 raise self.error(f"{problem}; {choices_hint(example, alphabet.labels)}")
             if count:
-                self.note(f"{count:,} unknown observation(s)" + (f", such as {quote(example)}" if example else ""))
+                such_as = f", such as {quote(example)}" if example else ""
+                self.note(f"the model has no symbol for {count:,} of the observations{such_as}")
             alphabet.known_steps, alphabet.unknown_steps, alphabet.first_unknown = 0, 0, ""
 
     def learnt(self, dataset: Dataset) -> Dataset:

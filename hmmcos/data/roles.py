@@ -324,7 +324,7 @@ def _add_channels(
     for c in columns:
         encoder.add_channel([PLAIN_CHANNEL if PLAIN_CHANNEL in names else names.typed[c]])
     if PLAIN_CHANNEL not in names:
-        log.info("%s", encoder.error(f"the observations are taken from the column(s) {', '.join(encoder.coders)}"))
+        log.info("%s", encoder.error(f"the observations are taken from these columns: {', '.join(encoder.coders)}"))
     return columns
 
 

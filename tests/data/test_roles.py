@@ -160,7 +160,7 @@ def test_states_have_one_spelling_across_files(sh):
 
 
 def test_unknown_symbols_warn_and_a_column_of_them_is_refused():
-    with pytest.warns(UserWarning, match="1 unknown observation"):
+    with pytest.warns(UserWarning, match="no symbol for 1 of the observations"):
         assert hmmcos.encode(SWITCH, pd.Series([0, 1, 7])).tolist() == [0, 1, 2]
     assert "knows none of the symbols" in every_way("symbol\non\noff\n", SWITCH)
 

@@ -58,7 +58,7 @@ BOMB = "a0: &a0 [x,x,x,x,x,x,x,x,x]\n" + "".join(f"a{i + 1}: &a{i + 1} [{f'*a{i}
         ("scenarios: m.yaml\ntrails: 10", 2, "did you mean 'trials'"),
         ("scenarios: m.yaml\nlength: 1.5", 2, "whole number"),
         ("scenarios: m.yaml\nlength: 1e12", 2, "between 1 and 100,000,000"),
-        ("scenarios: m.yaml\nprecision: 0", 2, "half-width"),
+        ("scenarios: m.yaml\nprecision: 0", 2, "95% margin"),
         ("scenarios:\n  - m.yaml\n  - m.yaml", 3, "duplicate scenario name"),
         ("scenarios: m.yaml\nsweep: {stay: {from: 0, to: 1, step: 1e-9}}", 2, "at most 10,000"),
         ("random: {count: 1e6, states: 2}\nsweep: {length: [1, 2]}", 2, "rows in the grid"),
