@@ -14,6 +14,8 @@ BINARY_FILES = {
     (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05"): "a pickle, which is never loaded since it can run code",
     (b"\x93NUMPY",): "a NumPy array; save it as CSV, or pass the array from Python",
     (b"\x89HDF", b"MATLAB"): "an HDF5 or MATLAB file; save the table as CSV",
+    (b"ARROW1", b"RDX"): "a Feather or R data file; save the table as CSV or Parquet",
+    (b"BZh9", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd"): "compressed, but not by gzip; unpack it first",
 }
 
 log = logging.getLogger("hmmcos")
