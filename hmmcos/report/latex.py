@@ -29,11 +29,14 @@ _MINUS = re.compile(r"(?<![^\s(])-(?=[0-9]|inf\b)")
 _POWER = re.compile(r"(?<=[0-9])e([+-][0-9]+)")
 _RANGE = re.compile(r"(?<=[0-9%])-(?=[0-9])")
 _LONG_WORD = re.compile(r"(\S{16,})")
+# pdfLaTeX stops at Greek in text. A letter that stands apart from others is a symbol, which mathematics has.
+_GREEK_SYMBOL = re.compile(r"(?<![Ά-ώ])[α-ξπρσ-ωΓΔΘΛΞΠΣΥΦΨΩ](?![Ά-ώ])")  # noqa: RUF001
 _ESCAPES = str.maketrans(
     {sign: "\\" + sign for sign in "&%$#_{}"}
     | {"[": "{[}", "]": "{]}", "*": "{*}", "`": r"\textasciigrave{}", '"': r"\texttt{\char34}"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
+    | {"\N{MINUS SIGN}": "$-$", "≤": r"$\leq$", "≥": r"$\geq$"}
 )
 
 
@@ -161,7 +164,8 @@ def _column(header: str, cells: list[str], is_text: bool) -> _Column:
     if not is_text:
         cells = _with_even_decimals(cells)
     widths = [_width(cell) for cell in cells]
-    width = max([*widths, _width(header)])
+    blanks = [""] * len(cells) if is_text else _blanks(cells)
+    width = max([_width(header), *(each + _width(blank) for each, blank in zip(widths, blanks, strict=True))])
     if width > WIDEST_COLUMN:
         width = min(WIDEST_COLUMN, max([*widths, WIDEST_HEADER]))
         ragged = "raggedright" if is_text else "raggedleft"
@@ -169,7 +173,7 @@ def _column(header: str, cells: list[str], is_text: bool) -> _Column:
         lines = sum(int(each / width) + 1 for each in [*widths, _width(header)])
         texts = [_breakable(cell) + _DAGGER * mark for cell, mark in zip(cells, marks, strict=True)]
         return _Column(alignment, _breakable(header), texts, width, lines)
-    texts = list(map(_text, cells)) if is_text else _aligned_numbers(cells)
+    texts = list(map(_indented, cells) if is_text else map(_number, cells, blanks))
     # A dagger hangs in the gap, so that the digits stay in line.
     texts = [text + f"\\rlap{{{_DAGGER}}}" * mark for text, mark in zip(texts, marks, strict=True)]
     return _Column("l" if is_text else "r", _text(header), texts, width, len(cells))
@@ -197,22 +201,31 @@ def _with_even_decimals(cells: list[str]) -> list[str]:
     return list(map(evened, cells))
 
 
-def _aligned_numbers(cells: Sequence[str]) -> list[str]:
-    """Where decimals still differ, blanks line up the points: zeros would claim digits that are not known."""
+def _blanks(cells: Sequence[str]) -> list[str]:
+    """Where decimals still differ, blanks as wide as these line up the points: zeros would claim unknown digits."""
     decimals = list(map(_decimals, cells))
-    most = max((each for each in decimals if each is not None), default=0)
-    texts = []
-    for cell, own in zip(cells, decimals, strict=True):
-        text = _POWER.sub(lambda found: rf"$\times10^{{{int(found[1])}}}$", _signed(_text(cell)))
-        text = _RANGE.sub("--", text).replace(r"\textasciitilde{}", r"$\sim$")
-        if own is not None and own < most:
-            text += f"\\phantom{{{'.' * (not own)}{'0' * (most - own)}}}"
-        texts.append(text)
-    return texts
+    most = max((own for own in decimals if own is not None), default=0)
+    return ["" if own is None or own == most else "." * (not own) + "0" * (most - own) for own in decimals]
+
+
+def _number(cell: str, blank: str) -> str:
+    text = _POWER.sub(lambda found: rf"$\times10^{{{int(found[1])}}}$", _signed(_text(cell)))
+    text = _RANGE.sub("--", text).replace(r"\textasciitilde{}", r"$\sim$")
+    return text + f"\\phantom{{{blank}}}" * bool(blank)
+
+
+def _indented(cell: str) -> str:
+    return re.sub("^  ", r"\\quad ", _text(cell))
 
 
 def _text(text: str) -> str:
-    return re.sub("-(?=-)", "-{}", printable(text).translate(_ESCAPES)).replace("+/-", r"$\pm$")
+    escaped = _GREEK_SYMBOL.sub(_greek_symbol, printable(text).translate(_ESCAPES))
+    return re.sub("-(?=-)", "-{}", escaped).replace("+/-", r"$\pm$")
+
+
+def _greek_symbol(letter: re.Match[str]) -> str:
+    name = unicodedata.name(letter[0]).split()[-1].lower().replace("lamda", "lambda")
+    return f"$\\{name.title() if letter[0].isupper() else name}$"
 
 
 def _breakable(text: str) -> str:

@@ -102,6 +102,18 @@ def test_a_latex_column_has_one_number_of_decimals_but_no_false_digit(column, ex
     assert [line.split()[2] for line in lines if line.startswith("row")] == expected
 
 
+def test_the_blanks_that_line_up_points_count_toward_the_width_of_a_latex_table():
+    # Each cell has 7 signs at most, but lined up they take 12, and nine such columns are wider than a page.
+    text = latex(["Name", *"abcdefghi"], [["large", *["123456"] * 9], ["small", *["0.12345"] * 9]])
+    assert text.count(r"\begin{tabular}") == 2
+
+
+def test_latex_keeps_indents_and_sets_lone_greek_letters_as_mathematics():
+    text = latex(["Name", "x"], [["  λ-phage ≥ Δt", "1"], ["ύπνος", "2"]])
+    assert r"\quad $\lambda$-phage $\geq$ $\Delta$t & 1" in text
+    assert "ύπνος & 2" in text
+
+
 def test_latex_marks_errata_and_leaves_the_numbering_to_latex():
     text = latex(["Name", "x"], [["a", Erratum("0.5")], ["b", "0.6"]], "Table 2: Four states", [Erratum("Wrong.")])
     assert r"\caption{Four states}" in text
