@@ -79,7 +79,10 @@ def text_of(value: object) -> str:
     if isinstance(value, str):
         return value
     if isinstance(value, bytes):
-        return value.decode(errors="backslashreplace")
+        try:
+            return value.decode()
+        except UnicodeDecodeError:  # such as a UUID
+            return value.hex()
     text = f"{value.normalize():f}" if isinstance(value, Decimal) else str(value)
     return "" if text in ("None", "nan", "NaN", "<NA>", "NaT") else text.removesuffix(".0")
 
@@ -286,11 +289,11 @@ def _in_both_precisions(text: str) -> tuple[float, float]:
         return float(text), float(np.float32(text))
 
 
-# What loggers and surveys write for a missing value: -99, 999, -999.9, 9999 and so on.
+# What loggers and surveys write for a missing value: -99, 999, -999.9, 9999 and so on; and well logs' -999.25.
 _NINES = [f"{'9' * whole}.{'9' * decimals}".rstrip(".") for whole in range(2, 10) for decimals in range(4)]
 CODES_OF_NINES = {
     value: text
-    for text in [*_NINES[1:], *(f"-{text}" for text in _NINES)]
+    for text in [*_NINES[1:], "-999.25", *(f"-{text}" for text in _NINES)]
     for value in _in_both_precisions(text)
     if value % 10
 }

@@ -25,6 +25,7 @@ TITLE_LINES, TELLING_ROWS = 200, 8
 LONGEST_NAME, LONGEST_ROW = 1_000, 2**22
 
 NUMBER_OR_DATE = re.compile(r"[-+\N{MINUS SIGN}]?[.,]?\d[-+\d.,:/eEtT ]*")
+_UNIT = re.compile(r"-|\(.+\)|\[.+\]")
 # Tagged text has quotation marks as words, and is saved between tabs without any quoting.
 LONE_QUOTE = re.compile(r'(?<![^\t\n])"(?![^\t\n])')
 
@@ -288,6 +289,22 @@ class Head:
             for column in zip(*rows, strict=True)
         ]
         return {True} in kinds and {False} in kinds
+
+
+def begins_with_names(rows: Sequence[Sequence[str]], may_lack_header: bool = False) -> bool:
+    """A first row of words that no other row has: units, or words above numbers, or the real header."""
+    if len(rows) < 2:
+        return False
+    first, *others = rows
+    cells = set(first) - set(MISSING_NUMBERS)
+    if not cells or any(map(NUMBER_OR_DATE.fullmatch, cells)) or any(cells.intersection(row) for row in others):
+        return False
+    columns = [column for cell, *column in zip(*rows, strict=True) if cell in cells]
+    are_units = cells != {"-"} and all(map(_UNIT.fullmatch, cells))
+    numbers = [sum(bool(NUMBER_OR_DATE.fullmatch(cell)) for cell in column) for column in columns]
+    is_above_numbers = max(numbers) > max(1, len(others) / 2)
+    is_above_labels = may_lack_header and all(len(set(column)) < len(others) > 2 for column in columns)
+    return are_units or is_above_numbers or is_above_labels
 
 
 def _is_as_wide(row: Sequence[str], width: int) -> bool:

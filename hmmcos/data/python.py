@@ -3,6 +3,7 @@
 Frames are told by their attributes, so that pandas is never imported.
 """
 
+import math
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
@@ -14,7 +15,8 @@ from numpy.typing import ArrayLike
 
 from hmmcos import limits
 from hmmcos.arrays import Flags, Ints, Observations
-from hmmcos.data.alphabet import CODES_OF_NINES, BadStep, Cells, numeric_codes
+from hmmcos.data.alphabet import CODES_OF_NINES, BadStep, Cells, numeric_codes, text_of
+from hmmcos.data.delimited import TELLING_ROWS, begins_with_names
 from hmmcos.data.encoder import Encoder, Options
 from hmmcos.data.roles import Names, Roles, could_have_a_role, named_channels, roles_of
 from hmmcos.data.sequences import LogLikelihoods, Sequences, join, offsets_of
@@ -32,7 +34,7 @@ FEWEST_STEPS_A_ROW = 15
 LONGEST_SHORT_FRAME = 500
 
 # By a column's number: the level of the index that it is; and for a categorical channel, each label's index.
-Levels = dict[int, Any]
+Levels = dict[int, int]
 Indices = dict[int, dict[Any, int]]
 
 
@@ -60,17 +62,35 @@ class FrameRows:
         if not len(frame):
             raise InputError("a sequence must have at least one step")
         keys = list(frame.columns) if is_frame(frame) else [*range((*self.frame.shape, 1)[1])]
-        levels = getattr(getattr(frame, "index", None), "names", ())
+        levels = _level_names(frame.index) if hasattr(getattr(frame, "index", None), "names") else ()
         self.names, self.levels = _names_and_levels(keys, levels, encoder, is_frame(frame))
+        self.taken: dict[int, Observations] = {}
 
     def blocks(self, request: Request) -> Iterator[Block]:
         """One block, which takes a column from the frame only when it is looked at."""
+        # pandas reads a header's second line as a row. A word in a used column is refused where it is read.
+        if is_frame(self.frame) and not any(text_of(self[c][0]) for c in (*request.numbers, *request.labels)):
+            head = self.frame.head(TELLING_ROWS).to_numpy()
+            if begins_with_names([list(map(text_of, row)) for row in head]):
+                raise InputError("the first row seems to give units or names, and is no step; drop it")
         yield Block(np.arange(1, len(self.frame) + 1), self)
 
     def __getitem__(self, c: int) -> Observations:
         if c in self.levels or is_frame(self.frame):
-            return _column(self.frame, c, self.levels)
+            if c not in self.taken:
+                self.taken[c] = _column(self.frame, c, self.levels)
+            return self.taken[c]
         return _array_of(self.frame) if is_labelled(self.frame) else self.frame[:, c]
+
+
+def _level_names(index: Any) -> tuple[Any, ...]:
+    """Without a name, a level of dates is the time, and an outer one, as `concat(keys=...)` makes, is an id."""
+    names = list(index.names)
+    if len(names) > 1 and names[0] is None:
+        names[0] = "index_id"
+    if names[-1] is None and (index.levels[-1] if len(names) > 1 else index).dtype.kind == "M":
+        names[-1] = "time"
+    return tuple(names)
 
 
 def _names_and_levels(
@@ -85,9 +105,9 @@ def _names_and_levels(
             names = list(encoder.coders)
         elif not encoder.coders and len(names) == 1 and not has_header:
             names = [PLAIN_CHANNEL]
-    levels = [level for level in levels if level is not None and could_have_a_role(str(level), encoder)]
-    levels = [level for level in levels if str(level) not in Names(names)]
-    return [*encoder.renamed(names), *map(str, levels)], dict(enumerate(levels, len(names)))
+    named = {k: str(level) for k, level in enumerate(levels) if level is not None}
+    kept = [k for k, name in named.items() if could_have_a_role(name, encoder) and name not in Names(names)]
+    return [*encoder.renamed(names), *(named[k] for k in kept)], dict(enumerate(kept, len(names)))
 
 
 def _column(frame: Any, c: int, levels: Levels) -> Observations:
@@ -148,11 +168,20 @@ def place_of(step: int, offsets: Ints) -> str:
 
 
 def refuse_tall_array(sequences: Any) -> None:
+    """Or its `tolist()`, if that holds measurements. A few short lists of symbols are a textbook's example."""
+    by_row = "list(X)"
+    if isinstance(sequences, list) and len(sequences) > FEWEST_STEPS_A_ROW and _are_rows_of_floats(sequences):
+        sequences, by_row = np.array(sequences, object), "list(np.array(X))"
     if isinstance(sequences, np.ndarray) and sequences.ndim == 2 and len(sequences) > sequences.shape[1]:
         rows, columns = sequences.shape
         if columns < FEWEST_STEPS_A_ROW:
             problem = f"could be one sequence of {columns} channel(s), or one sequence per row"
-            raise InputError(f"a {rows:,} x {columns} array {problem}; write [X] or list(X) to say which")
+            raise InputError(f"a {rows:,} x {columns} array {problem}; write [X] or {by_row} to say which")
+
+
+def _are_rows_of_floats(rows: list[Any]) -> bool:
+    are_short = all(isinstance(row, list | tuple) and len(row) < FEWEST_STEPS_A_ROW for row in rows)
+    return are_short and any(isinstance(value, float) for value in rows[0])
 
 
 def refuse_one_hot(hmm: HMM, sequences: Any) -> None:
@@ -206,7 +235,7 @@ def plain_frame(hmm: HMM, frame: Any) -> Sequences | None:
     """A shortcut for loops of short calls. None unless the frame is one sequence in which there is nothing to note."""
     if not (0 < len(frame) <= LONGEST_SHORT_FRAME and hasattr(frame, "index")):
         return None
-    plan = _plan_for(hmm, tuple(frame.columns.tolist()), tuple(frame.index.names))
+    plan = _plan_for(hmm, tuple(frame.columns.tolist()), _level_names(frame.index))
     if plan is None:
         return None
     roles, levels, indices = plan
@@ -223,7 +252,7 @@ def plain_frame(hmm: HMM, frame: Any) -> Sequences | None:
             for c, index in indices.items():
                 columns[c] = np.array([index[label] for label in columns[c].tolist()], np.int32)
             table = np.array(columns).T
-        if table.dtype.kind not in "iufb":
+        if table.dtype.kind not in "iufb" or math.isnan(table.item(0)):
             return None
         data = checked_arrays(hmm, [table])
     except (KeyError, TypeError, ValueError):

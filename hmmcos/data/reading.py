@@ -83,9 +83,8 @@ def read_for_new_model(
     declared = () if state_labels is None else tuple(map(str, state_labels))
     require_distinct(declared, "state_labels")
     dataset, encoder = _read(None, sequences, states, declared if with_states else None, reading, declared or None)
-    if 2 < len(dataset.data) == dataset.data.steps and encoder.options.input_format != "text":
-        fix = "put a sequence's steps on one line, in one list, or in rows of one `sequence`"
-        raise encoder.error(f"every sequence has one step, which shows nothing of transitions; {fix}")
+    if encoder.options.input_format != "text":
+        require_transitions(dataset.data, dataset.file)
     dataset = encoder.learnt(dataset)
     labels = dataset.state_labels
     if dataset.states is None:
@@ -96,6 +95,13 @@ def read_for_new_model(
         return dataset
     ordered, indices = encoder.in_natural_order(labels, labels, dataset.states)
     return replace(dataset, states=indices, state_labels=tuple(ordered))
+
+
+def require_transitions(data: Sequences, file: object = None) -> None:
+    """Many sequences of one step are most likely the steps of one."""
+    if 2 < len(data) == data.steps:
+        fix = "put a sequence's steps on one line, in one list, or in rows of one `sequence`"
+        raise InputError(f"every sequence has one step, which shows nothing of transitions; {fix}", file)
 
 
 def read_one(hmm: HMM, sequence: Any, log_likelihoods: ArrayLike | None, **reading: Any) -> Sequences:
@@ -164,7 +170,7 @@ def _read(
     )
     if not is_one and hmm is not None:
         python.refuse_one_hot(hmm, sequences)
-    elif not is_one and getattr(states, "shape", ()) != getattr(sequences, "shape", None):
+    elif not is_one and (states is None or getattr(states, "shape", ()) != getattr(sequences, "shape", ())):
         python.refuse_tall_array(sequences)
     parts = [sequences] if is_one else sequences if isinstance(sequences, np.ndarray) else python.listed(sequences)
 

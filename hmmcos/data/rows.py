@@ -14,16 +14,17 @@ import numpy as np
 
 from hmmcos.arrays import Observations
 from hmmcos.data.alphabet import MISSING_NUMBERS, NUMBER, Cells, Column, text_of
-from hmmcos.data.delimited import LONE_QUOTE, NUMBER_OR_DATE, Header
+from hmmcos.data.delimited import Header, begins_with_names
 from hmmcos.data.encoder import Encoder
 from hmmcos.data.tables import Block, Request
 
 PARQUET_ROWS = 2**17
 OPEN_QUOTE = "a quote opens here and does not close on this line"
 
-_UNIT = re.compile(r"-|\(.+\)|\[.+\]")
 _TOTAL = re.compile(r'"?(grand total|totals?|sum|mean|average):?"?[\t;,| ]', re.IGNORECASE)
 _ISO_TIME = re.compile(r"\d{4}-\d\d-\d\d([ T][\d:.]+(?P<zone>Z|[+-][\d:]+)?)?")
+# A quote that is a whole cell; or a cell in quotes, without tabs, that ends with a line break.
+_LONE_QUOTE = re.compile(r'(?<![^\t\n])"(?P<cell>\n*+(?:[^"\t]|"")++(?<=\n)")?(?![^\t\n])')
 _NEXT_LINE = re.compile(r"\n+(?!# ).+")
 
 
@@ -53,19 +54,7 @@ class TextRows:
             self._refuse_totals(last)
 
     def _refuse_second_header(self) -> None:
-        """A first row of words that no other row has: units, or words above numbers, or the real header."""
-        if len(self.sample) < 2 or (self.width == 1 and self.line):
-            return
-        first, *others = self.sample
-        cells = set(first) - set(MISSING_NUMBERS)
-        if not cells or any(map(NUMBER_OR_DATE.fullmatch, cells)) or any(cells.intersection(row) for row in others):
-            return
-        columns = [column for cell, *column in zip(*self.sample, strict=True) if cell in cells]
-        are_units = cells != {"-"} and all(map(_UNIT.fullmatch, cells))
-        numbers = [sum(bool(NUMBER_OR_DATE.fullmatch(cell)) for cell in column) for column in columns]
-        is_above_numbers = max(numbers) > max(1, len(others) / 2)
-        is_above_labels = self.header.is_guessed and all(len(set(column)) < len(others) > 2 for column in columns)
-        if are_units or is_above_numbers or is_above_labels:
+        if (self.width > 1 or not self.line) and begins_with_names(self.sample, self.header.is_guessed):
             fix = "delete it, or the line above if that is a title"
             raise self.encoder.error(f"this row seems to give units or names, and is no step; {fix}", self.next_line)
 
@@ -172,13 +161,15 @@ class TextRows:
         """Between tabs a lone quote is a word, unless it ends a line that makes at most one row with the next."""
 
         def quoted(found: re.Match[str]) -> str:
+            if found["cell"]:
+                return found[0]
             line_start = text.rfind("\n", 0, found.start()) + 1
             following = _NEXT_LINE.match(text, found.end())
             is_cell = following and text.count("\t", line_start, following.end()) < self.width > 1
             return '"' if is_cell else '""""'
 
         if self.header.dialect.separator == "\t" and '"' in text:
-            text = LONE_QUOTE.sub(quoted, text)
+            text = _LONE_QUOTE.sub(quoted, text)
         return io.StringIO(text).readlines()
 
     def _is_step(self, line: int, row: list[str], needed: int, request: Request) -> bool:

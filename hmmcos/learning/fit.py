@@ -12,7 +12,7 @@ import numpy as np
 from hmmcos import limits
 from hmmcos.arrays import Floats, Ints
 from hmmcos.data.dataset import Dataset
-from hmmcos.data.reading import read_for_new_model, read_labelled, read_observations
+from hmmcos.data.reading import read_for_new_model, read_labelled, read_observations, require_transitions
 from hmmcos.data.sequences import Sequences
 from hmmcos.errors import ImpossibleSequenceError, InputError, choices_hint, option, quote
 from hmmcos.inference.decoders import POSTERIOR
@@ -334,8 +334,10 @@ def baum_welch(
     `freeze` names parts to keep: "initial", "transition" or "emission". Other keywords say how to read `sequences`.
     """
     fitter = Fitter(iterations, pseudocount, frozen=_parts(freeze), jobs=jobs)
-    problem = fitter.problem(hmm, read_observations(hmm, sequences, **reading))
-    return _fit_of(em.EMRun(problem, hmm, accelerated=False).advance(), hmm)
+    data = read_observations(hmm, sequences, **reading)
+    if "transition" not in fitter.frozen:
+        require_transitions(data)
+    return _fit_of(em.EMRun(fitter.problem(hmm, data), hmm, accelerated=False).advance(), hmm)
 
 
 def fit(
@@ -387,6 +389,8 @@ def fit(
         if final and start.final is None:
             raise InputError(f"the start has no `final` to improve; give it one, or leave out {option('final', True)}")
         dataset = read_labelled(start, sequences, states, any_states=not use_labels, **reading)
+        if "transition" not in fitter.frozen and reading.get("input_format") != "text":
+            require_transitions(dataset.data, dataset.file)
         found = _improve(fitter, start, dataset, use_labels)
     elif use_labels or fitter.frozen:
         raise InputError(f"{option('use_labels')} and {option('freeze')} go with {option('start')}")

@@ -1,5 +1,6 @@
 """Which line of a text table is its header, and files that have none."""
 
+import lzma
 import pickle
 import zipfile
 from pathlib import Path
@@ -86,11 +87,20 @@ def test_a_workbook_and_a_pickle_are_called_what_they_are(sh):
     with zipfile.ZipFile("d.xlsx", "w") as workbook:
         workbook.writestr("xl/workbook.xml", "<workbook/>")
     assert "workbook" in sh.refusal("score", "m.yaml", "d.xlsx")
+    with lzma.open("d.csv.xz", "wt") as packed:
+        packed.write("symbol\na\n")
+    assert "unpack it" in sh.refusal("score", "m.yaml", "d.csv.xz")
     assert "pickle" in sh.refusal("score", "m.yaml", sh.write("d.pkl", pickle.dumps([1, 2])))
 
 
 @pytest.mark.parametrize(
-    "text", ['symbol\tnote\na\t"\nbegins"\nb\tx\n', 'note\tsymbol\n"\nbegins"\ta\nx\tb\n', 'symbol\tnote\na\t"\nb\t"\n']
+    "text",
+    [
+        'note\tsymbol\n"ends\n"\ta\n"\nboth\n"\tb\n',
+        'symbol\tnote\na\t"\nbegins"\nb\tx\n',
+        'note\tsymbol\n"\nbegins"\ta\nx\tb\n',
+        'symbol\tnote\na\t"\nb\t"\n',
+    ],
 )
 def test_a_quote_between_tabs_opens_a_cell_or_is_a_word(sh, text):
     assert sh.rows("score", "m.yaml", sh.write("d.tsv", text)) == sh.rows("score", "m.yaml", "-", stdin="ab")

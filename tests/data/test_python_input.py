@@ -77,3 +77,43 @@ def test_training_data_of_mixed_kinds():
         np.testing.assert_array_equal(found.data.observations, [[0.5, 1], [math.nan, 0], [8, -1]])
         assert [channel.family for channel in found.blank_model(3).channels] == ["gaussian", "categorical"]
     assert read_for_new_model([["a", math.nan, None]]).data.observations.tolist() == [[0], [-1], [-1]]
+
+
+@pytest.mark.parametrize("rows", [6, 600])
+def test_an_index_without_a_name_is_told_by_its_type(rows):
+    rolls = pd.Series(np.arange(rows) % 6 + 1, pd.date_range("2020-01-01", periods=rows, freq="h"), name="symbol")
+    for part in (rolls, rolls.to_frame()):
+        assert hmmcos.log_likelihood(CASINO, part) == hmmcos.log_likelihood(CASINO, rolls.to_numpy() - 1)
+        with pytest.raises(hmmcos.InputError, match="runs backwards"):
+            hmmcos.score(CASINO, part[::-1])
+        joined = pd.concat([part.reset_index(drop=True)] * 2, keys=["ann", "bob"])
+        with pytest.raises(hmmcos.InputError, match="sequence_column='index_id'"):
+            hmmcos.score(CASINO, joined)
+        assert len(hmmcos.score(CASINO, joined, sequence_column="index_id").log_likelihood) == 2
+
+
+@pytest.mark.parametrize("rows", [3, 600])
+def test_a_row_of_units_is_refused_in_a_frame_as_in_a_file(rows):
+    hmm = hmmcos.HMM(channels=[hmmcos.Gaussian("x", [0, 3], [1, 1])])
+    frame = pd.DataFrame({"x": [None, *range(rows)], "energy": ["kcal/min", *["2.5"] * rows]})
+    with pytest.raises(hmmcos.InputError, match="units"):
+        hmmcos.decode(hmm, frame)
+    assert len(hmmcos.decode(hmm, frame.assign(energy="2.5")).path) == rows + 1
+
+
+def test_steps_given_as_a_list_of_lists_are_not_fitted_as_sequences():
+    steps = np.random.default_rng(0).normal(size=(40, 2))
+    with pytest.raises(hmmcos.InputError, match=r"\[X\] or list\(np.array\(X\)\)"):
+        hmmcos.fit(steps.tolist(), 1, gaussian=True)
+    assert hmmcos.fit([steps.tolist()], 1, gaussian=True).model.column_names == ("C1", "C2")
+    assert hmmcos.fit(list(steps), 1, gaussian=True).model.column_names == ("symbol",)
+    rolls = [[5], [5], [0], [2]]
+    for improve in (lambda: hmmcos.baum_welch(CASINO, rolls), lambda: hmmcos.fit(rolls, start=CASINO)):
+        with pytest.raises(hmmcos.InputError, match="every sequence has one step"):
+            improve()
+    assert hmmcos.baum_welch(CASINO, rolls, freeze="transition").model.transition[0, 0] == 0.95
+
+
+def test_bytes_that_are_no_text_are_labels_in_hexadecimal():
+    frame = pd.DataFrame({"symbol": [1, 2, 1], "state": [b"\xff\n", b"ok", b"ok"]})
+    assert read_for_new_model(frame).state_labels == ("ff0a", "ok")

@@ -182,7 +182,7 @@ def test_missing_values_at_the_end_shorten_a_wide_row():
     assert (found["lengths"], found["values"]) == ([4, 1], [[0], [None], [3], [3], [1]])
 
 
-@pytest.mark.parametrize("code", [-9999, 9999, -999.9])
+@pytest.mark.parametrize("code", [-9999, 9999, -999.9, -999.25])
 def test_a_far_code_of_nines_is_refused_until_it_is_declared(code):
     frame = pd.DataFrame({"x": [*np.random.default_rng(0).normal([0, 3] * 21, 0.5).round(2), code]})
     for hmm in (TWO, None):
