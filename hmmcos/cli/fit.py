@@ -40,25 +40,18 @@ def _state_counts(context: click.Context, parameter: click.Parameter, text: str 
     help="Ignore any labels, and find this many states; of a range, the best by BIC.",
 )
 @click.option("--final", is_flag=True, help="The sequences ended by themselves: learn each state's chance of stopping.")
-@click.option(
-    "--start", type=options.PATH, metavar="MODEL", help="Improve this model by Baum-Welch; its zeros stay zero."
-)
+@click.option("--start", type=options.PATH, metavar="MODEL", help="Improve this model by Baum-Welch; zeros stay zero.")
 @options.scenario
 @click.option("--use-labels", is_flag=True, help="With --start: hold the labelled steps in their true states.")
 @click.option(
     "--freeze",
     type=click.Choice(["initial", "transition", "emission"], case_sensitive=False),
     multiple=True,
-    help="With --start: keep this part as it is (repeatable).",
+    metavar="PART",
+    help="With --start: keep its initial, transition or emission (repeatable).",
 )
-@click.option(
-    "--folds", type=options.Number(0, limits.FOLDS), help="Folds for the held-out accuracy; 0 for none.  [default: 5]"
-)
-@click.option(
-    "--iterations",
-    type=options.Number(0, limits.ITERATIONS),
-    help="The most iterations from one start.  [default: 500]",
-)
+@click.option("--folds", type=options.Number(0, limits.FOLDS), help="For held-out accuracy; 0 for none.  [default: 5]")
+@click.option("--iterations", type=options.Number(0, limits.ITERATIONS), help="At most, per start.  [default: 500]")
 @click.option(
     "--restarts",
     type=options.Number(1, limits.ITERATIONS),
@@ -90,7 +83,7 @@ def fit(
     \b
     Examples:
       hmmcos fit train.conllu -o tagger.yaml
-      hmmcos fit room.csv --state-column occupied --gaussian light --gaussian co2 -o room.yaml
+      hmmcos fit room.csv --state-column busy --gaussian light,co2 -o room.yaml
       hmmcos fit rolls.csv --states 1-4 -o guess.yaml
     """
     from hmmcos.files.models import read_one

@@ -40,7 +40,7 @@ TRAINING_LENGTHS = (1_000,)
 @click.option(
     "--precision",
     type=options.Number(1e-9, 0.25),
-    help="The 95% half-width that a simulation aims for.  [default: 0.1%, and 2% of the error rate]",
+    help="The 95% margin to aim for.  [default: 0.1%, and 2% of the error rate]",
 )
 @options.details
 @options.seed
@@ -112,9 +112,7 @@ def _sensors(context: click.Context, parameter: click.Parameter, given: tuple[st
 
 @click.command(cls=options.ReadsData, short_help="Which sensors matter, and which could go.")
 @options.model
-@click.option(
-    "--data", type=options.PATH, multiple=True, metavar="DATA", help="Measure on this labelled file (repeatable)."
-)
+@click.option("--data", type=options.PATH, multiple=True, metavar="DATA", help="Measure on labelled data (repeatable).")
 @click.option("--folds", type=options.Number(2, limits.FOLDS), help="Refit the model in this many folds of the data.")
 @click.option("--keep", type=options.Number(1, limits.CHANNELS), help="Rank the sets of this many sensors.")
 @click.option(
@@ -130,15 +128,11 @@ def _sensors(context: click.Context, parameter: click.Parameter, given: tuple[st
     "--objective",
     type=click.Choice(["overall", "balanced", "groups"], case_sensitive=False),
     default="overall",
-    help="Balanced is the mean recall of the states; groups needs only a step's group to be right.",
+    metavar="NAME",
+    help="Which accuracy: overall, balanced (the mean recall of the states) or groups.",
 )
 @click.option("--length", type=options.LENGTH, help="Steps per simulated sequence.  [default: as in the data, or 1000]")
-@click.option(
-    "--precision",
-    type=options.Number(1e-6, 0.25),
-    default="0.1%",
-    help="The 95% half-width that a simulation aims for.",
-)
+@click.option("--precision", type=options.Number(1e-6, 0.25), default="0.1%", help="The 95% margin to aim for.")
 @options.reading
 @options.details
 @options.seed

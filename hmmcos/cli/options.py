@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 from collections.abc import Callable, Sequence
+from decimal import Decimal
 from functools import partial, wraps
 from pathlib import Path
 from typing import Any, TypeVar
@@ -30,7 +31,7 @@ class Number(click.ParamType):  # type: ignore[type-arg]
         number = (parse_whole if self.whole else parse_number)(str(value))
         if number is None or not self.low <= number <= self.high:
             kind = "a whole number" if self.whole else "a number"
-            self.fail(f"{value!r} is not {kind} from {self.low:,} to {self.high:,}", param, ctx)
+            self.fail(f"{value!r} is not {kind} from {Decimal(str(self.low)):,f} to {self.high:,}", param, ctx)
         return number
 
 
@@ -79,7 +80,8 @@ def reporting(
 
 def format_of(what: str, formats: Sequence[str] = TABLE_FORMATS) -> Callable[[Command], Command]:
     choices = click.Choice(formats, case_sensitive=False)
-    return click.option("--format", "format_name", type=choices, help=f"The format of {what}.  [default: {formats[0]}]")
+    advice = f"For {what}: {formats[0]} (the default), {', '.join(formats[1:])}."
+    return click.option("--format", "format_name", type=choices, metavar="NAME", help=advice)
 
 
 def outputs(formats: Sequence[str] = TABLE_FORMATS, plots: bool = False) -> Callable[[Command], Command]:
@@ -89,9 +91,9 @@ def outputs(formats: Sequence[str] = TABLE_FORMATS, plots: bool = False) -> Call
     return _together(format_of("standard output", formats), files)
 
 
-scenario = click.option("--scenario", metavar="NAME", help="Which model, where the file holds several.")
+scenario = click.option("--scenario", metavar="NAME", help="Which model, if the file holds several.")
 model = _together(click.argument("model", type=PATH), scenario)
-details = click.option("--details", is_flag=True, help="Show all rows and figures, and not just one screen.")
+details = click.option("--details", is_flag=True, help="Show everything, not just one screen.")
 seed = click.option("--seed", type=SEED, default=0, help="The same seed gives the same result.")
 jobs = click.option("--jobs", "-j", type=Number(1, limits.JOBS), help="Threads.  [default: every usable CPU]")
 decoder = _together(
@@ -154,9 +156,10 @@ reading = _together(
     _reading_option(
         "--input-format",
         type=click.Choice(INPUT_FORMATS, case_sensitive=False),
-        help="The format of DATA.  [default: by its name and content]",
+        metavar="NAME",
+        help=f"One of {', '.join(INPUT_FORMATS)}.  [default: by DATA's name and content]",
     ),
-    _reading_option("--symbol-column", metavar="COLUMNS", multiple=True, help="The symbols."),
+    _reading_option("--symbol-column", metavar="COLUMNS", multiple=True, help="The column of observed symbols."),
     _columns_of("categorical", "labels, even if they are numbers"),
     *(_columns_of(family, listed.holds, listed.is_joint) for family, listed in NUMERIC_FAMILIES.items()),
     _column_of("state", "of true states"),
@@ -164,15 +167,13 @@ reading = _together(
     _column_of("subject", "that says whose a sequence is"),
     _column_of("time", "of times, which must not run backwards"),
     _reading_option("--one-sequence", is_flag=True, help="The rows follow one another, whatever their times and ids."),
-    _reading_option(
-        "--wide", metavar="FIRST:LAST", callback=_wide, help="One sequence per row, its steps in these columns."
-    ),
+    _reading_option("--wide", metavar="FIRST:LAST", callback=_wide, help="Each row is a sequence, in these columns."),
     _reading_option("--columns", metavar="A,B,C", help="Names for the columns of a file that has no header."),
     _reading_option("--missing", metavar="TEXT", multiple=True, help="One more spelling of a missing value, as -9999."),
     _reading_option(
         "--decimal",
         type=click.Choice(["point", "comma"], case_sensitive=False),
-        help="The decimal mark, where the numbers leave it in doubt.",
+        help="The decimal mark, if it is in doubt.",
     ),
 )
 data = _together(click.argument("data", type=PATH, nargs=-1, required=True), reading)

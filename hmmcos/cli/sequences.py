@@ -48,7 +48,7 @@ def decode(
     Examples:
       echo 6 6 1 6 | hmmcos decode scenarios/casino.yaml - --trellis
       hmmcos decode scenarios/casino.yaml rolls.csv --steps -o states.csv
-      tail -n +1 -f rolls.csv | hmmcos decode scenarios/casino.yaml - --steps --lag 5
+      tail -n +1 -f log.csv | hmmcos decode model.yaml - --steps --lag 5
       hmmcos decode scenarios/cpg_islands.yaml genome.fa.gz -o islands.bed
     """
     from hmmcos.data.dataset import Batch, locating

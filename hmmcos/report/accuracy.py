@@ -21,6 +21,7 @@ from hmmcos.report.wording import (
     count,
     estimate_percent,
     fixed,
+    interval_text,
     listing,
     percent,
     plus_or_minus,
@@ -30,7 +31,6 @@ from hmmcos.report.writers import rows_that_fit
 
 MOST_STATES_ACROSS = 8
 BOUNDS = ("95% low", "95% high")
-HEADERS = ("", "Accuracy", *BOUNDS)
 FLATTERED = "This is the data that the model was fitted to, which flatters it"
 MATCHED = "States were matched one to one to the labels, so that the most steps are right"
 SEGMENT = "A segment is an unbroken run of one true state, and is found if any of its steps is decoded rightly."
@@ -134,19 +134,13 @@ def fitted_settings(hmm: HMM) -> Row:
     return {"held_out": held_out and held_out.accuracy, "misfit": misfit and misfit._asdict()}
 
 
-def leading_tables(hmm: HMM) -> list[Table]:
+def fit_findings(hmm: HMM) -> list[str]:
     """What to read before any of a fitted model's own figures: its held-out accuracy, and its misfit."""
-    if not hmm.fitted:
-        return []
-    if hmm.fitted.held_out:
-        label = f"Held out, in {hmm.fitted.folds} folds of {count(hmm.fitted.steps, 'step')}"
-        title = f"{hmm.name}: {estimate_percent(hmm.fitted.held_out, 2)} accurate on held-out data"
-        table = text_table(HEADERS, [[label, *estimate_cells(hmm.fitted.held_out)]], title)
-        return [replace(table, notes=training_misfit(hmm))]
-    if hmm.fitted.misfit:
-        family, columns = hmm.fitted.misfit
-        return [text_table(["Columns", "Fit much better as"], [[listing(columns), family]], _distrust(hmm), text=2)]
-    return []
+    held_out = hmm.fitted and hmm.fitted.held_out
+    if not held_out:
+        return training_misfit(hmm)
+    figure = f"{estimate_percent(held_out, 2)} accurate on held-out data ({interval_text(held_out)})"
+    return [f"{hmm.name}: {figure}.", *training_misfit(hmm)]
 
 
 def training_misfit(hmm: HMM) -> list[str]:
@@ -154,11 +148,8 @@ def training_misfit(hmm: HMM) -> list[str]:
     if not (hmm.fitted and hmm.fitted.misfit):
         return []
     family, columns = hmm.fitted.misfit
-    return [f"{_distrust(hmm)}: {family} suits {listing(columns, 3)} much better."]
-
-
-def _distrust(hmm: HMM) -> str:
-    return f"Warning: {hmm.name} does not describe its training data, so do not trust its own figures"
+    distrust = f"{hmm.name} does not describe its training data, so do not trust its own figures"
+    return [f"Warning: {distrust}. The {family} family suits {listing(columns, 3)} much better."]
 
 
 FAILURES = {
@@ -233,7 +224,7 @@ def _accuracy_table(scenario: Scenario, evaluation: Evaluation, kind: str) -> Ta
     lines.append(["If the model is right (simulated)", *estimate_cells(evaluation.predicted, decimals=1)])
     lines.append(["The model's confidence on this data", percent(evaluation.label_free), "", ""])
     data = amount_read(evaluation.steps, evaluation.sequences, evaluation.subjects)
-    table = text_table(HEADERS, lines, f"{hmm.name} on {data}, {evaluation.decoder} decoder")
+    table = text_table(["", "Accuracy", *BOUNDS], lines, f"{hmm.name} on {data}, {evaluation.decoder} decoder")
     table.notes += training_misfit(hmm) + assumptions(scenario) + _verdicts(evaluation)
     if evaluation.training_data:
         table.notes.insert(0, f"{FLATTERED}.")

@@ -13,8 +13,8 @@ from hmmcos.report.accuracy import (
     FLATTERED,
     MATCHED,
     estimate_cells,
+    fit_findings,
     fitted_settings,
-    leading_tables,
     with_bounds,
 )
 from hmmcos.report.figures import Bar, draw_advice
@@ -37,12 +37,10 @@ from hmmcos.report.writers import on_one_screen
 
 def advice_report(scenario: Scenario, advice: Advice, details: bool = False) -> Report:
     """Without `details`, the tables fit one screen."""
-    are_channels = list(advice.sensors.values()) == [[channel.name] for channel in scenario.model.channels]
-    noun = "channel" if are_channels else "sensor"
-    table = _sets(advice, noun) if advice.sets else _changes(advice, noun)
+    table = _sets(advice) if advice.sets else _changes(advice)
     named = {name: members for name, members in advice.sensors.items() if members != [name]}
     table.notes[:0] = [_as_it_stands(scenario.model.name, advice), *_cautions(advice)]
-    table.notes += [f"The sensor {name} is {listing(members)}." for name, members in named.items()]
+    table.notes += [f"The sensor {name} is {listing(members, 4)}." for name, members in named.items()]
     table.notes += assumptions(scenario)
     settings = {
         "scenario": scenario.model.name,
@@ -66,9 +64,9 @@ def advice_report(scenario: Scenario, advice: Advice, details: bool = False) -> 
         "units": advice.units,
     }
     rows = [*(asdict(change) | {"tied": change.tied} for change in advice.changes), *map(_set_row, advice.sets)]
-    # With folds, the advice has a held-out figure of its own.
-    tables = [] if advice.folds else leading_tables(scenario.model)
-    tables.append(table if details else on_one_screen(table, tables, both_ends=not advice.sets))
+    if not advice.folds:  # with them, the advice has a held-out figure of its own
+        table.title = " ".join([*fit_findings(scenario.model), table.title])
+    tables = [table if details else on_one_screen(table, [], both_ends=not advice.sets)]
     return Report(settings, rows, tables, draw=partial(draw_advice, scenario.model.name, advice, _bars(advice)))
 
 
@@ -108,7 +106,7 @@ def _action(change: Change) -> str:
     return "observe twice per step" if change.channel == PLAIN_CHANNEL else f"observe {change.channel} twice"
 
 
-def _changes(advice: Advice, noun: str) -> Table:
+def _changes(advice: Advice) -> Table:
     """Those that have a rank: data cannot show a second observation."""
     ranked, baseline = [change for change in advice.changes if change.rank], advice.baseline
     largest = max(max(-change.low, change.high) for change in ranked)
@@ -131,10 +129,10 @@ def _changes(advice: Advice, noun: str) -> Table:
     if advice.on_data:
         columns.append(Column("Expected", lambda change: gain(change.model_gain)))
         note += " Expected is the gain if the model is right."
-    return Table(columns, ranked, _conclusion(ranked, gain, noun), [note])
+    return Table(columns, ranked, _conclusion(ranked, gain), [note])
 
 
-def _conclusion(ranked: Sequence[Change], gain: Callable[[float], str], noun: str) -> str:
+def _conclusion(ranked: Sequence[Change], gain: Callable[[float], str]) -> str:
     def figure(change: Change, rivals: Sequence[Change]) -> str:
         level = ranked[(change.rank or 1) - 1 : change.last_rank]
         is_tied = any(rival in level for rival in rivals if rival is not change)
@@ -146,12 +144,12 @@ def _conclusion(ranked: Sequence[Change], gain: Callable[[float], str], noun: st
         sentence = f"The best change is to {_action(certain[0])} {figure(certain[0], ranked)}."
     drops = [change for change in ranked if change.change == "drop"]
     if drops:
-        sentence += f" The {noun} that costs most to lose is {drops[-1].channel} {figure(drops[-1], drops)},"
+        sentence += f" The sensor that costs most to lose is {drops[-1].channel} {figure(drops[-1], drops)},"
         sentence += f" and the one that costs least to lose is {drops[0].channel} {figure(drops[0], drops)}."
     return sentence
 
 
-def _sets(advice: Advice, noun: str) -> Table:
+def _sets(advice: Advice) -> Table:
     search, best = advice.search, advice.sets[0]
     assert search
     columns = [
@@ -159,11 +157,11 @@ def _sets(advice: Advice, noun: str) -> Table:
         Column("Accuracy", lambda chosen: str(estimate_cells(chosen)[0])),
         Column(BOUNDS[0], lambda chosen: estimate_cells(chosen)[1]),
         Column(BOUNDS[1], lambda chosen: estimate_cells(chosen)[2]),
-        Column(f"{noun.capitalize()}s", lambda chosen: ", ".join(chosen.channels), is_text=True),
+        Column("Sensors", lambda chosen: ", ".join(chosen.channels), is_text=True),
     ]
     ties = f", which cannot be told from {count(best.last_rank - 1, 'other set')} here" if best.tied else ""
-    conclusion = f"Keep {', '.join(best.channels)} ({estimate_percent(best, 2)}){ties}."
-    of_sensors = f"{search.keep} of the {count(len(search.sensors), noun)}"
+    conclusion = f"Keep {', '.join(best.channels)} ({advice.objective.wording} {estimate_percent(best, 2)}){ties}."
+    of_sensors = f"{search.keep} of the {count(len(search.sensors), 'sensor')}"
     if search.is_exhaustive:
         notes = [f"Every set of {of_sensors} was tried."]
     else:

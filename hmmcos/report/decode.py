@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from itertools import chain, pairwise
 from typing import Any, NamedTuple
@@ -19,13 +19,13 @@ from hmmcos.inference.decoding import Decoding
 from hmmcos.inference.forward_backward import Scores
 from hmmcos.model.hmm import HMM
 from hmmcos.model.scenario import Scenario
-from hmmcos.report.accuracy import fitted_settings, leading_tables
+from hmmcos.report.accuracy import fit_findings, fitted_settings
 from hmmcos.report.columns import CELLS_AT_ONCE, Columnar, Labelled, Track, observation_columns, plain_column
 from hmmcos.report.table import Column, Report, Row, Table, text_table
 from hmmcos.report.wording import amount_read, assumptions, count, percent
 from hmmcos.report.writers import PLAIN_WIDTH
 
-LONGEST_SPELT_OUT, MOST_RUNS_SHOWN, LONGEST_TRELLIS = 40, 20, 100
+LONGEST_SPELT_OUT, MOST_RUNS_SHOWN, LONGEST_TRELLIS, WIDEST_READING = 40, 20, 100, 20
 
 Decoded = tuple[Batch, Decoding]
 
@@ -156,7 +156,8 @@ def decode_report(scenario: Scenario, decoder: str, rows: Iterable[Row]) -> Repo
 
 def _decoded(scenario: Scenario, decoder: str, rows: Iterable[Row], tables: Iterable[Table]) -> Report:
     settings = _settings(scenario, decoder=decoder, **fitted_settings(scenario.model))
-    return Report(settings, rows, chain(leading_tables(scenario.model), tables))
+    lead = " ".join(fit_findings(scenario.model))
+    return Report(settings, rows, (table if i else replace(table, title=lead) for i, table in enumerate(tables)))
 
 
 def _decode_tables(scenario: Scenario, decoder: str, rows: Iterator[Row]) -> Iterator[Table]:
@@ -167,11 +168,14 @@ def _decode_tables(scenario: Scenario, decoder: str, rows: Iterator[Row]) -> Ite
 
     def table_of(its_rows: Iterable[Row]) -> Table:
         def counted() -> Iterator[Row]:
-            amount = _Amount()
+            amount, longest = _Amount(), 0
             for row in its_rows:
                 amount.add(row)
+                longest = max(longest, row["length"])
                 yield row
             table.notes.insert(0, f"Decoded {amount}. Decoder: {decoder}.")
+            if longest > LONGEST_SPELT_OUT:
+                table.notes.append("In a path, *N is a run of N steps. --steps shows every step.")
 
         table = Table(columns, counted(), notes=assumptions(scenario))
         return table
@@ -202,7 +206,7 @@ def _path_text(row: Row) -> str:
     shown = zip(runs[:MOST_RUNS_SHOWN].tolist(), np.diff(bounds[: MOST_RUNS_SHOWN + 1]).tolist(), strict=True)
     text = " ".join(f"{labels[i]}*{size}" for i, size in shown)
     if len(runs) > MOST_RUNS_SHOWN:
-        text += f" ... and {count(len(runs) - MOST_RUNS_SHOWN, 'more run')}: see --format bed or json"
+        text += f" ... and {count(len(runs) - MOST_RUNS_SHOWN, 'more run')}"
     return text
 
 
@@ -231,9 +235,10 @@ def _trellis_entry(hmm: HMM, observations: Observations, stops: bool) -> dict[st
 
 def _trellis_tables(row: Row) -> Iterator[Table]:
     entry, states, path = row["trellis"], row["path"].labels, row["path"].indices
+    are_short = max(map(len, entry["readings"])) <= WIDEST_READING
     columns = [
         [
-            f"{t + row['start']}: {observed}",
+            f"{t + row['start']}: {observed}" if are_short else f"Step {t + row['start']}",
             *(_trellis_cell(*cell, won=j == path[t]) for j, cell in enumerate(zip(scores, pointers, strict=True))),
         ]
         for t, (observed, scores, pointers) in enumerate(
@@ -247,8 +252,8 @@ def _trellis_tables(row: Row) -> Iterator[Table]:
         table = text_table(headers, lines, "" if first else f"Trellis of sequence {row['sequence']}", text=len(headers))
         if first + across >= len(columns):
             table.notes.append(
-                "A cell has the probability of the best path that ends there, and after <- the state that it "
-                "came from. The winning path is in [brackets]."
+                "A cell has the probability (or density) of the best path that ends there, and after <- the state "
+                "that it came from. The winning path is in [brackets]."
             )
             if "includes_final" in entry:
                 table.notes.append("The last step's cells include the chance of stopping there.")

@@ -188,11 +188,13 @@ MOST_LABELLED_STATES = 40
 MOST_ANNOTATED_STATES = 20
 
 
-def draw_predictions(predictions: Sequence["Prediction"], cosine: float | None, figure: "Figure") -> None:
-    """The accuracy against the length, and the confusions at the longest."""
+def draw_predictions(
+    predictions: Sequence["Prediction"], typical: "Prediction", cosine: float | None, figure: "Figure"
+) -> None:
+    """The accuracy against the length, and the confusions at the `typical` one."""
     predictions = sorted(predictions, key=lambda prediction: prediction.task.length)
-    lengths, longest = [prediction.task.length for prediction in predictions], predictions[-1]
-    side = _matrix_side(longest.details.states)
+    lengths = [prediction.task.length for prediction in predictions]
+    side = _matrix_side(typical.details.states)
     figure.set_size_inches(COLUMN_WIDTH + side + 1, side + 0.6)
     curve, matrix = figure.subplots(1, 2, width_ratios=[COLUMN_WIDTH, side])
     low, middle, high = 100 * np.array([(p.low, p.accuracy, p.high) for p in predictions]).T
@@ -207,20 +209,22 @@ def draw_predictions(predictions: Sequence["Prediction"], cosine: float | None, 
         label, accuracies = others[name]
         if any(accuracy is not None for accuracy in accuracies):
             curve.plot(lengths, 100 * np.array(accuracies, float), label=label, **looks)
+    if typical.held_out:
+        curve.axhline(100 * typical.held_out.accuracy, color=NEUTRAL, label="Real, on held-out data")
     curve.set(title="Accuracy by length", xlabel="Length (steps)", ylabel="Accuracy (%)")
     share_percent_limits([curve])
     set_x_axis(curve, lengths)
-    _draw_confusions(longest.details.states, f"Simulated at length {lengths[-1]:,}", "state", matrix)
+    _draw_confusions(typical.details.states, f"Simulated at length {typical.task.length:,}", "state", matrix)
     letter_panels([curve, matrix])
-    figure.suptitle(f"{shortened(longest.task.source.name, 40)}, if the model is right")
-    figure.legend(loc="outside lower center", ncols=4)
+    figure.suptitle(f"{shortened(typical.task.source.name, 40)}, if the model is right")
+    figure.legend(loc="outside lower center", ncols=3 if typical.held_out else 4)
 
 
 def draw_real_confusions(name: str, found: "Evaluation", figure: "Figure") -> None:
     """The confusion matrix of the labelled steps."""
     if found.outcomes is None or found.measured is None:
         raise InputError("the data has no true states, so there are no confusions to plot")
-    title = f"{shortened(name)}: {estimate_percent(found.measured)} on {found.outcomes.steps.sum():,.0f} labelled steps"
+    title = f"{shortened(name)}: {estimate_percent(found.measured, 2)} of {found.outcomes.steps.sum():,.0f} steps right"
     side = _matrix_side(found.outcomes)
     figure.set_size_inches(side + 1, side)
     _draw_confusions(found.outcomes, title, "group" if found.by_group else "state", figure.add_subplot())
@@ -314,7 +318,7 @@ def draw_advice(name: str, advice: "Advice", bars: Sequence[Bar], figure: "Figur
         expected = [100 * bar.by_model for bar in bars]
         axes.plot(expected, places, "D", color=PALETTE[1], fillstyle="none", label="If the model is right")
     baseline = 100 * advice.baseline.accuracy if advice.sets else 0
-    axes.axvline(baseline, color="0.5", linewidth=0.8, dashes=(3, 2), label="With all of them" if advice.sets else None)
+    axes.axvline(baseline, color="0.5", linewidth=0.8, dashes=(3, 2), label="With all sensors" if advice.sets else None)
     what = advice.objective.wording
     axes.set_yticks(places, names)
     axes.set(ylim=(len(bars) - 0.4, -0.6), title=title)

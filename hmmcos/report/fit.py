@@ -15,7 +15,7 @@ from hmmcos.model.emissions.family import Family
 from hmmcos.model.emissions.multivariate import Multivariate
 from hmmcos.model.hmm import BAUM_WELCH, COUNTING, HMM, PARTLY_LABELLED, PLAIN_CHANNEL
 from hmmcos.report.table import Column, Headline, Report, Row, Shaded, Table, text_table
-from hmmcos.report.wording import PURPOSES, amount_read, count, interval_text, listing, percent
+from hmmcos.report.wording import PURPOSES, amount_read, count, interval_text, listing, percent, plain_digits
 from hmmcos.report.writers import fits_across, on_one_screen
 
 MOST_SYMBOLS_LISTED, COMMONEST_SYMBOLS = 10, 3
@@ -120,12 +120,12 @@ def _columns(channel: Family) -> Iterator[Column]:
 
 
 def _number(parameters: Mapping[str, float], key: str) -> str:
-    """Three digits, or all before the point. A mean is also shown to within its sd, however large its offset."""
+    """Three digits, or all before the point; a mean also to within its sd. Only extreme units need an exponent."""
     value = parameters[key]
     digits = max(3, len(f"{abs(value):.0f}"))
     if key == "mean" and value and "sd" in parameters:
         digits = max(digits, 2 + math.floor(math.log10(abs(value) / parameters["sd"])))
-    return f"{value:,.{min(digits, 15)}g}"
+    return plain_digits(value, min(digits, 15)) if 1e-6 <= abs(value) < 1e15 else f"{value:.{min(digits, 15)}g}"
 
 
 METHODS = {
@@ -163,9 +163,9 @@ def fit_summary(fit: Fit) -> str:
     if fit.stopped == "converged":
         text += f" Converged after {count(fit.iterations, 'iteration')}."
     elif fit.stopped == "iteration limit":
-        rising = f", still gaining {fit.objectives[-1] - fit.objectives[-2]:.2g} each" if fit.iterations else ""
+        rising = f", the last gaining {plain_digits(np.diff(fit.objectives)[-1])}" if fit.iterations else ""
         text += f" Stopped at the limit of {count(fit.iterations, 'iteration')}{rising}."
-    return f"{text} Log-likelihood {fit.log_likelihood:.6f}."
+    return f"{text} Log-likelihood {fit.log_likelihood:,.2f}."
 
 
 def _row(fit: Fit, chosen: bool) -> Row:

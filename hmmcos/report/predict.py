@@ -1,5 +1,6 @@
 """The reports of `predict`: the accuracy at each length, and how much data a fit needs."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -18,10 +19,10 @@ from hmmcos.report.accuracy import (
     all_outcomes,
     brief_outcomes,
     confusion_tables,
+    fit_findings,
     fitted_settings,
     held_out_figures,
     outcome_figures,
-    training_misfit,
 )
 from hmmcos.report.figures import draw_predictions, draw_training_curve
 from hmmcos.report.table import Column, Headline, Report, Row, Table, text_table
@@ -29,7 +30,6 @@ from hmmcos.report.wording import (
     accuracy_percent,
     assumptions,
     estimate_percent,
-    interval_text,
     listing,
     percent,
     plus_or_minus,
@@ -52,14 +52,22 @@ def prediction_report(scenario: Scenario, predictions: Sequence[Prediction], det
     hmm = scenario.model
     formula = cosines(hmm, scenario.cosine.over, as_written=scenario.cosine_entries)
     settings = _settings(scenario, predictions[0], precision=predictions[0].precision, cosine=scenario.cosine.over)
-    longest = max(predictions, key=lambda prediction: prediction.task.length)
+    typical = _typical(predictions)
     tables = [_answer(scenario, formula, predictions)]
     if details:
-        tables += [_further_figures(predictions), *_detailed_states(longest, predictions)]
+        tables += [_further_figures(predictions), *_detailed_states(typical, predictions)]
     else:
-        tables.append(_brief_states(longest, tables))
-    draw = partial(draw_predictions, predictions, formula.predicted)
+        tables.append(_brief_states(typical, tables))
+    draw = partial(draw_predictions, predictions, typical, formula.predicted)
     return Report(settings, _Rows(formula, predictions), tables, draw=draw)
+
+
+def _typical(predictions: Sequence[Prediction]) -> Prediction:
+    """The longest, or the nearest to a fitted model's data: far beyond that, its chain may drift into a few states."""
+    fitted = predictions[0].task.source.fitted
+    if fitted:
+        return min(predictions, key=lambda p: abs(math.log(p.task.length * fitted.sequences / fitted.steps)))
+    return max(predictions, key=lambda p: p.task.length)
 
 
 def _track_record(predictions: Sequence[Prediction]) -> TrackRecord | None:
@@ -166,13 +174,9 @@ def _answer(scenario: Scenario, formula: Cosines, predictions: Sequence[Predicti
 
 def _lead_with_the_fit(table: Table, hmm: HMM, record: TrackRecord | None) -> None:
     """A fitted model's held-out accuracy, and any misfit, come before its own figures."""
-    lead = training_misfit(hmm)
     if record:
-        held_out = record.held_out
-        figure = f"{estimate_percent(held_out, 2)} accurate on held-out data ({interval_text(held_out)})"
-        lead.insert(0, f"{hmm.name}: {figure}.")
         table.notes.insert(0, _agreement(record))
-    if lead:
+    if lead := fit_findings(hmm):
         table.title = " ".join([*lead, "Below is the", table.title.removeprefix(f"{hmm.name}: ")])
 
 
@@ -253,15 +257,15 @@ def _beside_accuracy(prediction: Prediction, error_rate: float | None) -> str:
     return estimate_percent(prediction, 2) if error_rate == prediction.error_rate else accuracy_percent(error_rate, 2)
 
 
-def _brief_states(longest: Prediction, others: Sequence[Table]) -> Table:
+def _brief_states(typical: Prediction, others: Sequence[Table]) -> Table:
     """The groups if there are any, or else the states."""
-    outcomes, kind = longest.details.states, "state"
-    if longest.details.groups:
-        outcomes, kind = longest.details.groups, "group"
+    outcomes, kind = typical.details.states, "state"
+    if typical.details.groups:
+        outcomes, kind = typical.details.groups, "group"
     notes = [f"Recall is the share of a {kind}'s steps that is right; +/- is its 95% margin."]
-    if longest.unreachable:
-        notes.append(_unreachable(longest))
-    return brief_outcomes(outcomes, kind, _simulated_at(longest), notes, others)
+    if typical.unreachable:
+        notes.append(_unreachable(typical))
+    return brief_outcomes(outcomes, kind, _simulated_at(typical), notes, others)
 
 
 def _simulated_at(prediction: Prediction) -> str:
@@ -272,14 +276,14 @@ def _unreachable(prediction: Prediction) -> str:
     return f"No sequence of length {prediction.task.length:,} can reach {listing(prediction.unreachable, 4)}."
 
 
-def _detailed_states(longest: Prediction, predictions: Sequence[Prediction]) -> list[Table]:
-    states, groups = longest.details.states, longest.details.groups
-    tables = [all_outcomes(states, "state", _simulated_at(longest))]
+def _detailed_states(typical: Prediction, predictions: Sequence[Prediction]) -> list[Table]:
+    states, groups = typical.details.states, typical.details.groups
+    tables = [all_outcomes(states, "state", _simulated_at(typical))]
     if groups:
-        tables.insert(0, all_outcomes(groups, "group", _simulated_at(longest)))
+        tables.insert(0, all_outcomes(groups, "group", _simulated_at(typical)))
     notes = tables[-1].notes
-    if longest.unreachable:
-        notes.append(_unreachable(longest))
+    if typical.unreachable:
+        notes.append(_unreachable(typical))
     rare = list(dict.fromkeys(state for prediction in predictions for state in prediction.undersampled))
     if rare:
         lengths = listing([f"{p.task.length:,}" for p in predictions if p.undersampled])

@@ -8,7 +8,7 @@ from typing import Any
 
 from hmmcos.errors import printable
 from hmmcos.model.scenario import Scenario, Setting
-from hmmcos.report.accuracy import leading_tables
+from hmmcos.report.accuracy import fit_findings
 from hmmcos.report.table import Column, Erratum, Report, Row, Table, without_blanks
 from hmmcos.report.wording import (
     ASSUMED_UNIFORM,
@@ -52,13 +52,13 @@ def study_report(study: Study, results: Sequence[Result], outcome: Check, only_s
 
     rows, summaries = StudyRows(results), summarise(results)
     summary_rows = _summary_rows(summaries, rows.keys)
-    models = {id(case.scenario): case.scenario.model for case in study.cases}
-    tables = [table for model in models.values() for table in leading_tables(model)]
-    if only_summary:
-        return Report(settings, summary_rows, tables + _summary_tables(study, results, summaries), draw=draw)
-    tables.append(_rows_table(study, results, outcome))
-    if is_large(results):
+    tables = [] if only_summary else [_rows_table(study, results, outcome)]
+    if only_summary or is_large(results):
         tables += _summary_tables(study, results, summaries)
+    if lead := dict.fromkeys(finding for case in study.cases for finding in fit_findings(case.scenario.model)):
+        tables[0].title = " ".join([*lead, "Below is the study", tables[0].title])
+    if only_summary:
+        return Report(settings, summary_rows, tables, draw=draw)
     return Report(settings, rows, tables, {"summary": summary_rows}, draw)
 
 
@@ -118,7 +118,7 @@ def _summary_table(study: Study, results: Sequence[Result], summaries: list[Summ
         Column("Bias", lambda s: points(s.bias, signed=True)),
         Column("Mean error", lambda s: points(s.mean_error)),
         Column("Worst", lambda s: points(s.worst_error)),
-        Column("Rank corr.", lambda s: fixed(s.rank_correlation, 2)),
+        Column("Spearman", lambda s: fixed(s.rank_correlation, 2)),
     ]
     notes = ["AA is the mean measured accuracy."]
     if study.predictors:

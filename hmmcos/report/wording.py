@@ -2,10 +2,9 @@
 
 import math
 from collections.abc import Sequence
+from decimal import Decimal
 from fractions import Fraction
 from functools import lru_cache
-
-import numpy as np
 
 from hmmcos.intervals import Estimate
 from hmmcos.model.scenario import Scenario
@@ -74,19 +73,20 @@ def points(value: float | None, decimals: int = 1, signed: bool = False) -> str:
 
 def plus_or_minus(margin: float) -> str:
     """In percentage points, to two digits."""
-    return f"+/-{_two_digits(100 * margin)}"
+    return f"+/-{plain_digits(100 * margin)}"
 
 
 def size_of_gap(difference: float) -> str:
     """Such as "much lower, by 12.3 points"."""
     size, side = abs(difference), "lower" if difference < 0 else "higher"
     if size < SLIGHT_GAP:
-        return f"slightly {side}, by {_two_digits(100 * size)} points"
+        return f"slightly {side}, by {plain_digits(100 * size)} points"
     return f"{'much ' if size >= LARGE_GAP else ''}{side}, by {points(size)} points"
 
 
-def _two_digits(number: float) -> str:
-    return np.format_float_positional(number, 2, fractional=False, trim="-")
+def plain_digits(number: float, digits: int = 2) -> str:
+    """To that many significant digits, with no exponent."""
+    return format(Decimal(f"{number:.{digits}g}"), ",f")
 
 
 def roughly(number: float) -> str:

@@ -70,3 +70,24 @@ def test_options_for_reading_have_their_own_heading(sh, command):
     assert "--jobs" in own
     assert "--missing" in reading
     assert "--missing" not in own
+
+
+def test_a_fitted_model_shows_its_states_at_the_length_nearest_its_data(sh):
+    sh("sample", "scenarios/casino.yaml", "--count", 10, "--length", 30, "-o", "d.csv")
+    sh("fit", "d.csv", "-o", "f.yaml")
+    lengths = "--length", 2, "--length", 20, "--length", 200
+    assert "simulated at length 20\n" in sh("predict", "f.yaml", *lengths).stdout
+    assert "simulated at length 200\n" in sh("predict", "scenarios/casino.yaml", *lengths).stdout
+
+
+def test_a_trellis_of_measurements_fits_across(sh):
+    sh("sample", "scenarios/machine.yaml", "--length", 3, "-o", "d.csv")
+    trellis = sh("decode", "scenarios/machine.yaml", "d.csv", "--trellis").stdout.partition("Trellis")[2]
+    assert trellis.splitlines()[1].split() == ["State", "Step", "1", "Step", "2", "Step", "3"]
+    assert max(map(len, trellis.splitlines())) <= 80
+
+
+def test_small_parameters_have_no_exponent(sh):
+    sh.write("d.csv", "state,x\n" + "a,0.00001\na,0.00003\nb,1\nb,3\n" * 5)
+    lines = sh("fit", "d.csv", "--gaussian", "x", "--folds", 0, "--pseudocount", 0, "-o", "f.yaml").stdout.splitlines()
+    assert lines[3].split()[-2:] == ["0.00002", "0.00001"]
