@@ -163,7 +163,7 @@ def fit_summary(fit: Fit) -> str:
     if fit.stopped == "converged":
         text += f" Converged after {count(fit.iterations, 'iteration')}."
     elif fit.stopped == "iteration limit":
-        rising = f", the last gaining {plain_digits(np.diff(fit.objectives)[-1])}" if fit.iterations else ""
+        rising = f", the last gaining {plain_digits(np.diff(fit.objectives)[-1])} nats" if fit.iterations else ""
         text += f" Stopped at the limit of {count(fit.iterations, 'iteration')}{rising}."
     return f"{text} Log-likelihood {fit.log_likelihood:,.2f}."
 
