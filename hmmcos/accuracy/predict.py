@@ -86,6 +86,8 @@ def track_record(hmm: HMM, jobs: int | None, share: float = 1) -> TrackRecord | 
 FILTERING = Posterior(lag=0)
 # With fewer, a 5th percentile would rest on the worst one to four of them.
 TRIALS_FOR_A_SPREAD = 100
+# As a share of the error rate. An accurate model's errors lie in its rare states, which few trials would hardly meet.
+DETAILS_PRECISION = 0.1
 
 
 @dataclass(frozen=True, repr=False)
@@ -93,6 +95,7 @@ class Details:
     """What simulated trials show of Viterbi's errors, by state and by group (None without groups).
 
     `spread` is the 5th and 95th percentile of one sequence's accuracy, or None if the trials are too few to tell.
+    `first_trials` are as many as it took to know the accuracy to a tenth of a point; rare errors take more.
     """
 
     trials: int
@@ -100,6 +103,7 @@ class Details:
     spread: tuple[float, float] | None
     groups: SimulatedOutcomes | None
     group_spread: tuple[float, float] | None
+    first_trials: Tally
 
     def __repr__(self) -> str:
         return f"<Details of {self.trials:,} trials: .states, .groups, .spread, .group_spread>"
@@ -153,20 +157,23 @@ def _details(task: Task, jobs: int | None) -> Details:
 
     blocks: list[_Decoded] = []
     hmm, tally, work = task.source, Tally(), _detailed_work(task)
-    stopping = Stopping.within(costs.BREAKDOWN_BUDGET, work, 1)
+    stopping, first_trials = Stopping.within(costs.BREAKDOWN_BUDGET, work, 1), None
     for stop in stopping.checkpoints():
         # Each chunk scans a whole confusion matrix.
         for chunk in in_chunks(run, tally.trials, stop, work, jobs, setup=hmm.transition.size):
             blocks += chunk
             tally = sum((task.tally(block.hits, block.lengths) for block in chunk), tally)
-        if stopping.is_precise(task.estimate(tally)):
-            break
+        if stopping.is_precise(estimate := task.estimate(tally)):
+            first_trials = first_trials or tally
+            if estimate.margin <= DETAILS_PRECISION * estimate.error_rate:
+                break
     return Details(
         trials=tally.trials,
         states=outcomes([block.states for block in blocks], np.arange(len(hmm.states))),
         spread=spread([block.hits for block in blocks]),
         groups=outcomes([block.groups for block in blocks], hmm.grouping()[1]) if hmm.groups else None,
         group_spread=spread([block.group_hits for block in blocks]) if hmm.groups else None,
+        first_trials=first_trials or tally,
     )
 
 
@@ -177,8 +184,8 @@ class Gains(NamedTuple):
     filtering: float
 
 
-def _gains(task: Task, details: Details, jobs: int | None) -> Gains:
-    """On the trials of the details, which is far tighter than simulating each decoder by itself."""
+def _gains(task: Task, viterbi: Tally, jobs: int | None) -> Gains:
+    """On the trials that Viterbi had, which is far tighter than simulating each decoder by itself."""
 
     def run(first: int, stop: int) -> Ints:
         hits = np.zeros(2, np.int64)
@@ -188,8 +195,8 @@ def _gains(task: Task, details: Details, jobs: int | None) -> Gains:
 
     if is_memoryless(task.source):  # all three agree
         return Gains(0, 0)
-    hits = sum(in_chunks(run, 0, details.trials, _detailed_work(task), jobs))
-    return Gains(*((hits - details.states.hits.sum()) / details.states.steps.sum()).tolist())
+    hits = reduce(add, in_chunks(run, 0, viterbi.trials, _detailed_work(task), jobs))
+    return Gains(*((hits - viterbi.hits) / viterbi.all_steps(task.length)).tolist())
 
 
 @dataclass(frozen=True, repr=False)
@@ -231,7 +238,7 @@ class Prediction(Estimate):
 
     @cached_property
     def gains(self) -> Gains:
-        return _gains(self.task, self.details, self.jobs)
+        return _gains(self.task, self.details.first_trials, self.jobs)
 
     @cached_property
     def each_position_alone(self) -> float:

@@ -19,7 +19,7 @@ from hmmcos.notation import unguard
 
 UNDECLARED = -2
 # Missing among numbers and among states. Among words, they are words.
-NOT_AVAILABLE = frozenset(["NA", "NaN", "nan", "NAN", "n/a", "N/A", "#N/A", "<NA>", "NULL"])
+NOT_AVAILABLE = frozenset(["NA", "NaN", "nan", "NAN", "n/a", "N/A", "#N/A", "<NA>", "NULL", "null"])
 MISSING_NUMBERS = ("", "?", *NOT_AVAILABLE)
 BOOLEANS = {"false": "0", "true": "1", "0": "0", "1": "1"}
 
@@ -214,7 +214,7 @@ class Numbers:
 
     def __init__(self, name: str, kind: type[Numeric], missing_marks: Collection[str] = ()) -> None:
         self.name, self.kind, self.family = name, kind, kind.family
-        self.missing_marks = {*MISSING_NUMBERS, "na", "null", *missing_marks}
+        self.missing_marks = {*MISSING_NUMBERS, "na", *missing_marks}
         self.missing_codes = numeric_codes(missing_marks)
         self.expect(".", None)
 

@@ -201,7 +201,8 @@ def test_the_report_has_four_lengths_and_goes_by_group(sh, monkeypatch):
     monkeypatch.setattr("hmmcos.costs.SIMULATION_BUDGET", 1e8)
     lines = sh("predict", "scenarios/cpg_islands.yaml").stdout.splitlines()
     assert lines[1].split() == ["Length", "10", "100", "1,000", "10,000"]
-    assert any(line.startswith("island") for line in lines)
+    island = next(line for line in lines if line.startswith("island"))
+    assert float(re.search(r"\+/-(\S+)", island)[1]) < 5  # it is rare, so it takes more trials than the accuracy does
     assert ["Baseline:", "commonest", "group", *["99.01%"] * 4] in [line.split() for line in lines]
 
 

@@ -165,7 +165,7 @@ def test_unknown_symbols_warn_and_a_column_of_them_is_refused():
     assert "knows none of the symbols" in every_way("symbol\non\noff\n", SWITCH)
 
 
-@pytest.mark.parametrize("mark", ["NA", "NaN", "n/a", ""])
+@pytest.mark.parametrize("mark", ["NA", "NaN", "n/a", "null", ""])
 def test_a_missing_state_is_no_label(mark):
     assert every_way(f"symbol,state\na,X\nb,{mark}\nb,Y\n", None)["states"] == ["X", None, "Y"]
 
