@@ -420,7 +420,9 @@ def advise(
     goal = objective_named(objective, hmm)
     all_sensors = sensors_of(hmm, {} if sensors is None else sensors)
     if keep is not None:
-        limits.require_between("the number of sensors to keep", keep, 1, len(all_sensors))
+        limits.require_between("the number of sensors to keep", keep, 1, limits.CHANNELS)
+        if keep > len(all_sensors):
+            raise InputError(f"{option('keep', keep)} asks for more sensors than the model's {len(all_sensors)}")
     dataset = measured = record = None
     if sequences is None:
         _refuse_without_data(states=states, folds=folds, **reading)

@@ -283,17 +283,20 @@ def _channel_columns(names: Names, encoder: Encoder, with_roles: Collection[int]
         remembered = encoder.columns.symbol
         column = 0 if len(names.typed) == 1 and not with_roles else names.find(remembered, channel, PLAIN_CHANNEL)
         if column is None:
-            family = encoder.coders[channel].family
-            keyword = "symbol_column" if channel in encoder.alphabets else family
-            raise names.absence(remembered or channel, f"; name the observations with {option(keyword)}")
+            raise _no_column(names, encoder, channel, remembered)
         return [column]
     columns = [names.find(channel) for channel in encoder.coders]
     absent = [channel for channel, column in zip(encoder.coders, columns, strict=True) if column is None]
     if len(absent) == len(columns):
-        raise names.absence(absent[0])
+        raise _no_column(names, encoder, absent[0])
     if absent:
         encoder.note(f"no column for {', '.join(absent)}, taken as missing")
     return columns
+
+
+def _no_column(names: Names, encoder: Encoder, channel: str, remembered: str | None = None) -> InputError:
+    keyword = "symbol_column" if channel in encoder.alphabets else encoder.coders[channel].family
+    return names.absence(remembered or channel, f"; name the observations with {option(keyword)}")
 
 
 def _is_pattern(selection: Selection, names: Names) -> bool:

@@ -231,7 +231,8 @@ def draw_real_confusions(name: str, found: "Evaluation", figure: "Figure") -> No
 
 
 def _matrix_side(outcomes: "Outcomes") -> float:
-    return min(7.5, 2.6 + 0.2 * len(outcomes.labels))
+    """With room for the names."""
+    return min(7.5, 2.4 + 0.2 * len(outcomes.labels)) + CHARACTER * max(len(shortened(s)) for s in outcomes.labels)
 
 
 def _draw_confusions(outcomes: "Outcomes", title: str, kind: str, axes: "Axes") -> None:

@@ -180,11 +180,11 @@ def _row(fit: Fit, chosen: bool) -> Row:
         "held_out": held_out and held_out.accuracy,
         "held_out_low": held_out and held_out.low,
         "held_out_high": held_out and held_out.high,
-        "misfit": fit.misfit and fit.misfit._asdict(),
-        "held_out_for": fit.record.held_out_for,
         "stopped": fit.stopped,
         "iterations": fit.iterations,
         **(agreement._asdict() if agreement else dict.fromkeys(("starts", "finalists", "agreed"))),
+        "misfit": fit.misfit and fit.misfit._asdict(),
+        "held_out_for": fit.record.held_out_for,
     }
 
 

@@ -102,6 +102,7 @@ class _Rows:
             groups = {
                 "accuracy": 1 - (prediction.group_error_rate or 0),
                 **by_group,
+                **_shares_and_margins(details.groups),
                 "commonest_group": prediction.commonest_group,
                 "each_position_alone": prediction.each_position_by_group.accuracy,
             }
@@ -120,14 +121,16 @@ class _Rows:
             "filtering": 1 - prediction.filtering_error_rate,
             **held_out_figures(_track_record(self.predictions)),
             "chain_cosine": prediction.chain_cosine,
+            **_shares_and_margins(details.states),
         }
 
 
 def _by_label(prediction: Prediction, outcomes: SimulatedOutcomes, spread: tuple[float, float] | None) -> Row:
+    return {**outcome_figures(outcomes), "balanced_accuracy": _balanced(prediction, outcomes), "spread": spread}
+
+
+def _shares_and_margins(outcomes: SimulatedOutcomes) -> Row:
     return {
-        **outcome_figures(outcomes),
-        "balanced_accuracy": _balanced(prediction, outcomes),
-        "spread": spread,
         "shares": dict(zip(outcomes.labels, outcomes.occupancy.tolist(), strict=True)),
         "recall_margin": outcomes.margins(outcomes.recall),
         "segments_found_margin": outcomes.margins(outcomes.segments_found),

@@ -61,7 +61,10 @@ def _lines(tables: Sequence[Table]) -> list[str]:
 
 
 def fits_across(table: Table) -> bool:
-    return all(cell_len(line) <= PLAIN_WIDTH for line in _lines([replace(table, title="", notes=[])]))
+    """With the usual two spaces between its columns."""
+    headers = [column.header for column in table.columns]
+    widths = [max(map(cell_len, cells)) for cells in zip(headers, *table.cells(), strict=True)]
+    return sum(widths) + 2 * (len(widths) - 1) <= PLAIN_WIDTH
 
 
 def rows_that_fit(table: Table, others: Sequence[Table]) -> int:

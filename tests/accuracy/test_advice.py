@@ -265,8 +265,8 @@ def test_a_sensor_kept_in_folds_scores_as_a_fit_to_its_columns_alone(sh, driftin
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["--keep", 5], "between 1 and 4"),
-        (["--keep", 4, "--sensor", "a=motion,door"], "between 1 and 3"),
+        (["--keep", 5], "than the model's 4"),
+        (["--keep", 4, "--sensor", "a=motion,door"], "than the model's 3"),
         (["--sensor", "a=motion,door", "--sensor", "b=do*"], "'door' is in two sensors, 'a' and 'b'"),
         (["--sensor", "a=motoin"], "for the sensor 'a', there is no column 'motoin'"),
         (["--sensor", "Door=motion"], "'Door' has the name of another"),
