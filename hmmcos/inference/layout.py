@@ -53,9 +53,9 @@ class Lanes:
     def pad(self, values: Floats, fill: float) -> Floats:
         """From shape (..., n) to an aligned (..., padded)."""
         table = aligned(*values.shape[:-1], self.padded)
-        table[..., : self.n] = values
         if self.n < self.padded:
-            table[..., self.n :].fill(fill)
+            table.fill(fill)
+        table[..., : self.n] = values
         return table
 
 
@@ -104,7 +104,7 @@ class Transitions:
 
     def __init__(self, matrix: Floats, lanes: Lanes, original: "Transitions | None" = None) -> None:
         self.matrix, self.lanes = matrix, lanes
-        self.rarest: float = original.rarest if original else float(np.minimum.reduce(matrix, axis=None))
+        self.rarest: float = original.rarest if original else matrix.item(matrix.argmin())
         if self.rarest > 0 or lanes.n <= WIDEST:
             # There is nothing to choose between, so the properties that choose are settled here.
             self._band, self._is_sparse = _whole_band(lanes.n), False
@@ -260,8 +260,9 @@ class Tables(Lanes):
     """
 
     def __init__(self, hmm: HMM) -> None:
-        super().__init__(len(hmm.states))
-        self.hmm, self.transitions = hmm, Transitions(hmm.transition, _lanes_for(self.n))
+        lanes = _lanes_for(len(hmm.states))
+        self.n, self.padded, self.width = lanes.n, lanes.padded, lanes.width
+        self.hmm, self.transitions = hmm, Transitions(hmm.transition, lanes)
         self.start = self.pad(hmm.initial, 0)
         self.channels = [channel for channel in hmm.channels if channel.is_in_kernels]
         self.asks = len(self.channels) < len(hmm.channels)
