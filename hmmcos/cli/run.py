@@ -129,8 +129,8 @@ def run(
     # The rows of a large study would flood a screen, and need no printing once a file has them.
     rows_saved = any(name not in PLOT_FORMATS for _, name in destinations.files)
     if is_large(results) and not (summary or format_name) and (rows_saved or sys.stdout.isatty()):
-        _, summary_table = report.tables
-        destinations.write(report, printed=replace(report, tables=[summary_table]))
+        _, *summary_tables = report.tables
+        destinations.write(report, printed=replace(report, tables=summary_tables))
         if not rows_saved:
             log.warning("for all %d rows, add -o rows.csv or --format table", len(results))
     else:

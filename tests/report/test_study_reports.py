@@ -156,3 +156,10 @@ def test_a_predictor_has_one_colour_in_every_figure(figure_of):
 def test_a_config_chooses_the_panels(figure_of):
     config = "random: {count: 3, states: [2, 3]}\npredictors: [cosine, switching]\nfigure: {panels: agreement}"
     assert [axes.get_title("left") for axes in figure_of(config).axes] == ["(a) cosine over rows", "(b) switching"]
+
+
+def test_a_large_study_of_several_chains_prints_both_summaries_beside_its_file(sh):
+    sh.write("c.yaml", "random: {count: 25, states: 2, transitions: [ring, sticky]}\ntrials: 5")
+    shown = sh("run", "c.yaml", "-o", "rows.csv").stdout
+    assert shown == sh("run", "c.yaml", "--summary").stdout
+    assert "mean error by kind of chain" in shown
