@@ -163,7 +163,7 @@ def evaluation_report(scenario: Scenario, evaluation: Evaluation, details: bool 
     """Without `details`, the tables fit one screen."""
     hmm, outcomes = scenario.model, evaluation.outcomes
     kind = "group" if evaluation.by_group else "state"
-    tables = [_accuracy_table(scenario, evaluation, kind)]
+    tables = [_accuracy_table(scenario, evaluation, kind, details)]
     if outcomes:
         mean = percent(outcomes.balanced_accuracy)
         notes = [f"Recall is the share of a {kind}'s steps that is right. Its mean is {mean}."]
@@ -213,7 +213,7 @@ def _row(name: str, evaluation: Evaluation) -> Row:
     }
 
 
-def _accuracy_table(scenario: Scenario, evaluation: Evaluation, kind: str) -> Table:
+def _accuracy_table(scenario: Scenario, evaluation: Evaluation, kind: str, details: bool) -> Table:
     hmm = scenario.model
     lines = []
     if evaluation.measured:
@@ -229,13 +229,13 @@ def _accuracy_table(scenario: Scenario, evaluation: Evaluation, kind: str) -> Ta
     if evaluation.training_data:
         table.notes.insert(0, f"{FLATTERED}.")
     if evaluation.matching:
-        table.notes.append(_matching(evaluation.matching, evaluation.many_to_one))
+        table.notes.append(_matching(evaluation.matching, evaluation.many_to_one, details))
     return table
 
 
-def _matching(matching: dict[str, str | None], many_to_one: float | None) -> str:
+def _matching(matching: dict[str, str | None], many_to_one: float | None, details: bool) -> str:
     pairs = [f"{state} is {label}" for state, label in matching.items() if label is not None]
-    text = f"{MATCHED}: {listing(pairs)}."
+    text = f"{MATCHED}: {', '.join(pairs) if details else listing(pairs)}."
     if len(pairs) < len(matching):
         text += f" The others count as wrong; if states could share a label, {percent(many_to_one, 2)} would be right."
     return text

@@ -91,3 +91,8 @@ def test_small_parameters_have_no_exponent(sh):
     sh.write("d.csv", "state,x\n" + "a,0.00001\na,0.00003\nb,1\nb,3\n" * 5)
     lines = sh("fit", "d.csv", "--gaussian", "x", "--folds", 0, "--pseudocount", 0, "-o", "f.yaml").stdout.splitlines()
     assert lines[3].split()[-2:] == ["0.00002", "0.00001"]
+
+
+def test_details_has_the_whole_matching(sh, large):
+    shown = " ".join(sh("evaluate", "true.yaml", "d.csv", "--match", "--details").stdout.split())
+    assert "S30 is S30." in shown
