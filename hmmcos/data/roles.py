@@ -57,9 +57,9 @@ _LIKE_ID = re.compile(
 )
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _STEP_NAME = re.compile(rf"{_MONTH}[ _.-]?\d*|({_WHEN}|age|v)[ _.-]?\d+|x?(19|20)\d\d.*")
-# As deepTools writes a name.
 # The signs of a list, a range or a pattern.
 _SEVERAL = frozenset("*?:[,")
+# As deepTools writes a name.
 _IN_APOSTROPHES = re.compile(r"#?'(.+)'")
 
 

@@ -54,22 +54,16 @@ def write_text(report: Report, out: TextIO) -> None:
             write_note(note)
 
 
-def _lines(tables: Sequence[Table]) -> list[str]:
-    text = io.StringIO()
-    write_text(Report({}, [], tables), text)
-    return text.getvalue().splitlines()
-
-
 def fits_across(table: Table) -> bool:
     """With the usual two spaces between its columns."""
-    headers = [column.header for column in table.columns]
-    widths = [max(map(cell_len, cells)) for cells in zip(headers, *table.cells(), strict=True)]
-    return sum(widths) + 2 * (len(widths) - 1) <= PLAIN_WIDTH
+    return _spare_width(_full_widths(table, table.cells())) >= 0
 
 
 def rows_that_fit(table: Table, others: Sequence[Table]) -> int:
     """How many of its rows there is room for, on a screen that it shares with the others."""
-    return max(FEWEST_ROWS_SHOWN, SCREEN_LINES - len(_lines([*others, replace(table, rows=[])])))
+    text = io.StringIO()
+    write_text(Report({}, [], [*others, replace(table, rows=[])]), text)
+    return max(FEWEST_ROWS_SHOWN, SCREEN_LINES - text.getvalue().count("\n"))
 
 
 def on_one_screen(table: Table, others: Sequence[Table], both_ends: bool = False) -> Table:
@@ -90,19 +84,27 @@ def _write_paragraph(text: str, out: TextIO) -> None:
     out.writelines(line + "\n" for line in lines)
 
 
-def _widths(table: Table, head: Sequence[Sequence[str]]) -> list[int]:
+def _full_widths(table: Table, rows: Iterable[Sequence[str]]) -> list[int]:
     headers = [column.header for column in table.columns]
-    widths = [max(cell_len(printable(cell)) for cell in cells) for cells in zip(headers, *head, strict=True)]
+    return [max(cell_len(printable(cell)) for cell in cells) for cells in zip(headers, *rows, strict=True)]
+
+
+def _spare_width(widths: Sequence[int]) -> int:
+    """What is left of a line, with two spaces between the columns."""
+    return PLAIN_WIDTH - sum(widths) - 2 * (len(widths) - 1)
+
+
+def _widths(table: Table, head: Sequence[Sequence[str]]) -> list[int]:
+    widths, last = _full_widths(table, head), table.columns[-1]
     # A last column of words may run long, and its rule need not.
-    if table.columns[-1].is_text:
-        room = PLAIN_WIDTH - sum(widths[:-1]) - 2 * len(widths) + 2
-        widths[-1] = max(cell_len(headers[-1]), min(widths[-1], room))
+    if last.is_text:
+        widths[-1] = max(cell_len(last.header), widths[-1] + min(0, _spare_width(widths)))
     return widths
 
 
 def _write_grid(table: Table, widths: Sequence[int], rows: Iterable[Sequence[str]], out: TextIO) -> None:
     headers = [column.header for column in table.columns]
-    gap = "  " if sum(widths) + 2 * (len(widths) - 1) <= PLAIN_WIDTH else " "
+    gap = "  " if _spare_width(widths) >= 0 else " "
     sizes = (-width if column.is_text else width for column, width in zip(table.columns, widths, strict=True))
     template = gap.join(f"%{size}s" for size in sizes)
     for row in chain([headers, ["-" * size for size in widths]], rows):
