@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 from numbers import Integral
 from operator import attrgetter
 from typing import Any
@@ -195,9 +196,12 @@ class Fitter:
             why = "the start was itself fitted, perhaps to these steps, and this fit keeps some of what it learnt"
             return self._recorded(_without_held_out(fit, why), PARTLY_LABELLED, data)
 
+        @cache  # not made here, since the data may be too little for folds
+        def fold_start() -> HMM:
+            return Folds.of(dataset, truth, self.folds).suited_start(start)
+
         def refit(rest: Sequences, labels: Ints) -> HMM:
-            fold_start = Folds.of(dataset, truth, self.folds).suited_start(start)
-            return self._unwatched()._from_start(fold_start, rest, labels).model
+            return self._unwatched()._from_start(fold_start(), rest, labels).model
 
         return self._recorded(self._cross_validated(fit, refit, dataset, truth), PARTLY_LABELLED, data)
 
